@@ -1,0 +1,107 @@
+/* The vector kernel on AVX-512 F, BW, DQ and VL, which every AVX-512 server has. */
+#define VECTOR_BYTES 64
+#include "kernels/cpu/vector.h"
+
+typedef __m512i block;
+
+static inline block block_load(const uint8_t *from)
+{
+    return _mm512_loadu_si512(from);
+}
+
+static inline uint64_t block_equal(block text, char value)
+{
+    return _mm512_cmpeq_epi8_mask(text, _mm512_set1_epi8(value));
+}
+
+static inline uint64_t block_between(block text, char least, char most)
+{
+    return _mm512_cmple_epu8_mask(_mm512_sub_epi8(text, _mm512_set1_epi8(least)),
+                                  _mm512_set1_epi8((char)(most - least)));
+}
+
+static inline uint64_t block_high(block text)
+{
+    return _mm512_movepi8_mask(text);
+}
+
+static inline block block_lower(block text)
+{
+    return _mm512_or_si512(text, _mm512_set1_epi8(0x20));
+}
+
+static inline void block_store_where(uint8_t *to, block text, uint64_t chosen, char filler)
+{
+    _mm512_storeu_si512(to, _mm512_mask_blend_epi8(chosen, _mm512_set1_epi8(filler), text));
+}
+
+/* Packs in a register: compressing straight to memory is microcoded on Zen 4. */
+static inline void lanes_pack(uint32_t *to, lanes value, uint32_t chosen)
+{
+    lanes_store(
+        to, (lanes)_mm512_mask_compress_epi32((__m512i)value, (__mmask16)chosen, (__m512i)value));
+}
+
+/* A pair of bytes holds at most one bit, so a lane per pair is enough. */
+static inline void list_bits(uint32_t *to, uint64_t bits, uint32_t base)
+{
+    const uint64_t evens = 0x5555555555555555;
+    uint32_t pairs = (uint32_t)_pext_u64(bits | bits >> 1, evens);
+    uint32_t odd = (uint32_t)_pext_u64(bits >> 1, evens);
+    lanes places = (lanes){0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30} + base;
+    lanes_pack(to, places - (lanes)_mm512_movm_epi32((__mmask16)odd), pairs);
+    lanes_pack(to + count_bits(pairs & 0xffff),
+               places + 32 - (lanes)_mm512_movm_epi32((__mmask16)(odd >> 16)), pairs >> 16);
+}
+
+static inline __m512i load_alternate_tokens(const uint8_t *text, const uint32_t *starts)
+{
+    __m512i tokens = _mm512_castsi128_si512(load_16(text + starts[0]));
+    tokens = _mm512_inserti32x4(tokens, load_16(text + starts[2]), 1);
+    tokens = _mm512_inserti32x4(tokens, load_16(text + starts[4]), 2);
+    return _mm512_inserti32x4(tokens, load_16(text + starts[6]), 3);
+}
+
+static inline void load_tokens(const uint8_t *text, const uint32_t *starts, wide_lanes *first,
+                               wide_lanes *second)
+{
+    __m512i even = load_alternate_tokens(text, starts);
+    __m512i odd = load_alternate_tokens(text, starts + 1);
+    *first = (wide_lanes)_mm512_unpacklo_epi64(even, odd);
+    *second = (wide_lanes)_mm512_unpackhi_epi64(even, odd);
+}
+
+static inline void split_keys(wide_lanes left, wide_lanes right, lanes *high, lanes *low)
+{
+    lanes evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    *low = (lanes)_mm512_permutex2var_epi32((__m512i)left, (__m512i)evens, (__m512i)right);
+    *high = (lanes)_mm512_permutex2var_epi32((__m512i)left, (__m512i)(evens + 1), (__m512i)right);
+}
+
+static inline lanes lanes_gather(const uint32_t *words, lanes index)
+{
+    return (lanes)_mm512_i32gather_epi32((__m512i)index, words, 4);
+}
+
+static inline uint32_t lanes_zero(lanes value)
+{
+    return _mm512_testn_epi32_mask((__m512i)value, (__m512i)value);
+}
+
+static inline lanes lanes_scale(lanes value, uint32_t factor)
+{
+    __m512i by = _mm512_set1_epi64(factor);
+    __m512i even = _mm512_srli_epi64(_mm512_mul_epu32((__m512i)value, by), 32);
+    __m512i odd = _mm512_mul_epu32(_mm512_srli_epi64((__m512i)value, 32), by);
+    return (lanes)_mm512_mask_blend_epi32(0xaaaa, even, odd);
+}
+
+static inline lanes lanes_widen(const int16_t *weights)
+{
+    return (lanes)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)weights));
+}
+
+#include "kernels/cpu/vector_score.h"
+#include "kernels/cpu/vector_tokenise.h"
+
+const struct cpu_kernel avx512_kernel = {"avx512", tokenise, find, add, copy_json_run};

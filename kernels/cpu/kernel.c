@@ -1,0 +1,52 @@
+#include "kernels/cpu/kernel.h"
+
+#include <string.h>
+
+const struct cpu_kernel *cpu_kernel_at(size_t rank)
+{
+    const struct cpu_kernel *ranked[3];
+    size_t count = 0;
+#ifdef __x86_64__
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+                __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
+    if (avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        ranked[count++] = &avx512_kernel;
+    if (avx2)
+        ranked[count++] = &avx2_kernel;
+#endif
+    ranked[count++] = &plain_kernel;
+    return rank < count ? ranked[rank] : NULL;
+}
+
+const struct cpu_kernel *cpu_kernel_named(const char *name)
+{
+    const struct cpu_kernel *kernel;
+    for (size_t rank = 0; (kernel = cpu_kernel_at(rank)); rank++)
+        if (strcmp(kernel->name, name) == 0)
+            break;
+    return kernel;
+}
+
+void stretch_start(struct stretch *stretch, const uint8_t *text, size_t size,
+                   enum text_syntax syntax, bool want_whole)
+{
+    stretch->scanner = scanner_start(text, size, syntax, glyph_table);
+    stretch->want_whole = want_whole;
+    stretch->finished = stretch->in_tag = false;
+    stretch->history = stretch->count = stretch->carried = 0;
+}
+
+bool stretch_advance(struct stretch *stretch, const struct cpu_kernel *kernel, uint32_t max_tokens)
+{
+    if (stretch->finished)
+        return false;
+    uint32_t keep = stretch->count < max_tokens ? stretch->count : max_tokens - 1;
+    for (uint32_t i = 0, from = stretch->count - keep; i < keep; i++, from++) {
+        keys_set(&stretch->stems, i, keys_get(&stretch->stems, from));
+        keys_set(&stretch->whole, i, keys_get(&stretch->whole, from));
+    }
+    stretch->history = stretch->count = keep;
+    kernel->tokenise(stretch);
+    return !stretch->scanner.gave_up;
+}

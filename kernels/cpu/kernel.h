@@ -1,0 +1,88 @@
+/* The steps that a CPU kernel supplies. A document goes through them a stretch at a time, so that
+ * each step is a tight loop over arrays that stay in the first-level cache. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "kernels/scanner.h"
+
+#define STRETCH_BYTES 3072
+#define STRETCH_SLACK 256 /* for a step that overshoots, and for whole-vector stores */
+#define STRETCH_TOKENS (STRETCH_BYTES / 2 + STRETCH_SLACK)
+#define STRETCH_TERMS (STRETCH_TOKENS * TERM_MAX_TOKENS)
+
+struct keys {
+    alignas(64) uint32_t high[STRETCH_TOKENS];
+    alignas(64) uint32_t low[STRETCH_TOKENS];
+};
+
+struct stretch {
+    struct scanner scanner;
+    bool want_whole; /* whether `whole` is needed as well as `stems` */
+    bool finished;
+    uint32_t history; /* leading tokens kept from earlier stretches, for terms across the edge */
+    uint32_t count;   /* tokens, history included */
+    struct keys stems, whole;
+
+    /* The rest is the vector kernels' working space. */
+    bool in_tag;
+    uint32_t carried; /* bytes of an unfinished token at the start of `folded` */
+    alignas(64) uint8_t folded[STRETCH_BYTES + STRETCH_SLACK];
+    alignas(64) uint32_t starts[STRETCH_TOKENS];
+    struct keys terms;
+    struct candidates {
+        alignas(64) uint32_t high[STRETCH_TERMS + 80]; /* the 80 keeps cache sets apart */
+        alignas(64) uint32_t low[STRETCH_TERMS + 80];
+        alignas(64) uint32_t bucket[STRETCH_TERMS + 80];
+    } candidates;
+};
+
+struct cpu_kernel {
+    const char *name;
+
+    /* Appends the keys of the next tokens, and sets `finished` with the last of them. */
+    void (*tokenise)(struct stretch *stretch);
+
+    /* Lists the slot of each term that ends in a new token. `slots` has room for STRETCH_TERMS. */
+    size_t (*find)(const struct term_table *table, struct stretch *stretch, uint32_t *slots);
+
+    /* Adds the rows of at most STRETCH_TERMS slots to one sum per column. */
+    void (*add)(const struct term_table *table, const uint32_t *slots, size_t count, int64_t *sums);
+
+    /* Copies the inside of a JSON string up to its closing quote, or up to any escape that the
+     * kernel leaves to the caller, and returns how far that is. The escapes that it passes are
+     * gaps, and become two spaces. `out` has room for `size` plus KERNEL_PADDING. */
+    size_t (*copy_json_run)(const uint8_t *in, size_t size, uint8_t *out);
+};
+
+extern const struct cpu_kernel plain_kernel, avx2_kernel, avx512_kernel;
+
+/* The kernels that this processor can run, fastest first; NULL past the last, which is plain. */
+const struct cpu_kernel *cpu_kernel_at(size_t rank);
+
+/* NULL when there is no such kernel or this processor cannot run it. */
+const struct cpu_kernel *cpu_kernel_named(const char *name);
+
+/* `text` is followed by KERNEL_PADDING. */
+void stretch_start(struct stretch *stretch, const uint8_t *text, size_t size,
+                   enum text_syntax syntax, bool want_whole);
+
+/* Tokenises the next stretch, keeping what terms of `max_tokens` need of this one. False when
+ * there is no more, or when the scanner gave up. */
+bool stretch_advance(struct stretch *stretch, const struct cpu_kernel *kernel, uint32_t max_tokens);
+
+static inline uint64_t keys_get(const struct keys *keys, size_t index)
+{
+    return key_join(keys->high[index], keys->low[index]);
+}
+
+static inline void keys_set(struct keys *keys, size_t index, uint64_t key)
+{
+    keys->high[index] = key_high(key);
+    keys->low[index] = key_low(key);
+}
+
+static inline uint32_t table_max_tokens(const struct table_shape *shape)
+{
+    return 32 - (uint32_t)__builtin_clz(shape->lengths | 1);
+}

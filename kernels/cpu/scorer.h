@@ -1,0 +1,25 @@
+/* Scores documents against several tables with one parse. A scorer belongs to one thread. */
+#pragma once
+
+#include "kernels/cpu/kernel.h"
+
+struct scorer;
+
+/* Told of slots as they are counted, in no particular order. */
+struct hit_listener {
+    void (*heard)(void *context, size_t table, const uint32_t *slots, size_t count);
+    void *context;
+};
+
+/* The tables' memory must outlive the scorer. NULL when out of memory. */
+struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_table *tables,
+                             size_t count);
+void scorer_destroy(struct scorer *scorer);
+
+/* The length of a document's totals: its tokens, then table_totals() for each table. */
+size_t totals_length(const struct term_table *tables, size_t count);
+
+/* Fills `totals` for a text that is followed by KERNEL_PADDING. False when the text has to be
+ * normalised first; the totals and hits then mean nothing. `listener` may be NULL. */
+bool scorer_run(struct scorer *scorer, const uint8_t *text, size_t size, enum text_syntax syntax,
+                int64_t *totals, const struct hit_listener *listener);

@@ -1,0 +1,57 @@
+/* Vector types for a kernel that has defined VECTOR_BYTES.
+ *
+ * The vector kernels share their logic, in vector_tokenise.h and vector_score.h. Each instruction
+ * set supplies only what C cannot say:
+ *
+ *   block, block_load      64 bytes of text
+ *   block_equal, _between  a bit per byte that equals a value, or lies in an ASCII range
+ *   block_high             a bit per byte that is not ASCII
+ *   block_lower            sets 0x20 in each byte, which lowers letters and keeps digits
+ *   block_store_where      stores the chosen bytes, and a filler in place of the others
+ *   list_bits              writes out the positions of a mask's bits, no two of which are adjacent
+ *   load_tokens            the first and second eight bytes at each of LANES / 2 positions
+ *   split_keys             the high and low halves of two vectors of keys
+ *   lanes_gather           a 32-bit read per lane
+ *   lanes_zero             a bit per lane that is zero
+ *   lanes_pack             stores the chosen lanes side by side, and junk after them
+ *   lanes_scale            each lane times a number, over 2^32
+ *   lanes_widen            LANES 16-bit weights as 32-bit lanes */
+#pragma once
+
+#include <immintrin.h>
+#include <string.h>
+
+#include "kernels/cpu/kernel.h"
+
+#define LANES (VECTOR_BYTES / 4)
+
+typedef uint32_t lanes __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint64_t wide_lanes __attribute__((vector_size(VECTOR_BYTES)));
+
+static inline lanes lanes_load(const uint32_t *from)
+{
+    lanes value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+static inline void lanes_store(uint32_t *to, lanes value)
+{
+    memcpy(to, &value, sizeof value);
+}
+
+/* A mask of the lowest `count` bits, or of all 64. */
+static inline uint64_t first_bits(size_t count)
+{
+    return _bzhi_u64(~0ULL, count < 64 ? (unsigned)count : 64);
+}
+
+static inline uint32_t count_bits(uint64_t mask)
+{
+    return (uint32_t)_mm_popcnt_u64(mask);
+}
+
+static inline __m128i load_16(const void *from)
+{
+    return _mm_loadu_si128(from);
+}

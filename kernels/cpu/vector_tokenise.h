@@ -1,0 +1,230 @@
+/* Text to token keys, in three passes over a stretch.
+ *
+ * Folding writes the tokens' lower-cased bytes with zeros for everything else: 64 bytes at a time
+ * for ASCII, a glyph at a time for the rest. After that no pass needs to know about markup or
+ * Unicode. The second lists where tokens start, and the third hashes a vector of them at once. */
+#pragma once
+
+#include "kernels/cpu/vector.h"
+
+#define EVERY_BYTE(value) (0x0101010101010101ULL * (value))
+
+/* The bytes of the block at `at` that lie in tags. Adding a bit at each opening makes a carry run
+ * up to the next '>', and out of the top when the tag goes on. */
+static inline uint64_t tag_interiors(block text, const uint8_t *at, bool *in_tag)
+{
+    uint64_t opens = block_equal(text, '<');
+    if (!opens && !*in_tag)
+        return 0;
+    block next = block_load(at + 1);
+    opens &= block_between(block_lower(next), 'a', 'z') | block_equal(next, '/') |
+             block_equal(next, '!') | block_equal(next, '?');
+    unsigned long long unclosed = ~block_equal(text, '>'), sum;
+    *in_tag = _addcarry_u64(*in_tag, unclosed, opens, &sum);
+    return (sum ^ unclosed) | opens;
+}
+
+/* Folds up to the end of the text or stretch, or the first entity or non-ASCII byte. */
+static inline uint8_t *fold_ascii(struct stretch *stretch, uint8_t *out, const uint8_t *full)
+{
+    const uint8_t *at = stretch->scanner.at, *end = stretch->scanner.end;
+    const bool markup = stretch->scanner.syntax == SYNTAX_MARKUP;
+    bool in_tag = stretch->in_tag;
+    while (out < full) {
+        block text = block_load(at), lower = block_lower(text);
+        uint64_t tags = markup ? tag_interiors(text, at, &in_tag) : 0;
+        uint64_t words = block_between(lower, 'a', 'z') | block_between(text, '0', '9');
+        uint64_t stops = block_high(text) | (markup ? block_equal(text, '&') : 0);
+        block_store_where(out, lower, words & ~tags, 0);
+        stops = (stops & ~tags) | ~first_bits((size_t)(end - at));
+        if (stops) {
+            at += _tzcnt_u64(stops);
+            out += _tzcnt_u64(stops);
+            in_tag = false;
+            break;
+        }
+        at += 64;
+        out += 64;
+    }
+    if (at != stretch->scanner.at)
+        stretch->scanner.previous_flags = 0;
+    stretch->scanner.at = at;
+    stretch->in_tag = in_tag;
+    return out;
+}
+
+/* Folds non-ASCII text, and the lone spaces between its words. */
+static inline uint8_t *fold_glyphs(struct scanner *shared, uint8_t *out, const uint8_t *full)
+{
+    struct scanner scanner = *shared; /* a copy cannot alias `out` */
+    while (out < full && scanner.at < scanner.end) {
+        uint32_t bytes = (uint32_t)text_peek(scanner.at, scanner.end, 4);
+        if (!(bytes & 0x80)) {
+            if ((bytes & 0x80ff) != (0x8000 | ' '))
+                break;
+            *out++ = 0;
+            scanner.at++;
+            scanner.previous_flags = 0;
+            continue;
+        }
+        struct glyph glyph = glyph_read(glyph_table, bytes);
+        if (glyph_is_hard(glyph.flags, scanner.previous_flags) &&
+            scanner.syntax != SYNTAX_NORMALISED) {
+            scanner_give_up(&scanner);
+            break;
+        }
+        scanner.at += glyph.width;
+        if (glyph.role == GLYPH_WORD) {
+            memcpy(out, &glyph.folded, 4);
+            out += glyph.folded_size;
+        } else if (glyph.role == GLYPH_SOLO) {
+            uint64_t between_gaps = (uint64_t)glyph.folded << 8;
+            memcpy(out, &between_gaps, 8);
+            out += glyph.folded_size + 2;
+        } else if (glyph.role == GLYPH_GAP) {
+            *out++ = 0;
+        } else {
+            continue;
+        }
+        scanner.previous_flags = glyph.flags;
+    }
+    *shared = scanner;
+    return out;
+}
+
+/* Returns the size of the folded text, which is followed by zeros. */
+static inline uint32_t fold(struct stretch *stretch)
+{
+    struct scanner *scanner = &stretch->scanner;
+    uint8_t *out = stretch->folded + stretch->carried;
+    const uint8_t *full = stretch->folded + STRETCH_BYTES;
+    for (;;) {
+        out = fold_ascii(stretch, out, full);
+        if (out >= full || scanner->at == scanner->end)
+            break;
+        if (*scanner->at == '&') {
+            scanner_skip_entity(scanner);
+            scanner->previous_flags = 0;
+            *out++ = 0;
+        } else {
+            out = fold_glyphs(scanner, out, full);
+        }
+    }
+    memset(out, 0, 64);
+    return (uint32_t)(out - stretch->folded);
+}
+
+static inline uint32_t list_starts(const uint8_t *folded, uint32_t size, uint32_t *starts)
+{
+    uint32_t count = 0;
+    uint64_t in_token = 0;
+    for (uint32_t at = 0; at < size; at += 64) {
+        uint64_t tokens = ~block_equal(block_load(folded + at), 0);
+        uint64_t first_bytes = tokens & ~(tokens << 1 | in_token);
+        in_token = tokens >> 63;
+        list_bits(starts + count, first_bytes, at);
+        count += count_bits(first_bytes);
+    }
+    lanes_store(starts + count, (lanes){0});
+    return count;
+}
+
+/* The top bit of the first zero byte is set, and none below it. */
+#define ZERO_BYTES(word) (((word)-EVERY_BYTE(1)) & ~(word)&EVERY_BYTE(0x80))
+#define BEFORE_ZERO(word, zero_bytes) ((word) & ((zero_bytes) ^ ((zero_bytes)-1)))
+
+static inline wide_lanes hash_stems(const uint8_t *folded, const uint32_t *starts)
+{
+    wide_lanes first, second;
+    load_tokens(folded, starts, &first, &second);
+    wide_lanes first_zeros = ZERO_BYTES(first), second_zeros = ZERO_BYTES(second);
+    second = BEFORE_ZERO(second, second_zeros) & (wide_lanes)(first_zeros == 0);
+    wide_lanes mixed = KEY_MIX_FIRST(BEFORE_ZERO(first, first_zeros));
+    mixed = KEY_MIX_BOTH(mixed, second);
+    return KEY_SPREAD(mixed);
+}
+
+static uint64_t hash_rest(uint64_t key, const uint8_t *token)
+{
+    for (uint32_t at = TOKEN_STEM_BYTES; at < TOKEN_MAX_BYTES && token[at]; at += 16) {
+        uint64_t word[2];
+        memcpy(word, token + at, sizeof word);
+        uint64_t first_zeros = ZERO_BYTES(word[0]), second_zeros = ZERO_BYTES(word[1]);
+        key = key_absorb(key, BEFORE_ZERO(word[0], first_zeros),
+                         first_zeros ? 0 : BEFORE_ZERO(word[1], second_zeros));
+        if (first_zeros | second_zeros)
+            break;
+    }
+    return key;
+}
+
+/* Whole keys equal stems except for long tokens, and only a token whose successor starts far away
+ * can be one. The last token's successor is 0, which wraps around to far away. */
+static inline void hash_long_tokens(struct stretch *stretch, uint32_t count)
+{
+    const uint32_t *starts = stretch->starts;
+    for (uint32_t i = 0; i < count; i += LANES) {
+        lanes distance = lanes_load(starts + i + 1) - lanes_load(starts + i);
+        uint64_t suspects = lanes_zero((lanes)(distance - 1 <= TOKEN_STEM_BYTES));
+        for (suspects &= first_bits(count - i); suspects; suspects = _blsr_u64(suspects)) {
+            size_t index = i + _tzcnt_u64(suspects), place = stretch->history + index;
+            const uint8_t *token = stretch->folded + starts[index];
+            if (!_mm_movemask_epi8(_mm_cmpeq_epi8(load_16(token), _mm_setzero_si128())))
+                keys_set(&stretch->whole, place,
+                         hash_rest(keys_get(&stretch->stems, place), token));
+        }
+    }
+}
+
+static void tokenise(struct stretch *stretch)
+{
+    uint32_t size = fold(stretch);
+    uint32_t count = list_starts(stretch->folded, size, stretch->starts);
+    stretch->finished = stretch->scanner.at == stretch->scanner.end;
+    bool cut_short = !stretch->finished && stretch->folded[size - 1];
+    count -= cut_short;
+
+    const bool want_whole = stretch->want_whole;
+    for (size_t i = 0, place = stretch->history; i < count; i += LANES, place += LANES) {
+        lanes high, low;
+        split_keys(hash_stems(stretch->folded, stretch->starts + i),
+                   hash_stems(stretch->folded, stretch->starts + i + LANES / 2), &high, &low);
+        lanes_store(stretch->stems.high + place, high);
+        lanes_store(stretch->stems.low + place, low);
+        if (want_whole) {
+            lanes_store(stretch->whole.high + place, high);
+            lanes_store(stretch->whole.low + place, low);
+        }
+    }
+    if (want_whole)
+        hash_long_tokens(stretch, count);
+    stretch->count += count;
+
+    stretch->carried = 0;
+    if (cut_short) {
+        uint32_t start = stretch->starts[count];
+        stretch->carried = size - start < TOKEN_MAX_BYTES ? size - start : TOKEN_MAX_BYTES;
+        memmove(stretch->folded, stretch->folded + start, stretch->carried);
+    }
+}
+
+static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
+{
+    for (size_t at = 0;;) {
+        block text = block_load(in + at), next = block_load(in + at + 1);
+        uint64_t backslashes = block_equal(text, '\\');
+        uint64_t passed = backslashes & (block_equal(next, 'n') | block_equal(next, 't') |
+                                         block_equal(next, 'r') | block_equal(next, '"'));
+        passed &= first_bits(size - at) >> 1;
+        uint64_t blanks = passed | passed << 1;
+        uint64_t stops =
+            ((backslashes | block_equal(text, '"')) & ~blanks) | ~first_bits(size - at);
+        block_store_where(out + at, text, ~blanks, ' ');
+        if (stops == 0)
+            at += 64;
+        else if (stops == 1ULL << 63 && size - at > 64 && backslashes >> 63)
+            at += 63; /* the escape straddles two blocks */
+        else
+            return at + _tzcnt_u64(stops);
+    }
+}

@@ -1,0 +1,53 @@
+/* One work-item per document, as in Reid's report. It suits CPUs, and batches of tiny documents. */
+
+__kernel void tokenise_documents(TOKENISE_PARAMETERS)
+{
+    uint index = get_global_id(0);
+    if (index >= piece_count)
+        return;
+    struct piece piece = pieces[index];
+    struct scanner scanner =
+        scanner_start(text + piece.start, piece.end - piece.start, piece.syntax, glyphs);
+    struct token token;
+    uint count = 0;
+    for (; scanner_next(&scanner, &token); count++)
+        STORE_KEYS(piece.keys + count, token);
+    __global long *row = results + (size_t)index * row_size;
+    row[RESULT_GAVE_UP] = scanner.gave_up;
+    row[RESULT_TOKENS] = scanner.gave_up ? 0 : count;
+}
+
+__kernel void score_documents(SCORE_PARAMETERS)
+{
+    uint index = get_global_id(0);
+    if (index >= piece_count)
+        return;
+    struct piece piece = pieces[index];
+    struct term_table table = {shape, buckets, rows};
+    __global long *row = results + (size_t)index * row_size;
+    __global long *sums = row + RESULT_TOKENS + totals_offset + 1;
+    uint count = (uint)row[RESULT_TOKENS], hits = 0;
+    long first_sum = 0;
+    bool overflow = false;
+    for (uint column = 1; column < shape.columns; column++)
+        sums[column] = 0;
+
+    for (uint first = 0; first < count; first++) {
+        ulong key = 0;
+        for (uint last = first, lengths = shape.lengths, slot; lengths && last < count;
+             last++, lengths >>= 1) {
+            key = key_append(key, keys[piece.keys + last]);
+            if (!(lengths & 1) ||
+                !term_counts(&table, key, seen + piece.seen, piece.seen_size, &slot, &overflow))
+                continue;
+            hits++;
+            first_sum += table_weight(&table, slot, 0);
+            for (uint column = 1; column < shape.columns; column++)
+                sums[column] += table_weight(&table, slot, column);
+        }
+    }
+    sums[-1] = hits;
+    sums[0] = first_sum;
+    if (overflow)
+        row[RESULT_GAVE_UP] = 1;
+}

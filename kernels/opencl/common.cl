@@ -1,0 +1,51 @@
+/* What the two families of kernels share. The host defines GROUP_SIZE and USE_FILTER.
+ *
+ * Each family has a kernel that turns text into token keys, run once for a batch, and one that
+ * turns keys into sums, run once for each model. They take the same arguments. */
+
+#define TOKENISE_PARAMETERS                                                                       \
+    __global const struct piece *pieces, uint piece_count, __global long *results, uint row_size, \
+        __global const uchar *text, __global const uint *glyphs, __global const uint *tag_events, \
+        __global ulong *stems, __global ulong *wholes, uint want_stems, uint want_wholes
+
+#define SCORE_PARAMETERS                                                                          \
+    __global const struct piece *pieces, uint piece_count, __global long *results, uint row_size, \
+        __global const ulong *keys, __global const uint *buckets, __global const uchar *rows,     \
+        struct table_shape shape, uint totals_offset, __global uint *seen
+
+#define STORE_KEYS(index, token)           \
+    do {                                   \
+        if (want_stems)                    \
+            stems[index] = (token).stem;   \
+        if (want_wholes)                   \
+            wholes[index] = (token).whole; \
+    } while (0)
+
+/* For functions that are given local memory. If one stays out of line, the optimiser moves the
+ * variable's address into it, and PoCL 3 then shares that variable between work-groups. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#define MAX_PROBES 48
+
+/* Whether this is the document's first use of `slot`. If its set is too full to say, `*overflow` is
+ * set and a CPU scores the document. */
+static inline bool first_use(__global uint *set, uint size, uint slot, bool *overflow)
+{
+    uint at = mul_hi(slot * 0x9e3779b1U, size);
+    for (uint probes = 0; probes < MAX_PROBES; probes++) {
+        uint before = atomic_cmpxchg(set + at, 0, slot + 1);
+        if (before == 0 || before == slot + 1)
+            return before == 0;
+        at = at + 1 == size ? 0 : at + 1;
+    }
+    *overflow = true;
+    return false;
+}
+
+/* Whether the term with `key` is known and counts here. */
+static inline bool term_counts(const struct term_table *table, ulong key, __global uint *set,
+                               uint set_size, uint *slot, bool *overflow)
+{
+    return table_find(table, key, USE_FILTER, slot) &&
+           (!table->shape.once || first_use(set, set_size, *slot, overflow));
+}

@@ -1,0 +1,31 @@
+/* What lets one header be both C11 and OpenCL C 1.2. */
+#pragma once
+
+#ifdef __OPENCL_VERSION__
+
+typedef uchar uint8_t;
+typedef ushort uint16_t;
+typedef uint uint32_t;
+typedef ulong uint64_t;
+typedef short int16_t;
+typedef long int64_t;
+#define GLOBAL __global
+#define CONSTANT64(digits) digits##UL
+
+#else
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#define GLOBAL
+#define CONSTANT64(digits) digits##ULL
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "model tables are used as they are stored, which needs a little-endian machine"
+#endif
+
+#endif
+
+/* Kernels read whole vectors, so this many bytes after any text or table must be readable.
+ * Their values never matter. */
+#define KERNEL_PADDING 128
