@@ -1,0 +1,140 @@
+/* A view of bytes that someone else owns. Case and space are ASCII's. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct bytes {
+    const uint8_t *at;
+    size_t size;
+};
+
+/* The arguments for "%.*s", cut to a length that suits a message. */
+#define BYTES_SHOWN(bytes) \
+    (int)((bytes).size < 80 ? (bytes).size : 80), (bytes).size ? (const char *)(bytes).at : ""
+
+static inline bool byte_is_space(uint8_t byte)
+{
+    return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+static inline uint8_t byte_lower(uint8_t byte)
+{
+    return byte >= 'A' && byte <= 'Z' ? byte | 0x20 : byte;
+}
+
+/* -1 if it is no hexadecimal digit. */
+static inline int byte_hex_value(uint8_t byte)
+{
+    if (byte >= '0' && byte <= '9')
+        return byte - '0';
+    byte |= 0x20;
+    return byte >= 'a' && byte <= 'f' ? byte - 'a' + 10 : -1;
+}
+
+static inline struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static inline struct bytes bytes_between(const uint8_t *start, const uint8_t *end)
+{
+    return (struct bytes){start, (size_t)(end - start)};
+}
+
+static inline const uint8_t *bytes_end(struct bytes bytes)
+{
+    return bytes.at + bytes.size;
+}
+
+/* These two stop at the end, however large the count. */
+static inline struct bytes bytes_first(struct bytes bytes, size_t count)
+{
+    return (struct bytes){bytes.at, count < bytes.size ? count : bytes.size};
+}
+
+static inline struct bytes bytes_after(struct bytes bytes, size_t count)
+{
+    count = count < bytes.size ? count : bytes.size;
+    return (struct bytes){count ? bytes.at + count : bytes.at, bytes.size - count};
+}
+
+/* The first place of `byte` at or after `from`; the size if there is none. */
+static inline size_t bytes_find(struct bytes bytes, size_t from, uint8_t byte)
+{
+    const uint8_t *found =
+        from < bytes.size ? memchr(bytes.at + from, byte, bytes.size - from) : NULL;
+    return found ? (size_t)(found - bytes.at) : bytes.size;
+}
+
+static inline bool bytes_has(struct bytes bytes, uint8_t byte)
+{
+    return bytes_find(bytes, 0, byte) < bytes.size;
+}
+
+/* Takes from `rest` all up to and including `separator`, and returns what came before it. */
+static inline struct bytes bytes_cut(struct bytes *rest, uint8_t separator)
+{
+    struct bytes before = bytes_first(*rest, bytes_find(*rest, 0, separator));
+    *rest = bytes_after(*rest, before.size + 1);
+    return before;
+}
+
+static inline bool bytes_equal(struct bytes a, struct bytes b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.at, b.at, a.size) == 0);
+}
+
+static inline bool bytes_equal_caseless(struct bytes a, struct bytes b)
+{
+    if (a.size != b.size)
+        return false;
+    for (size_t i = 0; i < a.size; i++)
+        if (byte_lower(a.at[i]) != byte_lower(b.at[i]))
+            return false;
+    return true;
+}
+
+static inline bool bytes_are(struct bytes bytes, const char *text)
+{
+    return bytes_equal(bytes, bytes_of(text));
+}
+
+static inline bool bytes_are_caseless(struct bytes bytes, const char *text)
+{
+    return bytes_equal_caseless(bytes, bytes_of(text));
+}
+
+static inline bool bytes_start_with(struct bytes bytes, const char *prefix)
+{
+    return bytes_are(bytes_first(bytes, strlen(prefix)), prefix);
+}
+
+static inline bool bytes_start_caseless(struct bytes bytes, const char *prefix)
+{
+    return bytes_are_caseless(bytes_first(bytes, strlen(prefix)), prefix);
+}
+
+static inline struct bytes bytes_trim_start(struct bytes bytes)
+{
+    size_t spaces = 0;
+    while (spaces < bytes.size && byte_is_space(bytes.at[spaces]))
+        spaces++;
+    return bytes_after(bytes, spaces);
+}
+
+static inline struct bytes bytes_trim(struct bytes bytes)
+{
+    while (bytes.size && byte_is_space(bytes.at[bytes.size - 1]))
+        bytes.size--;
+    return bytes_trim_start(bytes);
+}
+
+/* Without a final LF, CR or both. */
+static inline struct bytes bytes_chomp(struct bytes bytes)
+{
+    bytes.size -= bytes.size && bytes.at[bytes.size - 1] == '\n';
+    bytes.size -= bytes.size && bytes.at[bytes.size - 1] == '\r';
+    return bytes;
+}

@@ -1,0 +1,16 @@
+/* Counts of values in buckets an eighth of an octave wide. All zeros is empty. */
+#pragma once
+
+#include <stdint.h>
+
+#define HISTOGRAM_STEPS 8
+
+struct histogram {
+    uint64_t counts[64 * HISTOGRAM_STEPS];
+    uint64_t total, largest;
+};
+
+void histogram_add(struct histogram *histogram, uint64_t value, uint64_t times);
+
+/* A value that at least `share` of all are no larger than; at most an eighth too high. */
+uint64_t histogram_quantile(const struct histogram *histogram, double share);

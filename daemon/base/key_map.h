@@ -1,0 +1,30 @@
+/* Numbers 64-bit keys in the order in which they first come. The keys must be hashes already. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define KEY_ABSENT UINT32_MAX
+
+/* All zeros is an empty map. */
+struct key_map {
+    struct key_entry {
+        uint32_t high, low;
+        uint32_t number; /* plus one, so that 0 is a free entry */
+    } * entries;
+    size_t capacity, count;
+};
+
+/* The key's number, which is the old count if the key is new. */
+uint32_t key_map_add(struct key_map *map, uint64_t key);
+uint32_t key_map_find(const struct key_map *map, uint64_t key);
+
+/* Stores each key at its number. */
+void key_map_list(const struct key_map *map, uint64_t *keys);
+void key_map_free(struct key_map *map);
+
+static inline void key_map_prefetch(const struct key_map *map, uint64_t key)
+{
+    if (map->entries)
+        __builtin_prefetch(&map->entries[key & (map->capacity - 1)]);
+}

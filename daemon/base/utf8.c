@@ -1,0 +1,53 @@
+#include "base/utf8.h"
+
+#include <utf8proc.h>
+
+#include "kernels/glyph.h"
+
+size_t utf8_read(struct bytes text, uint32_t *code)
+{
+    return utf8_decode((uint32_t)text_peek(text.at, bytes_end(text), 4), code);
+}
+
+bool utf8_is_valid(struct bytes text)
+{
+    uint32_t code;
+    for (size_t width; text.size; text = bytes_after(text, width))
+        if ((width = utf8_read(text, &code)) == 0)
+            return false;
+    return true;
+}
+
+void utf8_add(struct buffer *out, uint32_t code)
+{
+    if (!utf8proc_codepoint_valid((int32_t)code))
+        code = UTF8_REPLACEMENT;
+    uint8_t *room = buffer_room(out, 4);
+    out->size += (size_t)utf8proc_encode_char((int32_t)code, room);
+}
+
+struct bytes utf8_first(struct bytes text, size_t limit)
+{
+    for (int i = 0; i < 3 && limit > 0 && limit < text.size && (text.at[limit] & 0xc0) == 0x80; i++)
+        limit--;
+    return bytes_first(text, limit);
+}
+
+static bool is_control(uint32_t code)
+{
+    bool sets_direction = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || sets_direction;
+}
+
+void utf8_make_printable(char *text)
+{
+    struct bytes all = bytes_of(text);
+    for (size_t at = 0; at < all.size;) {
+        uint32_t code;
+        size_t width = utf8_read(bytes_after(all, at), &code);
+        if (width == 0 || is_control(code))
+            text[at++] = '?';
+        else
+            at += width;
+    }
+}

@@ -1,0 +1,3 @@
+#pragma once
+
+#define GRAMSIFT_VERSION "0.1.0"

@@ -1,0 +1,109 @@
+#include "format/format.h"
+
+#include <utf8proc.h>
+
+#include "base/json_write.h"
+#include "base/utf8.h"
+
+#define FORMAT_NAMES "jsonl, trec, lines or text"
+#define LONGEST_TAG 64
+
+static const struct format *const formats[] = {&jsonl_format, &trec_format, &lines_format,
+                                               &text_format};
+
+const struct format *format_named(const char *name)
+{
+    for (size_t i = 0; name && i < COUNT_OF(formats); i++)
+        if (bytes_are_caseless(bytes_of(name), formats[i]->name))
+            return formats[i];
+    return NULL;
+}
+
+void reading_options(struct reading *reading, struct option_row *rows)
+{
+    const struct option_row table[READING_ROWS] = {
+        {"format", OPTION_TEXT, &reading->format, "NAME", FORMAT_NAMES " (default: by content)"},
+        {"text-field", OPTION_LIST, &reading->text_fields, "NAME",
+         "where the text is (text); may be repeated, or a.b"},
+        {"id-field", OPTION_TEXT, &reading->id_field, "NAME",
+         "where the id is (id; DOCNO in TREC)"},
+        {"label-field", OPTION_TEXT, &reading->label_field, "NAME", "where the label is (label)"},
+        {"doc-tag", OPTION_TEXT, &reading->doc_tag, "TAG", "the tag around a TREC document (DOC)"},
+    };
+    memcpy(rows, table, sizeof table);
+}
+
+bool reading_check(const struct reading *reading, struct error *error)
+{
+    if (reading->format && !format_named(reading->format) && strcmp(reading->format, "auto") != 0)
+        return fail(error, "format is \"%s\"; expected auto, " FORMAT_NAMES, reading->format);
+    if (reading->text_fields.count > MAX_TEXT_FIELDS)
+        return fail(error, "there are %zu text fields; expected at most %d",
+                    reading->text_fields.count, MAX_TEXT_FIELDS);
+    const char *tag = reading->doc_tag;
+    if (tag && (strlen(tag) > LONGEST_TAG || strpbrk(tag, "</> ")))
+        return fail(error, "doc-tag is \"%s\"; expected a bare name, such as DOC", tag);
+    return true;
+}
+
+void document_set_id(struct document *document, struct decoder *decoder, struct bytes text)
+{
+    decoder->id.size = 0;
+    json_write_string(&decoder->id, text);
+    document->id = buffer_bytes(&decoder->id);
+}
+
+/* A label is the same label however its accents were saved. */
+static struct bytes compose_accents(struct bytes label, struct buffer *out)
+{
+    uint8_t *composed = NULL;
+    utf8proc_ssize_t size = utf8proc_map(label.at, (utf8proc_ssize_t)label.size, &composed,
+                                         UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+    out->size = 0;
+    buffer_add(out, memory_check(composed), (size_t)size);
+    free(composed);
+    return buffer_bytes(out);
+}
+
+static bool settle_label(const struct layout *layout, struct decoder *decoder,
+                         struct document *document)
+{
+    struct bytes label = bytes_trim(layout->label ? bytes_of(layout->label) : document->label);
+    const char *field = layout->reading->label_field;
+    if (label.size == 0 && layout->folder)
+        label = bytes_of(layout->folder);
+    if (label.size == 0)
+        return reject(&decoder->rejection, REJECT_NO_LABEL,
+                      "there is no label in \"%s\"; name its field with --label-field, or label a "
+                      "whole input as LABEL=PATH",
+                      field ? field : "label");
+    if (label.size <= MAX_LABEL_BYTES && (bytes_has(label, 0) || !utf8_is_valid(label)))
+        return reject(&decoder->rejection, REJECT_NO_LABEL, "the label \"%.*s\" is not UTF-8 text",
+                      BYTES_SHOWN(label));
+    if (label.size <= MAX_LABEL_BYTES)
+        label = compose_accents(label, &decoder->label);
+    if (label.size > MAX_LABEL_BYTES)
+        return reject(&decoder->rejection, REJECT_NO_LABEL,
+                      "the label \"%.*s...\" is longer than %d bytes", BYTES_SHOWN(label),
+                      MAX_LABEL_BYTES);
+    document->label = label;
+    return true;
+}
+
+bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                     struct document *document)
+{
+    *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
+    decoder->text.size = decoder->label.size = decoder->scratch.size = 0;
+    if (!layout->format->decode(layout, record, decoder, document))
+        return false;
+    return !layout->reading->want_label || settle_label(layout, decoder, document);
+}
+
+void decoder_reset(struct decoder *decoder, size_t keep)
+{
+    buffer_reset(&decoder->text, keep);
+    buffer_reset(&decoder->id, keep);
+    buffer_reset(&decoder->label, keep);
+    buffer_reset(&decoder->scratch, keep);
+}

@@ -1,0 +1,89 @@
+/* A format says where a stream's records lie, and what document a record holds.
+ *
+ * Framing runs on the thread that reads, so it does as little as it can and never looks at a byte
+ * twice. Decoding runs on the workers. Neither does I/O. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/option.h"
+#include "base/rejection.h"
+#include "kernels/cpu/kernel.h"
+
+#define MAX_TEXT_FIELDS 8
+#define MAX_NESTING 64
+#define MAX_LABEL_BYTES 255
+#define DEFAULT_MAX_DOCUMENT_BYTES (64 * MIB)
+
+/* How the user wants input read. NULL and empty mean the format's default. */
+struct reading {
+    const char *format;
+    struct text_list text_fields;
+    const char *id_field, *label_field, *doc_tag;
+    size_t max_document_bytes;
+    bool want_label;
+};
+
+/* Fills `rows` with the options that set a reading, and the row that ends a table. */
+#define READING_ROWS 6
+void reading_options(struct reading *reading, struct option_row *rows);
+
+bool reading_check(const struct reading *reading, struct error *error);
+
+/* All that decoding needs to know of a stream. It is settled before the first record. */
+struct layout {
+    const struct reading *reading;
+    const struct format *format;
+    const char *path;   /* of a named file */
+    const char *label;  /* of every document, if the user gave one */
+    const char *folder; /* the label of documents that have none */
+};
+
+struct document {
+    struct bytes id;    /* a JSON value; empty if there is none */
+    struct bytes label; /* only if it was wanted */
+    struct bytes text;  /* followed by KERNEL_PADDING */
+    enum text_syntax syntax;
+};
+
+/* Working space for one thread. A document points into this or into its record. */
+struct decoder {
+    const struct cpu_kernel *kernel;
+    bool verbatim; /* the text will be shown, so gaps must stay as they were written */
+    struct buffer text, id, label, scratch;
+    struct rejection rejection;
+};
+
+struct framer;
+#define END_NOT_SEEN SIZE_MAX
+
+struct format {
+    const char *name;
+    const char *record_hint; /* what to say was expected, when no record is found */
+
+    /* Returns how many bytes belong to no record, and sets `inside` if one starts after them. */
+    size_t (*find_start)(struct framer *framer, struct bytes input, bool at_end);
+
+    /* Returns the size of the record that starts `input`, and may reject it. Otherwise it advances
+     * `scanned` and returns END_NOT_SEEN, which it never does `at_end`. It must not look back
+     * before `scanned`: the start of an oversized record is gone. */
+    size_t (*find_end)(struct framer *framer, struct bytes input, bool at_end);
+
+    /* False with the decoder's rejection. Even then the id is set, if it could be read. */
+    bool (*decode)(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document);
+};
+
+extern const struct format jsonl_format, trec_format, lines_format, text_format;
+
+/* NULL if there is none. */
+const struct format *format_named(const char *name);
+
+/* The format's decode, and the label rules that all formats share. `record` is followed by
+ * KERNEL_PADDING. */
+bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                     struct document *document);
+
+void document_set_id(struct document *document, struct decoder *decoder, struct bytes text);
+
+/* Gives back what is larger than `keep`; with 0, everything. */
+void decoder_reset(struct decoder *decoder, size_t keep);

@@ -1,0 +1,123 @@
+#include "format/framer.h"
+
+#include "format/sniff.h"
+
+#define HEAD_BYTES 4096 /* what is kept of an oversized record, to find its id */
+#define LINE_END_BYTES 2
+
+struct framer framer_start(struct layout layout, enum origin origin)
+{
+    if (!layout.format)
+        layout.format = format_named(layout.reading->format);
+    return (struct framer){.layout = layout, .origin = origin};
+}
+
+static bool emit(struct framer *framer, struct bytes record, struct frame *frame)
+{
+    frame->record = record;
+    frame->rejection = framer->rejection.code ? &framer->rejection : NULL;
+    framer->records++;
+    return true;
+}
+
+static struct bytes head_of(const struct framer *framer, struct bytes record)
+{
+    return bytes_first(record, LESSER(HEAD_BYTES, framer->layout.reading->max_document_bytes));
+}
+
+static bool emit_too_large(struct framer *framer, struct bytes record, struct frame *frame)
+{
+    (void)reject(&framer->rejection, REJECT_TOO_LARGE, "document exceeds max_document_bytes (%s)",
+                 size_text(framer->layout.reading->max_document_bytes).text);
+    return emit(framer, head_of(framer, record), frame);
+}
+
+static bool abandon(struct framer *framer, struct bytes input, struct frame *frame)
+{
+    framer->abandoned = true;
+    frame->taken = input.size;
+    return emit(framer, head_of(framer, framer->inside ? input : bytes_first(input, 0)), frame);
+}
+
+/* A stream with content and no record is most likely read in the wrong way, so it says so. */
+static bool emit_if_barren(struct framer *framer, struct bytes input, struct frame *frame)
+{
+    const struct format *format = framer->layout.format;
+    if (framer->records > 0 || !framer->saw_junk)
+        return false;
+    (void)reject(&framer->rejection, REJECT_MALFORMED, "no document found: read as %s, expected %s",
+                 format->name, format->record_hint);
+    return abandon(framer, input, frame);
+}
+
+static bool wait_for_end(struct framer *framer, struct bytes rest, struct frame *frame)
+{
+    bool too_large = !framer->skipping &&
+                     framer->scanned > framer->layout.reading->max_document_bytes + LINE_END_BYTES;
+    framer->skipping |= too_large;
+    if (framer->skipping) {
+        frame->taken += framer->scanned;
+        framer->scanned = 0;
+    }
+    return too_large && emit_too_large(framer, rest, frame);
+}
+
+static bool find_record(struct framer *framer, struct bytes input, bool at_end, struct frame *frame)
+{
+    const struct format *format = framer->layout.format;
+    for (;;) {
+        struct bytes rest = bytes_after(input, frame->taken);
+        if (!framer->inside) {
+            framer->scanned = 0;
+            size_t junk = format->find_start(framer, rest, at_end);
+            if (framer->records == 0)
+                framer->saw_junk |= bytes_trim(bytes_first(rest, junk)).size > 0;
+            frame->taken += junk;
+            rest = bytes_after(rest, junk);
+            if (!framer->inside)
+                return at_end && emit_if_barren(framer, input, frame);
+        }
+        size_t size = format->find_end(framer, rest, at_end);
+        if (size == END_NOT_SEEN)
+            return wait_for_end(framer, rest, frame);
+        frame->taken += size;
+        framer->inside = false;
+        if (!framer->skipping) {
+            struct bytes record = bytes_first(rest, size);
+            return bytes_chomp(record).size > framer->layout.reading->max_document_bytes
+                       ? emit_too_large(framer, record, frame)
+                       : emit(framer, record, frame);
+        }
+        framer->skipping = false;
+        framer->rejection.code = REJECT_NONE;
+    }
+}
+
+bool framer_next(struct framer *framer, struct bytes input, bool at_end, struct frame *frame)
+{
+    frame->taken = framer->abandoned ? input.size : 0;
+    framer->rejection.code = REJECT_NONE;
+    if (framer->abandoned)
+        return false;
+    if (!framer->layout.format && !sniff(framer, input, at_end))
+        return false;
+    if (framer->rejection.code)
+        return abandon(framer, input, frame);
+    return find_record(framer, input, at_end, frame);
+}
+
+bool framer_break(struct framer *framer, struct bytes input, const struct rejection *cause,
+                  bool always, struct frame *frame)
+{
+    bool under_way = !framer->skipping && bytes_trim(input).size > 0;
+    bool report = !framer->abandoned && (always || under_way);
+    framer->abandoned = true;
+    frame->taken = input.size;
+    if (!report)
+        return false;
+    if (!framer->layout.format)
+        framer->layout.format = &lines_format;
+    framer->inside &= !framer->skipping;
+    framer->rejection = *cause;
+    return abandon(framer, input, frame);
+}

@@ -1,0 +1,17 @@
+/* HTML's character references, which TREC shares. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct entity {
+    const char *name, *text;
+    bool semicolon_optional;
+};
+
+/* Generated, in strcmp order. */
+extern const struct entity entities[];
+extern const size_t entity_count;
+
+/* `text` starts with '&'. Appends what the reference there stands for, or the '&' if it is none,
+ * and returns the bytes taken. Only a reference closed by ';' counts. */
+size_t entity_decode(struct bytes text, struct buffer *out);
