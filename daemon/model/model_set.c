@@ -1,0 +1,170 @@
+#include "model/model_set.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "base/json_write.h"
+#include "base/utf8.h"
+#include "model/term_list.h"
+
+#define STARTER_NAME "starter"
+#define STARTER_THRESHOLD 4.5
+
+extern const unsigned char starter_terms[]; /* conf/starter.tsv */
+
+static struct model *compile_starter(struct error *error)
+{
+    struct term_list list = {STARTER_NAME, bytes_of((const char *)starter_terms),
+                             STARTER_THRESHOLD};
+    struct container container;
+    return term_list_compile(&list, &container, error) ? model_open(container, error) : NULL;
+}
+
+bool classifier_find_label(const struct classifier *classifier, struct bytes name, int *label,
+                           struct error *error)
+{
+    const struct model *model = classifier->model;
+    if ((*label = model_find_label(model, name)) != NO_LABEL)
+        return true;
+    struct buffer known = {0};
+    for (size_t i = 0; i < model->label_count; i++)
+        buffer_print(&known, "%s%s", i ? ", " : "", model->labels[i]);
+    error_set(error, "the model \"%s\" has no label \"%.*s\"; it has %s", classifier->name,
+              BYTES_SHOWN(name), buffer_text(&known));
+    buffer_free(&known);
+    return false;
+}
+
+static bool check_settings(struct classifier *classifier, const char *target, struct error *error)
+{
+    bool has_threshold = !isnan(classifier->threshold);
+    if (target && !classifier_find_label(classifier, bytes_of(target), &classifier->target, error))
+        return false;
+    if (model_is_term_list(classifier->model)) {
+        if (!has_threshold)
+            classifier->threshold = classifier->model->threshold;
+        return classifier->min_probability == 0 ||
+               fail(error, "a term list has no probability; use threshold, not min_probability");
+    }
+    if (!has_threshold)
+        classifier->threshold = 0.5;
+    if (has_threshold && !target)
+        return fail(error, "a trained model's threshold needs target=LABEL");
+    return (classifier->threshold >= 0 && classifier->threshold <= 1) ||
+           fail(error, "threshold is %g; expected a probability from 0 to 1",
+                classifier->threshold);
+}
+
+/* A file may have '=' in its name, so what exists is a path. */
+static void split_name(struct classifier *classifier, const char *named_path)
+{
+    const char *equals = strchr(named_path, '=');
+    if (equals && equals > named_path && access(named_path, F_OK) != 0) {
+        classifier->name = memory_print("%.*s", (int)(equals - named_path), named_path);
+        classifier->path = memory_print("%s", equals + 1);
+        return;
+    }
+    const char *slash = strrchr(named_path, '/'), *file = slash ? slash + 1 : named_path;
+    const char *dot = strrchr(file, '.');
+    classifier->name =
+        memory_print("%.*s", (int)(dot && dot > file ? (size_t)(dot - file) : strlen(file)), file);
+    classifier->path = memory_print("%s", named_path);
+}
+
+static bool load_classifier(struct classifier *classifier, char *spec, struct error *error)
+{
+    const char *target = NULL;
+    const struct option_row keys[] = {
+        {"target", OPTION_TEXT, &target, "a label"},
+        {"threshold", OPTION_NUMBER, &classifier->threshold, .least = -1e18, .most = 1e18},
+        {"min_probability", OPTION_NUMBER, &classifier->min_probability, .most = 1},
+        {0},
+    };
+    classifier->target = NO_LABEL;
+    classifier->threshold = NAN;
+    if (!option_assign_suffixes(keys, spec, error))
+        return fail_within(error, "%s", spec);
+    split_name(classifier, spec);
+    if (!utf8_is_valid(bytes_of(classifier->name)))
+        return fail(error, "the model name \"%s\" is not UTF-8; give one as NAME=FILE",
+                    classifier->name);
+    if (strcmp(classifier->path, STARTER_NAME) == 0 && access(STARTER_NAME, F_OK) != 0) {
+        free(classifier->path);
+        classifier->path = NULL;
+    }
+    classifier->model =
+        classifier->path ? model_load(classifier->path, error) : compile_starter(error);
+    return classifier->model &&
+           (check_settings(classifier, target, error) || fail_within(error, "%s", spec));
+}
+
+static bool add_classifier(struct model_set *set, const char *spec, struct error *error)
+{
+    struct classifier *classifier = &set->classifiers[set->count++];
+    char *copy = memory_print("%s", spec);
+    bool loaded = load_classifier(classifier, copy, error);
+    free(copy);
+    if (!loaded)
+        return false;
+    if (model_set_find(set, bytes_of(classifier->name)) != (int)set->count - 1)
+        return fail(error, "two models are named \"%s\"; name them apart with NAME=FILE",
+                    classifier->name);
+    const struct model *model = classifier->model;
+    json_write_string(&classifier->quoted_name, bytes_of(classifier->name));
+    for (size_t i = 0; i < model->label_count; i++)
+        json_write_string(&classifier->quoted_labels[i], bytes_of(model->labels[i]));
+    set->tables[set->count - 1] = model->table;
+    classifier->totals_offset = set->totals_length;
+    set->totals_length += table_totals(&model->table.shape);
+    return true;
+}
+
+struct model_set *model_set_load(const struct text_list *specs, struct error *error)
+{
+    size_t count = GREATER(specs->count, 1);
+    if (count > MAX_MODELS) {
+        error_set(error, "there are %zu models; expected at most %d", count, MAX_MODELS);
+        return NULL;
+    }
+    struct model_set *set = memory_new(1, sizeof *set + count * sizeof *set->classifiers);
+    set->references = 1;
+    set->totals_length = 1;
+    for (size_t i = 0; i < count; i++) {
+        if (!add_classifier(set, specs->count ? specs->items[i] : STARTER_NAME, error)) {
+            model_set_release(set);
+            return NULL;
+        }
+    }
+    return set;
+}
+
+struct model_set *model_set_hold(struct model_set *set)
+{
+    if (set)
+        atomic_fetch_add(&set->references, 1);
+    return set;
+}
+
+void model_set_release(struct model_set *set)
+{
+    if (!set || atomic_fetch_sub(&set->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < set->count; i++) {
+        struct classifier *classifier = &set->classifiers[i];
+        model_free(classifier->model);
+        free(classifier->name);
+        free(classifier->path);
+        buffer_free(&classifier->quoted_name);
+        for (size_t label = 0; label < MAX_LABELS; label++)
+            buffer_free(&classifier->quoted_labels[label]);
+    }
+    free(set);
+}
+
+int model_set_find(const struct model_set *set, struct bytes name)
+{
+    for (size_t i = 0; i < set->count; i++)
+        if (bytes_are(name, set->classifiers[i].name))
+            return (int)i;
+    return -1;
+}

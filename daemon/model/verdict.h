@@ -1,0 +1,32 @@
+/* A kernel's integer sums become scores, probabilities and a label. This is the only floating point
+ * between a document and its verdict, so every engine gives the same bits. */
+#pragma once
+
+#include "model/model_set.h"
+
+struct verdict {
+    int label;   /* or NO_LABEL */
+    int subject; /* the label that the score and probability describe */
+    double score, probability;
+};
+
+/* Of every label of a trained model. */
+struct label_scores {
+    double scores[MAX_LABELS], probabilities[MAX_LABELS];
+};
+
+/* `totals` are the whole document's. */
+struct verdict verdict_decide(const struct classifier *classifier, const int64_t *totals);
+void verdict_score_labels(const struct classifier *classifier, const int64_t *totals,
+                          struct label_scores *all);
+
+/* What `units` of weight add to a score in a document of that many tokens. */
+double verdict_worth(const struct model *model, int64_t units, int64_t tokens);
+
+/* The weight that the term in `slot` has for a label. */
+int64_t verdict_term_units(const struct model *model, uint32_t slot, int label);
+
+/* The best label other than `excluded`. The first wins a tie. */
+int best_label(const double *scores, size_t count, int excluded);
+
+void softmax(const double *scores, size_t count, double temperature, double *probabilities);
