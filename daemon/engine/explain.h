@@ -1,0 +1,31 @@
+/* Which terms made a score. The document is scored once more, with a listener. */
+#pragma once
+
+#include "kernels/cpu/scorer.h"
+#include "model/verdict.h"
+
+/* For one thread and one set of models. All zeros is ready for use. */
+struct explainer {
+    struct term_counts {
+        uint32_t *by_slot;
+        struct buffer slots; /* those that are not 0 */
+    } tables[MAX_MODELS];
+    const struct model_set *models;
+    struct buffer ranked;
+};
+
+struct contribution {
+    uint32_t slot, count;
+    int64_t units;
+    struct bytes spelling;
+};
+
+/* Counts the terms of a normalised text. */
+void explainer_count(struct explainer *explainer, const struct model_set *models,
+                     struct scorer *scorer, struct bytes text, int64_t *totals);
+
+/* The counted terms of one model, weightiest for `label` first. Valid until the next call. */
+const struct contribution *explainer_rank(struct explainer *explainer, size_t model, int label,
+                                          size_t *count);
+
+void explainer_free(struct explainer *explainer);

@@ -1,0 +1,158 @@
+#include "engine/workspace.h"
+
+#include "base/json_write.h"
+#include "base/utf8.h"
+
+#define KEPT_BYTES (4 * MIB) /* of each buffer, after a huge document */
+#define SUBSCRIBER_TEXT_BYTES MIB
+
+struct workspace workspace_start(const struct cpu_kernel *kernel)
+{
+    return (struct workspace){.kernel = kernel, .decoder.kernel = kernel};
+}
+
+static void use_models(struct workspace *workspace, struct model_set *models)
+{
+    if (workspace->models == models)
+        return;
+    scorer_destroy(workspace->scorer);
+    explainer_free(&workspace->explainer);
+    free(workspace->totals);
+    model_set_release(workspace->models);
+    workspace->models = model_set_hold(models);
+    workspace->scorer =
+        models ? memory_check(scorer_create(workspace->kernel, models->tables, models->count))
+               : NULL;
+    workspace->totals = models ? memory_new(models->totals_length, sizeof(int64_t)) : NULL;
+}
+
+void workspace_free(struct workspace *workspace)
+{
+    use_models(workspace, NULL);
+    decoder_reset(&workspace->decoder, 0);
+    normaliser_reset(&workspace->normaliser, 0);
+}
+
+/* Makes `bytes` outlast the decoder, by moving them into the batch unless they are there already.
+ */
+static bool keep(struct batch *batch, size_t *used, struct bytes *bytes)
+{
+    if ((uintptr_t)bytes->at - (uintptr_t)batch->memory <= batch->capacity)
+        return true;
+    if (bytes->size > batch->memory_size - KERNEL_PADDING - *used)
+        return false;
+    if (bytes->size)
+        memcpy(batch->memory + *used, bytes->at, bytes->size);
+    bytes->at = batch->memory + *used;
+    *used += bytes->size;
+    return true;
+}
+
+void workspace_stage(struct workspace *workspace, struct batch *batch)
+{
+    struct decoder *decoder = &workspace->decoder;
+    size_t used = batch->capacity + 4;
+    decoder->verbatim = batch->want_texts || batch->renderer->shows_text;
+    for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+        for (size_t i = run->first; i < run->first + run->count; i++) {
+            struct document *document = &batch->documents[i];
+            batch->spans[i] = (struct span){0};
+            if (!batch->records[i].reject &&
+                document_decode(&run->layout, batch_record(batch, i), decoder, document) &&
+                keep(batch, &used, &document->id) && keep(batch, &used, &document->label) &&
+                keep(batch, &used, &document->text))
+                batch->spans[i] =
+                    (struct span){(uint32_t)(document->text.at - batch->memory),
+                                  (uint32_t)document->text.size, document->syntax, true};
+        }
+    }
+    buffer_room(&batch->totals,
+                batch->count * batch->events.models->totals_length * sizeof(int64_t));
+    batch->staged = true;
+}
+
+static bool decode(struct workspace *workspace, const struct batch *batch, size_t index,
+                   struct outcome *outcome)
+{
+    const struct record *record = &batch->records[index];
+    struct decoder *decoder = &workspace->decoder;
+    bool decoded =
+        document_decode(&outcome->run->layout, outcome->record, decoder, &outcome->document);
+    if (record->reject)
+        decoded =
+            reject(&decoder->rejection, record->reject, "%s", batch->notes.data + record->note);
+    outcome->rejection = decoded ? NULL : &decoder->rejection;
+    return decoded;
+}
+
+static void score(struct workspace *workspace, const struct document *document)
+{
+    struct bytes text = document->text;
+    if (scorer_run(workspace->scorer, text.at, text.size, document->syntax, workspace->totals,
+                   NULL))
+        return;
+    text = normalise(&workspace->normaliser, text, document->syntax);
+    scorer_run(workspace->scorer, text.at, text.size, SYNTAX_NORMALISED, workspace->totals, NULL);
+}
+
+/* Returns whether the record was scored here. */
+static bool judge(struct workspace *workspace, const struct batch *batch, size_t index,
+                  struct outcome *outcome)
+{
+    const struct model_set *models = outcome->models;
+    bool by_device = batch->staged && batch->spans[index].on_device;
+    outcome->verdicts = NULL;
+    if (by_device) {
+        outcome->rejection = NULL;
+        outcome->document = batch->documents[index];
+        outcome->totals = (const int64_t *)batch->totals.data + index * models->totals_length;
+    } else if (decode(workspace, batch, index, outcome) && models) {
+        score(workspace, &outcome->document);
+        outcome->totals = workspace->totals;
+    } else {
+        return false;
+    }
+    for (size_t i = 0; i < models->count; i++)
+        workspace->verdicts[i] = verdict_decide(&models->classifiers[i], outcome->totals);
+    outcome->verdicts = workspace->verdicts;
+    return !by_device;
+}
+
+static void render(struct batch *batch, const struct outcome *outcome)
+{
+    struct event_list *events = &batch->events;
+    batch->renderer->render(batch->renderer->context, outcome, &events->lines);
+    if (batch->want_texts && !outcome->rejection) {
+        buffer_add_text(&events->texts, ",\"text\":");
+        json_write_string(&events->texts, utf8_first(outcome_text(outcome), SUBSCRIBER_TEXT_BYTES));
+    }
+    event_list_mark(events, outcome->rejection ? outcome->rejection->code : REJECT_NONE,
+                    outcome->verdicts);
+}
+
+size_t workspace_finish(struct workspace *workspace, struct batch *batch)
+{
+    struct outcome outcome = {
+        .models = batch->events.models, .timestamp = timestamp_now(), .workspace = workspace};
+    size_t scored = 0;
+    use_models(workspace, batch->events.models);
+    workspace->decoder.verbatim = batch->want_texts || batch->renderer->shows_text;
+    for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+        outcome.run = run;
+        outcome.seq = run->first_seq;
+        for (size_t i = run->first; i < run->first + run->count; i++, outcome.seq++) {
+            outcome.record = batch_record(batch, i);
+            scored += judge(workspace, batch, i, &outcome);
+            render(batch, &outcome);
+        }
+    }
+    decoder_reset(&workspace->decoder, KEPT_BYTES);
+    normaliser_reset(&workspace->normaliser, KEPT_BYTES);
+    return scored;
+}
+
+struct bytes outcome_text(const struct outcome *outcome)
+{
+    const struct document *document = &outcome->document;
+    return plain_text(&outcome->workspace->normaliser, document->text, document->syntax);
+}

@@ -1,0 +1,54 @@
+/* What a CPU worker does to a batch, and the memory that it does it in. */
+#pragma once
+
+#include "base/clock.h"
+#include "engine/batch.h"
+#include "engine/explain.h"
+#include "kernels/cpu/scorer.h"
+#include "text/normalise.h"
+
+struct workspace {
+    const struct cpu_kernel *kernel;
+    struct decoder decoder;
+    struct normaliser normaliser;
+
+    /* For the models of the last batch. */
+    struct model_set *models;
+    struct scorer *scorer;
+    int64_t *totals;
+    struct verdict verdicts[MAX_MODELS];
+    struct explainer explainer;
+};
+
+/* All that is known of a record, while it is rendered. */
+struct outcome {
+    const struct run *run;
+    uint64_t seq;
+    struct bytes record;
+    const struct rejection *rejection; /* if not NULL, the document has at most an id */
+    struct document document;
+    const struct model_set *models;
+    const int64_t *totals;
+    const struct verdict *verdicts;
+    struct timestamp timestamp;
+    struct workspace *workspace;
+};
+
+/* The document's text for people to read. Only a renderer that `shows_text` gets it unaltered. */
+struct bytes outcome_text(const struct outcome *outcome);
+
+/* Turns each outcome into the bytes that its stream is given. Runs on all workers at once. */
+struct renderer {
+    void (*render)(const void *context, const struct outcome *outcome, struct buffer *out);
+    const void *context;
+    bool shows_text;
+};
+
+struct workspace workspace_start(const struct cpu_kernel *kernel);
+void workspace_free(struct workspace *workspace);
+
+/* Decodes the records into the batch's memory, as spans for a device. */
+void workspace_stage(struct workspace *workspace, struct batch *batch);
+
+/* Scores whatever no device has scored, and renders every record. Returns how many it scored. */
+size_t workspace_finish(struct workspace *workspace, struct batch *batch);
