@@ -1,0 +1,11 @@
+/* The control socket: a command line in, one line of JSON out. */
+#pragma once
+
+#include "server/server.h"
+
+struct control *control_new(struct server *server);
+
+/* Takes NULL. */
+void control_free(struct control *control);
+
+void control_admit(struct control *control, int fd);

@@ -1,0 +1,244 @@
+#include "server/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "server/filter.h"
+
+#define FULL_BYTES (8 * MIB)
+#define WRITE_BYTES (64 * KIB) /* small enough that a slow pipe shows progress */
+#define RETRY_MILLISECONDS 250
+
+struct output {
+    char *path;
+    int fd, wake_fd;
+    struct filter filter;
+    uint64_t patience;
+    pthread_t thread;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct buffer waiting;
+    bool closing, reopening;
+
+    atomic_bool full, broken;
+    atomic_uint_fast64_t unwritten; /* bytes */
+};
+
+static bool is_standard_output(const struct output *output)
+{
+    return strcmp(output->path, "-") == 0;
+}
+
+static int open_file(const struct output *output)
+{
+    return is_standard_output(output)
+               ? STDOUT_FILENO
+               : open(output->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+}
+
+static void reopen_if_asked(struct output *output)
+{
+    pthread_mutex_lock(&output->lock);
+    bool asked = output->reopening;
+    output->reopening = false;
+    pthread_mutex_unlock(&output->lock);
+    if (!asked || is_standard_output(output))
+        return;
+    int fd = open_file(output);
+    if (fd < 0) {
+        log_error("cannot reopen %s, so the old file stays in use: %m", output->path);
+        return;
+    }
+    close(output->fd);
+    output->fd = fd;
+}
+
+/* A full disk may be emptied, so it is tried again and again, while the inputs wait. */
+static void write_lines(struct output *output, struct bytes lines)
+{
+    for (bool failing = false; lines.size && !output->broken;) {
+        ssize_t written = write(output->fd, lines.at, LESSER(lines.size, WRITE_BYTES));
+        if (written >= 0) {
+            if (failing)
+                log_info("%s can be written again", output->path);
+            failing = false;
+            lines = bytes_after(lines, (size_t)written);
+            output->unwritten -= (size_t)written;
+        } else if (errno == EPIPE || errno == EBADF) {
+            log_error("cannot write %s any more: %m", output->path);
+            output->broken = true;
+        } else if (errno == EAGAIN || errno == EINTR) {
+            poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, RETRY_MILLISECONDS);
+        } else {
+            if (!failing)
+                log_error("cannot write %s, so inputs wait: %m", output->path);
+            failing = true;
+            poll(NULL, 0, RETRY_MILLISECONDS);
+            reopen_if_asked(output);
+        }
+    }
+}
+
+static void *run(void *argument)
+{
+    struct output *output = argument;
+    struct buffer writing = {0};
+    for (bool closing = false; !closing;) {
+        pthread_mutex_lock(&output->lock);
+        while (output->waiting.size == 0 && !output->closing && !output->reopening)
+            pthread_cond_wait(&output->changed, &output->lock);
+        struct buffer spare = writing;
+        writing = output->waiting;
+        output->waiting = spare;
+        closing = output->closing;
+        if (atomic_exchange(&output->full, false))
+            eventfd_write(output->wake_fd, 1);
+        pthread_mutex_unlock(&output->lock);
+        reopen_if_asked(output);
+        write_lines(output, buffer_bytes(&writing));
+        buffer_reset(&writing, FULL_BYTES);
+    }
+    buffer_free(&writing);
+    return NULL;
+}
+
+static json_t *label_array(const struct text_list *lists)
+{
+    json_t *labels = json_array();
+    for (size_t i = 0; i < lists->count; i++) {
+        for (struct bytes rest = bytes_of(lists->items[i]); rest.size;) {
+            struct bytes label = bytes_cut(&rest, ',');
+            json_array_append_new(labels, json_stringn((const char *)label.at, label.size));
+        }
+    }
+    return labels;
+}
+
+/* The keys after the path are a subscriber's filter. */
+static bool read_keys(struct output *output, struct model_set *models, struct error *error)
+{
+    struct text_list labels = {0};
+    const char *model = NULL;
+    double min_score = NAN;
+    bool text = false, errors = false;
+    const struct option_row keys[] = {
+        {"labels", OPTION_LIST, &labels, "labels"},
+        {"model", OPTION_TEXT, &model, "a model's name"},
+        {"min_score", OPTION_NUMBER, &min_score, .least = -1e18, .most = 1e18},
+        {"text", OPTION_SWITCH, &text},
+        {"errors", OPTION_SWITCH, &errors},
+        {0},
+    };
+    struct error warning;
+    bool good = option_assign_suffixes(keys, output->path, error) &&
+                filter_set(&output->filter,
+                           json_pack("{s:o*,s:s*,s:o*,s:b,s:o*}", "labels",
+                                     labels.count ? label_array(&labels) : NULL, "model", model,
+                                     "min_score", json_real(min_score), "text", text, "errors",
+                                     errors ? json_true() : NULL),
+                           models, &warning, error) &&
+                (!warning.text[0] || fail(error, "%s", warning.text));
+    text_list_free(&labels);
+    return good;
+}
+
+static void free_output(struct output *output)
+{
+    filter_free(&output->filter);
+    buffer_free(&output->waiting);
+    free(output->path);
+    free(output);
+}
+
+struct output *output_open(struct server *server, struct error *error)
+{
+    struct output *output = memory_new(1, sizeof *output);
+    output->path = memory_print("%s", server->settings->output);
+    output->wake_fd = server->intake.wake_fd;
+    output->patience = (uint64_t)(GREATER(server->settings->drain_timeout, 1) * SECOND);
+    if (!read_keys(output, server->models, error) ||
+        ((output->fd = open_file(output)) < 0 && !fail(error, "cannot open it: %m"))) {
+        error_add_context(error, "--output %s", output->path);
+        free_output(output);
+        return NULL;
+    }
+    pthread_mutex_init(&output->lock, NULL);
+    pthread_cond_init(&output->changed, NULL);
+    output->thread = thread_start("output", run, output);
+    return output;
+}
+
+static void raise_flag(struct output *output, bool *flag)
+{
+    pthread_mutex_lock(&output->lock);
+    *flag = true;
+    pthread_mutex_unlock(&output->lock);
+    pthread_cond_signal(&output->changed);
+}
+
+bool output_close(struct output *output)
+{
+    if (!output)
+        return true;
+    raise_flag(output, &output->closing);
+    bool joined = false;
+    for (uint64_t before = UINT64_MAX; !joined && output->unwritten < before;) {
+        struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + output->patience);
+        before = output->unwritten;
+        joined = pthread_timedjoin_np(output->thread, NULL, &deadline) == 0;
+    }
+    uint64_t lost = output->unwritten;
+    if (lost)
+        log_error("the last %ju bytes of events could not be written to %s", (uintmax_t)lost,
+                  output->path);
+    if (!joined) /* the stuck thread keeps its memory */
+        return false;
+    bool closed = is_standard_output(output) || close(output->fd) == 0;
+    if (!closed)
+        log_error("cannot finish writing %s: %m", output->path);
+    free_output(output);
+    return closed && !lost;
+}
+
+void output_add_events(struct output *output, struct event_range events)
+{
+    pthread_mutex_lock(&output->lock);
+    size_t before = output->waiting.size;
+    if (filter_is_open(&output->filter))
+        buffer_add_bytes(&output->waiting, event_lines(events));
+    else
+        for (size_t i = events.first; i < events.first + events.count; i++)
+            filter_copy(&output->filter, events.list, i, &output->waiting);
+    output->unwritten += output->waiting.size - before;
+    output->full = output->waiting.size >= FULL_BYTES;
+    pthread_mutex_unlock(&output->lock);
+    pthread_cond_signal(&output->changed);
+}
+
+bool output_is_full(const struct output *output)
+{
+    return output && output->full;
+}
+
+bool output_is_broken(const struct output *output)
+{
+    return output && output->broken;
+}
+
+bool output_wants_texts(const struct output *output)
+{
+    return output && output->filter.with_text;
+}
+
+void output_reopen(struct output *output)
+{
+    if (output)
+        raise_flag(output, &output->reopening);
+}

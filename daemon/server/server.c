@@ -1,0 +1,249 @@
+#include "server/server.h"
+
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "server/control.h"
+#include "server/door.h"
+#include "server/feed.h"
+#include "server/output.h"
+#include "server/subscriber.h"
+
+#define LONGEST_BATCH_WAIT (2 * MILLISECOND)
+#define RUNNING_TICK (250 * MILLISECOND)
+#define STOPPING_TICK (5 * MILLISECOND)
+#define PATIENCE SECOND /* at the very end, with peers that take nothing */
+
+struct event *server_event(struct server *server, int fd, short what, event_callback_fn callback,
+                           void *argument)
+{
+    return memory_check(event_new(server->loop, fd, what, callback, argument));
+}
+
+void server_publish(struct server *server, struct event_range events)
+{
+    for (size_t i = events.first; i < events.first + events.count; i++) {
+        const struct verdict *verdicts = event_verdicts(events.list, i);
+        for (size_t m = 0; !event_mark(events.list, i).reject && m < server->models->count; m++)
+            server->label_counts[m][verdicts[m].label + 1]++;
+    }
+    subscribers_add_events(server->subscribers, events);
+    if (server->output)
+        output_add_events(server->output, events);
+}
+
+static void flush(struct server *server)
+{
+    event_del(server->flush_due);
+    intake_flush(&server->intake);
+}
+
+EVENT_CALLBACK(on_flush_due, flush)
+
+void server_consider_flush(struct server *server)
+{
+    server->intake.want_texts =
+        subscribers_want_texts(server->subscribers) || output_wants_texts(server->output);
+    if (!intake_has_unsent(&server->intake))
+        return;
+    if (dispatch_is_hungry(&server->engine->dispatch))
+        flush(server);
+    else if (!evtimer_pending(server->flush_due, NULL))
+        timer_start(server->flush_due, LONGEST_BATCH_WAIT);
+}
+
+static void collect(struct server *server)
+{
+    eventfd_t wakes;
+    eventfd_read(server->intake.wake_fd, &wakes);
+    intake_collect(&server->intake);
+    feeds_resume(server->feeds);
+    subscribers_send(server->subscribers);
+}
+
+EVENT_CALLBACK(on_woken, collect)
+
+static void enter_phase(struct server *server, enum server_phase phase)
+{
+    server->phase = phase;
+    server->phase_started = server->last_progress = clock_now();
+    timer_start(server->tick, STOPPING_TICK);
+    if (phase == SERVER_FLUSHING) {
+        feeds_cut(server->feeds);
+        return;
+    }
+    for (size_t i = 0; i < server->door_count; i++)
+        if (server->doors[i].kind != DOOR_CONTROL)
+            door_shut(&server->doors[i]);
+    log_info("stopping: reading %zu clients for up to %g s", feeds_count(server->feeds),
+             server->settings->drain_timeout);
+}
+
+static bool is_flushed(const struct server *server, uint64_t now, bool overdue)
+{
+    if (feeds_have_work(server->feeds))
+        return false;
+    bool all_taken =
+        feeds_count(server->feeds) == 0 && subscribers_are_up_to_date(server->subscribers);
+    return all_taken || now - server->last_progress > PATIENCE ||
+           (overdue && now - server->phase_started > 2 * PATIENCE);
+}
+
+static void tick(struct server *server)
+{
+    uint64_t now = clock_now();
+    bool overdue = clock_seconds(now - server->phase_started) >= server->settings->drain_timeout;
+    feeds_tick(server->feeds, now);
+    if (server->phase == SERVER_RUNNING) {
+        subscribers_tick(server->subscribers);
+        if (output_is_broken(server->output))
+            enter_phase(server, SERVER_DRAINING);
+    } else if (server->phase == SERVER_DRAINING) {
+        if (overdue || !feeds_have_work(server->feeds))
+            enter_phase(server, SERVER_FLUSHING);
+    } else if (is_flushed(server, now, overdue)) {
+        event_base_loopbreak(server->loop);
+    }
+}
+
+EVENT_CALLBACK(on_tick, tick)
+
+static void take_signal(struct server *server)
+{
+    struct signalfd_siginfo signal;
+    if (read(server->signal_fd, &signal, sizeof signal) != sizeof signal)
+        return;
+    if (signal.ssi_signo == SIGHUP)
+        output_reopen(server->output);
+    else if (server->phase != SERVER_FLUSHING) /* a second signal ends the wait for clients */
+        enter_phase(server, server->phase == SERVER_RUNNING ? SERVER_DRAINING : SERVER_FLUSHING);
+}
+
+EVENT_CALLBACK(on_signal, take_signal)
+
+/* Blocked in every thread and read from a descriptor, because OpenCL drivers replace handlers. */
+static bool catch_signals(struct server *server, struct error *error)
+{
+    sigset_t caught, blocked;
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGTERM);
+    sigaddset(&caught, SIGINT);
+    sigaddset(&caught, SIGHUP);
+    blocked = caught;
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &blocked, NULL);
+    server->signal_fd = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    return server->signal_fd >= 0 || fail(error, "cannot catch signals: %m");
+}
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static bool open_doors(struct server *server, struct error *error)
+{
+    const struct settings *settings = server->settings;
+    const char *control = settings->control;
+    const struct text_list specs[DOOR_KINDS] = {
+        settings->listen, settings->serve, settings->publish, {&control, control != NULL}};
+    size_t count = 0;
+    for (int kind = 0; kind < DOOR_KINDS; kind++)
+        count += specs[kind].count;
+    server->doors = memory_new(count, sizeof *server->doors);
+    for (enum door_kind kind = 0; kind < DOOR_KINDS; kind++)
+        for (size_t i = 0; i < specs[kind].count; i++)
+            if (!door_open(&server->doors[server->door_count++], server, kind, specs[kind].items[i],
+                           error))
+                return false;
+    return true;
+}
+
+static void start_events(struct server *server)
+{
+    server->woken =
+        server_event(server, server->intake.wake_fd, EV_READ | EV_PERSIST, on_woken, server);
+    server->signalled =
+        server_event(server, server->signal_fd, EV_READ | EV_PERSIST, on_signal, server);
+    server->tick = server_event(server, -1, EV_PERSIST, on_tick, server);
+    server->flush_due = server_event(server, -1, 0, on_flush_due, server);
+    event_add(server->woken, NULL);
+    event_add(server->signalled, NULL);
+    timer_start(server->tick, RUNNING_TICK);
+}
+
+static bool start(struct server *server, struct error *error)
+{
+    const struct settings *settings = server->settings;
+    raise_descriptor_limit();
+    server->started = clock_now();
+    server->renderer = event_renderer(&settings->events);
+    if (!(server->loop = event_base_new()))
+        return fail(error, "cannot make an event loop");
+    server->feeds = feeds_new(server);
+    server->subscribers = subscribers_new(server);
+    server->control = control_new(server);
+    if (!catch_signals(server, error) ||
+        !(server->models = model_set_load(&settings->models, error)) ||
+        !(server->engine = engine_start(&settings->engine, error)) ||
+        !intake_open(&server->intake, server->engine, server->models, &server->renderer, error) ||
+        (settings->output && !(server->output = output_open(server, error))) ||
+        !open_doors(server, error))
+        return false;
+    start_events(server);
+    for (size_t i = 0; i < server->door_count; i++)
+        log_info("%s on %s", door_kind_name(server->doors[i].kind), server->doors[i].name.text);
+    log_info("ready, with the model %s%s and %zu workers", server->models->classifiers[0].name,
+             server->models->count > 1 ? ", among others," : "", server->engine->worker_count);
+    return true;
+}
+
+/* Returns whether the output has every event. */
+static bool stop(struct server *server)
+{
+    for (size_t i = 0; i < server->door_count; i++)
+        door_close(&server->doors[i]);
+    free(server->doors);
+    control_free(server->control);
+    feeds_free(server->feeds);
+    subscribers_free(server->subscribers);
+    bool complete = output_close(server->output);
+    struct event *events[] = {server->woken, server->signalled, server->tick, server->flush_due};
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        if (events[i])
+            event_free(events[i]);
+    intake_release(&server->intake);
+    engine_stop(server->engine);
+    intake_close(&server->intake);
+    model_set_release(server->models);
+    if (server->loop)
+        event_base_free(server->loop);
+    return complete;
+}
+
+int server_run(const struct settings *settings)
+{
+    struct server *server = memory_new(1, sizeof *server);
+    struct error error;
+    server->settings = settings;
+    bool ran = start(server, &error) && (event_base_dispatch(server->loop) == 0 ||
+                                         fail(&error, "the event loop failed: %m"));
+    if (!ran)
+        log_failure(&error);
+    bool complete = stop(server);
+    if (ran)
+        log_info("stopped after %ju documents, of which %ju were rejected",
+                 (uintmax_t)server->intake.counters.documents_received,
+                 (uintmax_t)server->intake.counters.documents_rejected);
+    free(server);
+    return !ran ? EXIT_NOT_DONE : complete ? EXIT_DONE : EXIT_PARTLY_DONE;
+}
