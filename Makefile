@@ -1,0 +1,102 @@
+# `make` builds both programs into build/. README.md lists the other targets.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+HOST_CC ?= cc
+PYTHON ?= /usr/bin/python3
+
+# Options are tables, whose rows leave out the fields that they do not use.
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes \
+	-Wno-missing-field-initializers
+# Without contraction, scores and trained models do not depend on the processor.
+LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -pthread \
+	-ffp-contract=off -fno-math-errno
+LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lOpenCL -lm
+
+AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
+AVX512_FLAGS = $(AVX2_FLAGS) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+X86_SOURCES = $(wildcard kernels/cpu/avx*.c)
+IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
+
+KERNEL_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard kernels/cpu/*.c))
+LIBRARY_SOURCES = $(KERNEL_SOURCES) $(wildcard daemon/*/*.c)
+TOOL_SOURCES = $(wildcard tools/*.c tools/bench/*.c tools/eval/*.c tools/train/*.c)
+OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h) \
+	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl)
+GENERATED = $(addprefix $(BUILD)/generated/,glyphs.o entities.o opencl_source.o starter_terms.o)
+
+objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(TARGET_FLAGS) -MMD -MP
+LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
+
+.PHONY: all clean demo bench
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/gramsift $(BUILD)/gramsiftd
+
+$(BUILD)/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
+	@$(LINK) $(LIBRARIES)
+
+$(BUILD)/gramsiftd: $(BUILD)/daemon/main.o $(BUILD)/libgramsift.a
+	@$(LINK) $(LIBRARIES)
+
+$(BUILD)/libgramsift.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/kernels/cpu/avx2.o: TARGET_FLAGS = $(AVX2_FLAGS)
+$(BUILD)/kernels/cpu/avx512.o: TARGET_FLAGS = $(AVX512_FLAGS)
+
+$(BUILD)/headers-found:
+	@mkdir -p $(@D)
+	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h CL/cl.h | \
+		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
+		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
+	@touch $@
+
+$(BUILD)/%.o: %.c Makefile | $(BUILD)/headers-found
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(COMPILE) -c -o $@ $<
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+	@$(COMPILE) -c -o $@ $<
+
+$(BUILD)/generated/glyphs.c: tools/generate/glyphs.c kernels/glyph.h | $(BUILD)/headers-found
+	@mkdir -p $(@D)
+	@$(HOST_CC) -O2 -I. -o $(@D)/make_glyphs $< -lutf8proc
+	@$(@D)/make_glyphs > $@
+
+$(BUILD)/generated/entities.c: tools/generate/entities.py
+	@mkdir -p $(@D)
+	@$(PYTHON) $< > $@
+
+$(BUILD)/generated/opencl_source.c: $(OPENCL_SOURCES)
+$(BUILD)/generated/starter_terms.c: conf/starter.tsv
+$(BUILD)/generated/opencl_source.c $(BUILD)/generated/starter_terms.c: tools/generate/embed.py
+	@mkdir -p $(@D)
+	@$(PYTHON) tools/generate/embed.py $(basename $(@F)) $(filter-out %.py,$^) > $@
+
+# The compiler may not be installed yet, so these build in a second make.
+REMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+
+demo:
+	@tools/install-packages.sh build
+	@+$(REMAKE) all
+	@tools/demo.sh $(BUILD)
+
+$(BUILD)/hyperscan-peer: $(BUILD)/tools/peers/hyperscan.o $(BUILD)/libgramsift.a
+	@$(LINK) $(LIBRARIES) -lhs
+
+bench:
+	@tools/install-packages.sh build bench
+	@+$(REMAKE) all $(BUILD)/hyperscan-peer
+	@$(PYTHON) -B tools/peers/compare.py $(BUILD) $(ROWS)
+
+include tests/checks.mk
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

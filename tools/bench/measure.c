@@ -1,0 +1,143 @@
+#include "tools/bench/measure.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "engine/event.h"
+
+#define MADE_BYTES (32 * MIB)
+#define MADE_WORDS_PER_DOCUMENT 320
+#define MADE_VOCABULARY 100000
+
+static uint32_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (uint32_t)(*state >> 32);
+}
+
+/* Words follow Zipf's law, as in prose. One in four is a term of the model, and the rest are made
+ * up. */
+static void add_word(struct buffer *out, const struct model *model, uint64_t *state)
+{
+    uint64_t rank = (uint64_t)pow(MADE_VOCABULARY, next_random(state) / 0x1p32), seed = rank;
+    struct bytes term = model_spelling(model, next_random(&seed) % model->table.shape.slots);
+    if (rank % 4 == 0 && term.size)
+        buffer_add_bytes(out, term);
+    else
+        for (int letters = 2 + (int)log((double)rank) * 2 / 3; letters; letters--)
+            buffer_add_byte(out, (uint8_t)('a' + next_random(&seed) % 26));
+    buffer_add_byte(out, ' ');
+}
+
+bool workload_prepare(struct workload *workload, const struct text_list *inputs,
+                      const struct model_set *models, struct error *error)
+{
+    *workload = (struct workload){.made_fd = -1};
+    for (size_t i = 0; i < inputs->count; i++)
+        text_list_add(&workload->paths, inputs->items[i]);
+    if (inputs->count)
+        return walk_check(&(struct walk){0}, inputs, error);
+    struct buffer text = {0};
+    uint64_t state = 1;
+    for (size_t id = 0; text.size < MADE_BYTES; id++) {
+        buffer_print(&text, "<DOC>\n<DOCNO>%zu</DOCNO>\n", id);
+        for (int word = 0; word < MADE_WORDS_PER_DOCUMENT; word++)
+            add_word(&text, models->classifiers[0].model, &state);
+        buffer_add_text(&text, "\n</DOC>\n");
+    }
+    workload->made_fd = memfd_create("gramsift-bench", MFD_CLOEXEC);
+    bool made = (workload->made_fd >= 0 && file_write(workload->made_fd, buffer_bytes(&text))) ||
+                fail(error, "cannot make a file in memory: %m");
+    snprintf(workload->made_path, sizeof workload->made_path, "/proc/self/fd/%d",
+             workload->made_fd);
+    text_list_add(&workload->paths, workload->made_path);
+    buffer_free(&text);
+    return made;
+}
+
+void workload_free(struct workload *workload)
+{
+    if (workload->made_fd >= 0)
+        close(workload->made_fd);
+    text_list_free(&workload->paths);
+}
+
+/* Running totals, of which a measurement is the difference. */
+struct gauges {
+    double seconds, cpu_seconds, bytes, documents, device_documents, phases[JOB_PHASES], overlap;
+};
+
+static struct gauges read_gauges(const struct pipeline *pipeline)
+{
+    const struct counters *counters = &pipeline->intake.counters;
+    struct gauges gauges = {clock_seconds(clock_now()),
+                            clock_seconds(clock_read(CLOCK_PROCESS_CPUTIME_ID)),
+                            (double)counters->bytes_received, (double)counters->documents_received};
+    for (size_t i = 0; i < pipeline->engine->worker_count; i++) {
+        const struct worker *worker = &pipeline->engine->workers[i];
+        gauges.device_documents += worker->device ? (double)worker->documents : 0;
+        gauges.overlap += clock_seconds(worker->overlap_time);
+        for (int phase = 0; phase < JOB_PHASES; phase++)
+            gauges.phases[phase] += clock_seconds(worker->phase_times[phase]);
+    }
+    return gauges;
+}
+
+static struct speed speed_between(struct gauges start, struct gauges end)
+{
+    double seconds = end.seconds - start.seconds, bytes = end.bytes - start.bytes;
+    double documents = end.documents - start.documents;
+    struct speed speed = {bytes / seconds, documents / seconds,
+                          bytes / (end.cpu_seconds - start.cpu_seconds),
+                          (end.device_documents - start.device_documents) / documents};
+    for (int phase = 0; phase < JOB_PHASES; phase++)
+        speed.phase_shares[phase] = (end.phases[phase] - start.phases[phase]) / seconds;
+    double transfers =
+        (speed.phase_shares[PHASE_UPLOAD] + speed.phase_shares[PHASE_READ_BACK]) * seconds;
+    speed.overlap_share = transfers > 0 ? (end.overlap - start.overlap) / transfers : 0;
+    return speed;
+}
+
+static bool run_timed(struct pipeline *pipeline, const struct workload *workload, double seconds,
+                      struct speed *speed, struct error *error)
+{
+    pipeline_read_all(pipeline, &workload->paths);
+    pipeline_drain(pipeline);
+    if (pipeline->intake.counters.documents_scored == 0)
+        return fail(error, "no document could be scored%s%s", pipeline->rejections ? ": " : "",
+                    pipeline->first_rejection.text);
+    struct gauges start = read_gauges(pipeline);
+    do
+        pipeline_read_all(pipeline, &workload->paths);
+    while (clock_seconds(clock_now()) - start.seconds < seconds);
+    pipeline_drain(pipeline);
+    *speed = speed_between(start, read_gauges(pipeline));
+    for (size_t i = 0; i < MAX_DEVICES; i++)
+        if (pipeline->engine->devices[i] && pipeline->engine->devices[i]->failed)
+            return fail(error, "opencl:%zu failed", i);
+    return speed->documents_per_second > 0 ||
+           fail(error, "the input cannot be read twice; name a file");
+}
+
+bool measure_speed(const struct pipeline *like, const struct engine_options *options,
+                   const struct workload *workload, double seconds, struct speed *speed,
+                   struct error *error)
+{
+    const struct event_style style = {0};
+    struct pipeline pipeline = {.reading = like->reading,
+                                .engine_options = *options,
+                                .models = model_set_hold(like->models),
+                                .renderer = event_renderer(&style),
+                                .shows_rejections = true,
+                                .quiet = true,
+                                .out_fd = open("/dev/null", O_WRONLY | O_CLOEXEC)};
+    bool done =
+        pipeline_start(&pipeline, error) && run_timed(&pipeline, workload, seconds, speed, error);
+    close(pipeline.out_fd);
+    pipeline.reading.text_fields = (struct text_list){0}; /* borrowed */
+    pipeline_free(&pipeline);
+    return done;
+}

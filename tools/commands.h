@@ -1,0 +1,26 @@
+/* Each takes the arguments from its own name on, and returns the exit status. */
+#pragma once
+
+#include "base/command_line.h"
+#include "base/log.h"
+#include "base/memory.h"
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+};
+
+int train_main(int argc, char **argv);
+int compile_main(int argc, char **argv);
+int classify_main(int argc, char **argv);
+int eval_main(int argc, char **argv);
+int extract_main(int argc, char **argv);
+int send_main(int argc, char **argv);
+int ctl_main(int argc, char **argv);
+int info_main(int argc, char **argv);
+int devices_main(int argc, char **argv);
+int bench_main(int argc, char **argv);
+
+/* The suites of bench. */
+int throughput_main(int argc, char **argv);

@@ -1,0 +1,65 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "format/sniff.h"
+#include "input/source.h"
+#include "model/term_list.h"
+#include "tools/commands.h"
+
+#define MAX_LIST_BYTES (2 * GIB)
+
+static bool read_list(const char *path, struct buffer *text, struct error *error)
+{
+    struct source source = {strcmp(path, "-") == 0 ? STDIN_FILENO
+                                                   : open(path, O_RDONLY | O_CLOEXEC)};
+    if (source.fd < 0)
+        return fail(error, "cannot read %s: %m", path);
+    while (source.state < SOURCE_ENDED && text->size <= MAX_LIST_BYTES)
+        text->size += source_read(&source, buffer_room(text, MIB), MIB);
+    close(source.fd);
+    if (text->size > MAX_LIST_BYTES)
+        return fail(error, "%s is larger than %s", path, size_text(MAX_LIST_BYTES).text);
+    return (source.state == SOURCE_ENDED && sniff_is_text(buffer_bytes(text), &source.failure)) ||
+           fail(error, "cannot read %s: %s", path, source.failure.why.text);
+}
+
+int compile_main(int argc, char **argv)
+{
+    const char *output = NULL;
+    size_t counts_once = 0, alphabet = 0;
+    struct term_list list = {0};
+    const struct option_row flags[] = {
+        {"output", OPTION_TEXT, &output, "FILE", "the model to write", .letter = 'o'},
+        {"threshold", OPTION_NUMBER, &list.threshold, "X", "a score above this is a match (0)",
+         -1e18, 1e18},
+        {"count", OPTION_CHOICE, &counts_once, "all|once",
+         "how often a repeated term counts (all)"},
+        {"alphabet", OPTION_CHOICE, &alphabet, "unicode", "what a token is made of"},
+        {0},
+    };
+    const struct usage usage = {
+        "gramsift compile -o FILE [OPTION]... TERMS.tsv",
+        "Makes a model from lines of term<TAB>weight. A missing weight is 1, and # starts a "
+        "comment.\n"
+        "A document's score is the sum of its terms' weights; its label is match or nomatch.",
+        "gramsift compile -o secrets.model --threshold 5 secrets.tsv",
+        {flags},
+        .least_operands = 1,
+        .most_operands = 1};
+    list.name = command_line_parse(&usage, argc, argv).items[0];
+    if (!output)
+        command_line_refuse(&usage, "name the model to write with -o");
+
+    struct buffer text = {0};
+    struct container container = {0};
+    struct error error;
+    bool done = read_list(list.name, &text, &error);
+    list.text = buffer_bytes(&text);
+    list.once = counts_once;
+    done = done && term_list_compile(&list, &container, &error) &&
+           file_replace(output, container_bytes(&container), &error);
+    container_free(&container);
+    buffer_free(&text);
+    return !done ? log_failure(&error) : list.skipped ? EXIT_PARTLY_DONE : EXIT_DONE;
+}

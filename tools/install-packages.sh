@@ -1,0 +1,50 @@
+#!/bin/sh
+# Installs the Debian or Ubuntu packages that are missing, and says so first.
+# Usage: install-packages.sh build|test|test-all|lint|bench...
+set -eu
+
+# Vectorscan is Hyperscan for other processors.
+hyperscan() {
+    if [ "$(uname -m)" = x86_64 ]; then echo libhyperscan-dev; else echo libvectorscan-dev; fi
+}
+
+packages_for() {
+    case $1 in
+    build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
+        libxxhash-dev ocl-icd-opencl-dev opencl-headers ;;
+    test) echo libcmocka-dev python3-pytest python3-regex ;;
+    test-all) echo pocl-opencl-icd gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
+    lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
+    bench) echo fasttext "$(hyperscan)" ;;
+    *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
+    esac
+}
+
+wanted=
+for group in "$@"; do
+    wanted="$wanted $(packages_for "$group")"
+done
+
+if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu. Make sure that you have your system's:$wanted" >&2
+    exit 0
+fi
+
+set --
+for package in $wanted; do
+    dpkg-query -W -f '${Status}\n' "$package" 2>/dev/null | grep -q 'ok installed' ||
+        set -- "$@" "$package"
+done
+[ $# -gt 0 ] || exit 0
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+echo "These packages are missing, and will now be installed with apt-get: $*" >&2
+if [ "$(id -u)" != 0 ] && ! command -v sudo >/dev/null; then
+    echo "There is no sudo. As root, run: apt-get install $*" >&2
+    exit 1
+fi
+as_root apt-get update -qq || echo "The package lists could not all be updated." >&2
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2

@@ -1,0 +1,272 @@
+#include "tools/pipeline.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+
+#define OUT_BYTES (32 * KIB)
+#define IDLE_MILLISECONDS 2
+#define LONGEST_BATCH_WAIT (50 * MILLISECOND) /* when a pipe trickles */
+#define MOST_LOGGED_REJECTIONS 20
+#define PIPE_BYTES (1 << 20)
+
+struct input {
+    struct stream stream;
+    struct pipeline *pipeline;
+    char *path, *label, *folder;
+};
+
+void pipeline_init(struct pipeline *pipeline)
+{
+    *pipeline = (struct pipeline){.reading.max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
+                                  .engine_options = ENGINE_DEFAULTS,
+                                  .model_flags = {{"model", OPTION_LIST, &pipeline->model_specs,
+                                                   MODEL_SPEC, MODEL_SPEC_HELP, .letter = 'm'}},
+                                  .out_fd = STDOUT_FILENO};
+    pipeline->engine_options.caller_works = true;
+    reading_options(&pipeline->reading, pipeline->reading_flags);
+    pipeline->reading_flags[READING_ROWS - 1] =
+        (struct option_row){"max-document-bytes",
+                            OPTION_SIZE,
+                            &pipeline->reading.max_document_bytes,
+                            "SIZE",
+                            "a larger document is rejected (64M)",
+                            1,
+                            GIB};
+    engine_options_rows(&pipeline->engine_options, pipeline->engine_flags);
+}
+
+bool pipeline_load_models(struct pipeline *pipeline, struct error *error)
+{
+    return (pipeline->models = model_set_load(&pipeline->model_specs, error)) != NULL;
+}
+
+/* A rejection is rendered as a message and a NUL, and then as the command would have it. */
+static void render(const void *context, const struct outcome *outcome, struct buffer *out)
+{
+    const struct pipeline *pipeline = context;
+    if (outcome->rejection) {
+        const char *path = outcome->run->layout.path;
+        struct bytes id = outcome->document.id;
+        bool one_of_many = !path || outcome->seq > 0 || outcome->rejection->code != REJECT_NOT_TEXT;
+        buffer_add_text(out, path ? path : "standard input");
+        if (one_of_many)
+            buffer_print(out, ", document %ju%s%.*s", (uintmax_t)outcome->seq + 1,
+                         id.size ? ", id " : "", BYTES_SHOWN(id));
+        buffer_print(out, ": %s%c", outcome->rejection->why.text, 0);
+    }
+    if (!outcome->rejection || pipeline->shows_rejections)
+        pipeline->renderer.render(pipeline->renderer.context, outcome, out);
+}
+
+bool pipeline_start(struct pipeline *pipeline, struct error *error)
+{
+    if (!pipeline->models && strcmp(pipeline->engine_options.engines, "auto") == 0)
+        pipeline->engine_options.engines = "cpu";
+    pipeline->wrapper = (struct renderer){render, pipeline, pipeline->renderer.shows_text};
+    return reading_check(&pipeline->reading, error) &&
+           (pipeline->engine = engine_start(&pipeline->engine_options, error)) &&
+           intake_open(&pipeline->intake, pipeline->engine, pipeline->models, &pipeline->wrapper,
+                       error);
+}
+
+static void write_out(struct pipeline *pipeline, struct bytes bytes)
+{
+    if (pipeline->stopped || bytes.size == 0)
+        return;
+    if (pipeline->out_fd == STDOUT_FILENO)
+        log_progress_end();
+    if (!file_write(pipeline->out_fd, bytes))
+        pipeline->stopped = !fail(&pipeline->why_stopped, "cannot write the output: %m");
+}
+
+static void flush_out(struct pipeline *pipeline)
+{
+    write_out(pipeline, buffer_bytes(&pipeline->out));
+    pipeline->out.size = 0;
+}
+
+static void pass_on(struct pipeline *pipeline, struct bytes rendered)
+{
+    if (pipeline->consume) {
+        pipeline->stopped = pipeline->stopped ||
+                            !pipeline->consume(pipeline->context, rendered, &pipeline->why_stopped);
+        return;
+    }
+    if (pipeline->out.size + rendered.size >= OUT_BYTES)
+        flush_out(pipeline);
+    if (rendered.size >= OUT_BYTES)
+        write_out(pipeline, rendered);
+    else
+        buffer_add_bytes(&pipeline->out, rendered);
+}
+
+static void take_rejection(struct pipeline *pipeline, struct bytes rendered)
+{
+    const char *message = (const char *)bytes_cut(&rendered, 0).at;
+    if (pipeline->rejections++ == 0)
+        error_set(&pipeline->first_rejection, "%s", message);
+    if (pipeline->shows_rejections)
+        pass_on(pipeline, rendered);
+    else if (pipeline->rejections <= MOST_LOGGED_REJECTIONS)
+        log_warning("%s", message);
+}
+
+static void deliver(struct stream *stream, struct event_range events)
+{
+    struct pipeline *pipeline = ((struct input *)stream)->pipeline;
+    for (size_t at = events.first, end = events.first + events.count, next; at < end; at = next) {
+        bool rejected = event_mark(events.list, at).reject;
+        for (next = at + 1; !rejected && !pipeline->consume && next < end &&
+                            !event_mark(events.list, next).reject;)
+            next++;
+        struct bytes rendered = event_lines((struct event_range){events.list, at, next - at});
+        (rejected ? take_rejection : pass_on)(pipeline, rendered);
+    }
+}
+
+static void finish(struct stream *stream)
+{
+    struct input *input = (struct input *)stream;
+    if (stream->delivered == 0 && !input->pipeline->stopped)
+        log_warning("no document was found in %s: it is empty",
+                    input->path ? input->path : "standard input");
+    free(input->path);
+    free(input->label);
+    free(input->folder);
+    free(input);
+}
+
+void pipeline_drain(struct pipeline *pipeline)
+{
+    intake_flush(&pipeline->intake);
+    while (intake_wait(&pipeline->intake))
+        continue;
+    flush_out(pipeline);
+}
+
+/* Whoever writes to a pipe may be waiting for our answers before writing more. */
+static void await_pipe(struct pipeline *pipeline, int fd)
+{
+    struct pollfd readable = {.fd = fd, .events = POLLIN};
+    const struct intake *intake = &pipeline->intake;
+    if (intake_has_unsent(intake) &&
+        clock_now() - intake->open->first_record_time > LONGEST_BATCH_WAIT)
+        pipeline_drain(pipeline);
+    if (poll(&readable, 1, IDLE_MILLISECONDS) == 0) {
+        pipeline_drain(pipeline);
+        poll(&readable, 1, -1);
+    }
+}
+
+static void pump_all(struct pipeline *pipeline, struct stream *stream, bool is_pipe)
+{
+    const struct counters *counters = &pipeline->intake.counters;
+    for (enum pump_result result = PUMP_READ; result != PUMP_ENDED;) {
+        if (pipeline->stopped)
+            stream_cut(stream, NULL);
+        else if (is_pipe && result == PUMP_READ)
+            await_pipe(pipeline, stream->source.fd);
+        while ((result = stream_pump(stream, SIZE_MAX)) == PUMP_FULL)
+            intake_wait(&pipeline->intake);
+        if (!pipeline->quiet)
+            log_progress("read %ju documents, %ju MB", (uintmax_t)counters->documents_received,
+                         (uintmax_t)counters->bytes_received / 1000000);
+    }
+}
+
+void pipeline_complain(void *pipeline, const struct error *error)
+{
+    log_failure(error);
+    ((struct pipeline *)pipeline)->unreadable++;
+}
+
+static char *copy_of(const char *text)
+{
+    return text ? memory_print("%s", text) : NULL;
+}
+
+bool pipeline_read(struct pipeline *pipeline, const struct input_file *file)
+{
+    static const struct stream_handlers handlers = {deliver, finish};
+    struct stat status;
+    int fd = file->path ? open(file->path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    if (fd < 0 || fstat(fd, &status) != 0) {
+        struct error error;
+        error_set(&error, "cannot read %s: %m", file->path ? file->path : "standard input");
+        pipeline_complain(pipeline, &error);
+        return true;
+    }
+    if (S_ISFIFO(status.st_mode))
+        fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
+    struct input *input = memory_new(1, sizeof *input);
+    *input = (struct input){
+        .pipeline = pipeline, copy_of(file->path), copy_of(file->label), copy_of(file->folder)};
+    struct layout layout = {&pipeline->reading, NULL, input->path, input->label, input->folder};
+    stream_open(&input->stream, &pipeline->intake, &handlers, fd,
+                framer_start(layout, file->path ? ORIGIN_FILE : ORIGIN_PIPE));
+    pump_all(pipeline, &input->stream, !S_ISREG(status.st_mode));
+    stream_finish_if_done(&input->stream);
+    if (file->path)
+        close(fd);
+    return !pipeline->stopped;
+}
+
+static bool visit(void *pipeline, const struct input_file *file)
+{
+    return pipeline_read(pipeline, file);
+}
+
+void pipeline_read_all(struct pipeline *pipeline, const struct text_list *operands)
+{
+    struct walk walk = {pipeline->reading.want_label, visit, pipeline_complain, pipeline};
+    /* A model or a measure made from part of the data would mislead. */
+    if (walk.with_labels && !walk_check(&walk, operands, &pipeline->why_stopped))
+        pipeline->stopped = true;
+    else
+        walk_operands(&walk, operands);
+}
+
+int pipeline_finish(struct pipeline *pipeline)
+{
+    const struct counters *counters = &pipeline->intake.counters;
+    pipeline_drain(pipeline);
+    log_progress_end();
+    if (pipeline->stopped)
+        return log_failure(&pipeline->why_stopped);
+    if (pipeline->rejections)
+        log_warning("%zu of %ju documents %s rejected%s%s", pipeline->rejections,
+                    (uintmax_t)counters->documents_received,
+                    pipeline->rejections == 1 ? "was" : "were",
+                    pipeline->shows_rejections ? "; the first: " : "",
+                    pipeline->shows_rejections ? pipeline->first_rejection.text : "");
+    if (pipeline->intake.streams_opened == 0 && !pipeline->unreadable)
+        log_warning("no document was found: there are no files");
+    if (pipeline->unreadable && counters->documents_received == 0)
+        return EXIT_NOT_DONE;
+    return pipeline->rejections || pipeline->unreadable ? EXIT_PARTLY_DONE : EXIT_DONE;
+}
+
+int pipeline_run(struct pipeline *pipeline, const struct text_list *operands)
+{
+    struct error error;
+    if (!pipeline_start(pipeline, &error))
+        return log_failure(&error);
+    pipeline_read_all(pipeline, operands);
+    return pipeline_finish(pipeline);
+}
+
+void pipeline_free(struct pipeline *pipeline)
+{
+    intake_release(&pipeline->intake);
+    engine_stop(pipeline->engine);
+    intake_close(&pipeline->intake);
+    model_set_release(pipeline->models);
+    buffer_free(&pipeline->out);
+    text_list_free(&pipeline->model_specs);
+    text_list_free(&pipeline->reading.text_fields);
+}

@@ -1,0 +1,50 @@
+/* Rows become weights. The result never depends on the number of threads. */
+#pragma once
+
+#include "tools/train/rows.h"
+
+struct problem {
+    const struct rows *rows;
+    struct subset training;
+    enum method method;
+    double cost;        /* the SVM's C: the higher, the less it is regularised */
+    bool only_strength; /* a rough fit, to choose terms by, that keeps no weights */
+    size_t threads;
+};
+
+/* As a model has them: two labels share one column. */
+struct fit {
+    size_t columns;
+    float *weights;   /* a row for each term */
+    float *strengths; /* for each term, its largest weight either way */
+    double biases[MAX_LABELS];
+    double length_power;
+};
+
+struct fit fit_run(const struct problem *problem);
+void fit_free(struct fit *fit);
+
+/* A score for each label. */
+void fit_score(const struct fit *fit, const struct rows *rows, size_t index, double *scores);
+
+/* The methods. Each fills in the fit that it is given, through fit_store. */
+void svm_fit(const struct problem *problem, struct fit *fit);
+void bayes_fit(const struct problem *problem, struct fit *fit);
+
+static inline void fit_store(struct fit *fit, size_t term, size_t column, float weight)
+{
+    float strength = weight < 0 ? -weight : weight;
+    if (fit->weights)
+        fit->weights[term * fit->columns + column] = weight;
+    if (strength > fit->strengths[term])
+        fit->strengths[term] = strength;
+}
+
+/* The label that a column counts for. */
+static inline size_t column_label(const struct fit *fit, size_t column)
+{
+    return fit->columns == 1 ? 1 : column;
+}
+
+/* How many of the rows have each term. The caller frees it. */
+float *count_documents(const struct rows *rows, struct subset subset);

@@ -1,0 +1,56 @@
+/* Documents as rows of term numbers: all that fitting sees of them. */
+#pragma once
+
+#include "base/key_map.h"
+#include "tools/train/corpus.h"
+#include "tools/train/subset.h"
+
+enum method {
+    METHOD_SVM,
+    METHOD_NAIVE_BAYES
+};
+
+struct recipe {
+    enum method method;
+    size_t ngrams, max_terms, threads;
+    bool once;
+};
+
+struct row {
+    uint64_t start;
+    uint32_t size;
+    uint32_t tokens;
+    uint32_t label;
+};
+
+/* Unless terms count once, a term's repeats lie together in its row. */
+struct rows {
+    struct row *rows;
+    size_t count, term_count, label_count;
+    uint32_t *terms;
+    size_t mapped_bytes; /* if `terms` lie in a scratch file */
+};
+
+/* For each term, its key and a document that has it. */
+struct vocabulary {
+    uint64_t *keys;
+    uint32_t *documents;
+    size_t count;
+};
+
+/* A row for each of `documents`, in memory. The terms are theirs, or the commonest of them if there
+ * are very many, and the commonest come first. */
+void rows_from_sample(struct rows *rows, struct vocabulary *vocabulary, const struct corpus *corpus,
+                      struct subset documents, const struct recipe *recipe);
+
+/* A row for every document, of known terms only, in a scratch file. */
+bool rows_from_corpus(struct rows *rows, const struct vocabulary *vocabulary,
+                      const struct corpus *corpus, const struct recipe *recipe,
+                      struct error *error);
+
+/* The same rows with only the terms in `kept`, numbered by their places there. */
+struct rows rows_restrict(const struct rows *rows, struct subset kept);
+void vocabulary_restrict(struct vocabulary *vocabulary, struct subset kept);
+
+void rows_free(struct rows *rows);
+void vocabulary_free(struct vocabulary *vocabulary);

@@ -1,0 +1,213 @@
+/* NB-SVM (Wang and Manning 2012), each label against the rest.
+ *
+ * A term's feature is r / sqrt(tokens), where r is the log ratio of its share of the label's terms
+ * to its share of the rest's; features are scaled to a mean row length of 1. A squared-hinge SVM is
+ * fitted by dual coordinate descent (Hsieh et al. 2008), and the model keeps w times r.
+ *
+ * The time goes on fetching terms from memory, so eight labels are fitted at once: all that they
+ * need of a term fills one cache line. */
+#include <math.h>
+#include <pthread.h>
+
+#include "base/log.h"
+#include "base/thread.h"
+#include "tools/train/fit.h"
+
+#define LANES 8
+#define SMOOTHING 0.25F
+#define WORKING_BYTES GIB /* for all threads together */
+#define PREFETCH_DISTANCE 12
+
+/* It stops when no document's gradient is further than this from balance. A large corpus has learnt
+ * what it can after a few rounds, so the work is bounded too. */
+#define TOLERANCE 0.05F
+#define MOST_ROUNDS 40
+#define ROUGH_ROUNDS 6
+#define LEAST_ROUNDS 4
+#define MOST_TERM_VISITS 1500000000
+
+typedef float lanes __attribute__((vector_size(LANES * sizeof(float))));
+
+struct term {
+    lanes weight;  /* w times r */
+    lanes squared; /* r squared */
+};
+
+struct group {
+    const struct problem *problem;
+    size_t first_label, width;
+    struct term *terms;
+    float *duals; /* `width` for each training row */
+    lanes bias;
+};
+
+struct fitting {
+    const struct problem *problem;
+    struct fit *fit;
+    float *documents; /* with each term */
+    size_t rounds;
+    pthread_mutex_t lock; /* guards the fit */
+};
+
+static const struct row *training_row(const struct problem *problem, size_t i)
+{
+    return &problem->rows->rows[problem->training.indexes[i]];
+}
+
+static void find_ratios(struct group *group, const float *documents)
+{
+    const struct problem *problem = group->problem;
+    const size_t term_count = problem->rows->term_count;
+    double own_totals[LANES] = {0}, total = 0, smoothing = 0;
+    for (size_t i = 0; i < problem->training.count; i++) {
+        const struct row *row = training_row(problem, i);
+        const uint32_t *terms = problem->rows->terms + row->start;
+        size_t lane = row->label - group->first_label;
+        for (size_t at = 0; lane < group->width && at < row->size; at++) {
+            bool first_use = at == 0 || terms[at] != terms[at - 1];
+            group->terms[terms[at]].squared[lane] += (float)first_use;
+            own_totals[lane] += first_use;
+        }
+    }
+    for (size_t term = 0; term < term_count; term++) {
+        total += documents[term];
+        smoothing += documents[term] > 0 ? SMOOTHING : 0;
+    }
+    for (size_t term = 0; term < term_count; term++) {
+        for (size_t lane = 0; lane < group->width && documents[term] > 0; lane++) {
+            float own = group->terms[term].squared[lane];
+            float balance =
+                (float)((total - own_totals[lane] + smoothing) / (own_totals[lane] + smoothing));
+            float ratio = logf((own + SMOOTHING) / (documents[term] - own + SMOOTHING) * balance);
+            group->terms[term].squared[lane] = ratio * ratio;
+        }
+    }
+}
+
+/* The row's sum of weights, and its squared length. A term used n times adds n squared to that. */
+static struct term sum_row(const struct group *group, const struct row *row)
+{
+    const uint32_t *terms = group->problem->rows->terms + row->start;
+    struct term sum = {0};
+    float growth = 1;
+    for (size_t at = 0; at < row->size; at++) {
+        const struct term *term = &group->terms[terms[at]];
+        if (at + PREFETCH_DISTANCE < row->size)
+            __builtin_prefetch(&group->terms[terms[at + PREFETCH_DISTANCE]]);
+        growth = at > 0 && terms[at] == terms[at - 1] ? growth + 2 : 1;
+        sum.weight += term->weight;
+        sum.squared += term->squared * growth;
+    }
+    return sum;
+}
+
+static float length_scale(const struct row *row)
+{
+    return 1 / sqrtf((float)GREATER(row->tokens, 1));
+}
+
+static void normalise_ratios(struct group *group)
+{
+    const struct problem *problem = group->problem;
+    double lengths[LANES] = {0};
+    lanes scale = {0};
+    for (size_t i = 0; i < problem->training.count; i++) {
+        const struct row *row = training_row(problem, i);
+        struct term sum = sum_row(group, row);
+        for (size_t lane = 0; lane < group->width; lane++)
+            lengths[lane] += sqrtf(sum.squared[lane]) * length_scale(row);
+    }
+    for (size_t lane = 0; lane < group->width; lane++)
+        scale[lane] =
+            lengths[lane] > 0 ? (float)pow((double)problem->training.count / lengths[lane], 2) : 0;
+    for (size_t term = 0; term < problem->rows->term_count; term++)
+        group->terms[term].squared *= scale;
+}
+
+/* Brings one row into balance, and returns how far out it was. */
+static float visit_row(struct group *group, size_t i)
+{
+    const struct row *row = training_row(group->problem, i);
+    const float slack = (float)(0.5 / group->problem->cost), scale = length_scale(row);
+    struct term sum = sum_row(group, row);
+    float *duals = group->duals + i * group->width, worst = 0;
+    lanes step = {0};
+    for (size_t lane = 0; lane < group->width; lane++) {
+        float sign = row->label == group->first_label + lane ? 1 : -1;
+        float gradient =
+            sign * (sum.weight[lane] * scale + group->bias[lane]) - 1 + slack * duals[lane];
+        if (duals[lane] == 0 && gradient >= 0)
+            continue;
+        float dual = duals[lane] - gradient / (sum.squared[lane] * scale * scale + 1 + slack);
+        dual = GREATER(dual, 0);
+        step[lane] = (dual - duals[lane]) * sign;
+        duals[lane] = dual;
+        worst = GREATER(worst, fabsf(gradient));
+    }
+    group->bias += step;
+    step *= scale;
+    const uint32_t *terms = group->problem->rows->terms + row->start;
+    for (size_t at = 0; worst > 0 && at < row->size; at++)
+        group->terms[terms[at]].weight += step * group->terms[terms[at]].squared;
+    return worst;
+}
+
+static void descend(struct group *group, size_t rounds)
+{
+    struct subset order = subset_of_all(group->problem->training.count);
+    uint64_t seed = group->first_label;
+    float worst = INFINITY;
+    for (size_t round = 0; round < rounds && worst > TOLERANCE; round++) {
+        log_progress("fitting %zu documents and %zu terms: label %zu, round %zu", order.count,
+                     group->problem->rows->term_count, group->first_label + 1, round + 1);
+        subset_shuffle(order, &seed);
+        worst = 0;
+        for (size_t i = 0; i < order.count; i++) {
+            float imbalance = visit_row(group, order.indexes[i]);
+            worst = GREATER(worst, imbalance);
+        }
+    }
+    free(order.indexes);
+}
+
+static void fit_group(void *context, size_t index)
+{
+    struct fitting *fitting = context;
+    const struct problem *problem = fitting->problem;
+    struct fit *fit = fitting->fit;
+    const size_t term_count = problem->rows->term_count, first_column = index * LANES;
+    struct group group = {problem, column_label(fit, first_column),
+                          LESSER(fit->columns - first_column, LANES),
+                          pages_new(term_count * sizeof(struct term))};
+    group.duals = memory_new(problem->training.count * group.width, sizeof(float));
+    find_ratios(&group, fitting->documents);
+    normalise_ratios(&group);
+    descend(&group, fitting->rounds);
+
+    pthread_mutex_lock(&fitting->lock);
+    for (size_t term = 0; term < term_count; term++)
+        for (size_t lane = 0; lane < group.width; lane++)
+            fit_store(fit, term, first_column + lane, group.terms[term].weight[lane]);
+    for (size_t lane = 0; lane < group.width; lane++)
+        fit->biases[group.first_label + lane] = group.bias[lane];
+    pthread_mutex_unlock(&fitting->lock);
+    pages_free(group.terms, term_count * sizeof(struct term));
+    free(group.duals);
+}
+
+void svm_fit(const struct problem *problem, struct fit *fit)
+{
+    struct fitting fitting = {problem, fit, count_documents(problem->rows, problem->training),
+                              .lock = PTHREAD_MUTEX_INITIALIZER};
+    size_t visits = 1;
+    for (size_t i = 0; i < problem->training.count; i++)
+        visits += training_row(problem, i)->size;
+    size_t most_rounds = problem->only_strength ? ROUGH_ROUNDS : MOST_ROUNDS;
+    fitting.rounds = LESSER(most_rounds, GREATER(MOST_TERM_VISITS / visits, LEAST_ROUNDS));
+    size_t bytes =
+        problem->rows->term_count * sizeof(struct term) + problem->training.count * sizeof(lanes);
+    fit->length_power = 0.5;
+    thread_for_each((fit->columns + LANES - 1) / LANES,
+                    LESSER(problem->threads, WORKING_BYTES / (bytes + 1) + 1), fit_group, &fitting);
+    free(fitting.documents);
+}
