@@ -1,0 +1,91 @@
+import lzma
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Daemon, run
+
+DATA = Path(os.environ.get("GRAMSIFT_DATA", ROOT / "../shared/data"))
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("data") and not (DATA / "text").is_dir():
+        pytest.skip("the public test data is not in $GRAMSIFT_DATA")
+    if item.get_closest_marker("opencl") and b"opencl:0" not in run("devices").stdout:
+        pytest.skip("there is no OpenCL device; make test-all installs PoCL")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_stored_tuning(tmp_path_factory):
+    os.environ["GRAMSIFT_TUNING"] = str(tmp_path_factory.mktemp("tuning") / "none.json")
+
+
+@pytest.fixture(scope="session")
+def data(tmp_path_factory):
+    """The folder of public text, unpacked."""
+    folder = tmp_path_factory.mktemp("data")
+    for packed in (DATA / "text").glob("*.xz"):
+        (folder / packed.stem).write_bytes(lzma.decompress(packed.read_bytes()))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(data):
+    """Trains on a public set with default flags, once."""
+    def model(name):
+        path = data / f"{name}.model"
+        if not path.exists():
+            run("train", "-o", path, data / f"{name}.train.jsonl")
+        return path
+    return model
+
+
+@pytest.fixture
+def write(tmp_path):
+    def make(name, contents):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+        return path
+    return make
+
+
+@pytest.fixture
+def compile_list(write):
+    def make(terms, *flags, name="terms"):
+        source = write(f"{name}.tsv", terms)
+        run("compile", "-o", source.with_suffix(".model"), *flags, source)
+        return source.with_suffix(".model")
+    return make
+
+
+@pytest.fixture
+def digits(compile_list):
+    """A model whose score shows which words were read."""
+    return compile_list("one\t1\nten\t10\nhundred\t100\ncafé\t1000\n", name="digits")
+
+
+@pytest.fixture
+def start():
+    """Starts daemons. Any that a test leaves running must stop cleanly."""
+    started = []
+
+    def make(*arguments, **options):
+        folder = Path(tempfile.mkdtemp())  # a socket's path must be short
+        started.append(Daemon(folder, arguments, **options))
+        return started[-1]
+    yield make
+    try:
+        for daemon in started:
+            if daemon.process.poll() is None:
+                daemon.terminate()
+                daemon.process.send_signal(signal.SIGTERM)
+                assert daemon.wait() == 0, daemon.log()
+    finally:
+        for daemon in started:
+            daemon.process.kill()
+            shutil.rmtree(daemon.control.parent)

@@ -1,0 +1,168 @@
+"""Runs the real programs, and talks to the daemon through sockets on loopback."""
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GRAMSIFT_BUILD", ROOT / "build"))
+PATIENCE = 120  # only ever reached by a failure
+
+
+def run(*arguments, stdin=b"", status=0, env=None, program="gramsift", wrapper=()):
+    done = subprocess.run([*wrapper, BUILD / program, *map(str, arguments)], input=stdin,
+                          capture_output=True, timeout=5 * PATIENCE,
+                          env={**os.environ, **(env or {})})
+    done.stderr = done.stderr.decode()
+    assert done.returncode == status, done.stderr
+    assert "Sanitizer" not in done.stderr, done.stderr
+    return done
+
+
+def parse(lines):
+    return [json.loads(line.decode()) for line in lines.splitlines()]
+
+
+def events(*arguments, **options):
+    return parse(run(*arguments, **options).stdout)
+
+
+def timeless(found):
+    return [{key: value for key, value in event.items() if key not in ("timestamp", "stream")}
+            for event in found]
+
+
+def outcomes(found):
+    """Each event's score, or its error code."""
+    return [event["error"]["code"] if "error" in event else event["score"] for event in found]
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def cpu_engines():
+    return re.findall(r"^(\w+) +CPU", run("devices").stdout.decode(), re.MULTILINE)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+class Client:
+    def __init__(self, address, receive_buffer=None):
+        local = address.startswith("unix:")
+        host, _, port = address.rpartition(":")
+        self.socket = socket.socket(socket.AF_UNIX if local else socket.AF_INET)
+        if receive_buffer:
+            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, receive_buffer)
+        self.socket.settimeout(PATIENCE)
+        self.socket.connect(address[5:] if local else (host, int(port)))
+        if not local:
+            self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.reader = self.socket.makefile("rb")
+
+    def send(self, data):
+        self.socket.sendall(data)
+        return self
+
+    def end(self):
+        self.socket.shutdown(socket.SHUT_WR)
+        return self
+
+    def read(self, count=1):
+        return [json.loads(self.reader.readline()) for _ in range(count)]
+
+    def read_rest(self):
+        return parse(self.reader.read())
+
+    def exchange(self, pieces):
+        """Sends while it reads, as a serve client should."""
+        def send_all():
+            for piece in pieces:
+                self.send(piece)
+            self.end()
+        sender = threading.Thread(target=send_all)
+        sender.start()
+        replies = self.read_rest()
+        sender.join()
+        self.close()
+        return replies
+
+    def fill(self, block, most):
+        """Sends until the daemon stops reading, and returns how many bytes that took."""
+        self.socket.settimeout(1)
+        sent = 0
+        try:
+            while sent < most:
+                sent += self.socket.send(block[sent % len(block):])
+        except TimeoutError:
+            pass
+        self.socket.settimeout(PATIENCE)
+        return sent
+
+    def close(self):
+        self.reader.close()
+        self.socket.close()
+
+    def reset(self):
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, b"\1\0\0\0\0\0\0\0")
+        self.close()
+
+
+class Daemon:
+    def __init__(self, folder, arguments, env=None, wrapper=(), stdout=None):
+        self.control = folder / "ctl"
+        self.log_path = folder / "log"
+        with open(self.log_path, "wb") as log:
+            self.process = subprocess.Popen(
+                [*wrapper, BUILD / "gramsiftd", "--control", self.control, *map(str, arguments)],
+                stderr=log, stdout=stdout, env={**os.environ, **(env or {})})
+        wait_until(lambda: "ready" in self.log() or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log()
+        self.addresses = dict(re.findall(r"(listen|serve|publish|control) on (\S+)", self.log()))
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def connect(self, door, **options):
+        return Client(self.addresses[door], **options)
+
+    def subscribe(self, request=None, **options):
+        client = self.connect("publish", **options)
+        assert client.read()[0]["event_type"] == "hello"
+        if request is not None:
+            assert client.send(jsonl([request])).read() == [{"event_type": "subscribed"}]
+        return client
+
+    def stats(self):
+        return self.connect("control").exchange([b"stats\n"])[0]
+
+    def await_documents(self, count):
+        def counted():
+            stats = self.stats()
+            documents = stats["documents"]
+            return documents["received"] >= count and not documents["in_flight"] and stats
+        return wait_until(counted)
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1000
+
+    def terminate(self):
+        self.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: "stopping" in self.log())
+
+    def wait(self):
+        status = self.process.wait(PATIENCE)
+        assert "Sanitizer" not in self.log(), self.log()
+        return status

@@ -1,0 +1,55 @@
+"""The token rule and a term list's score, written from the documentation and sharing no code or
+Unicode data with the programs."""
+import functools
+import html
+import unicodedata
+from collections import Counter
+
+import regex
+
+UNSPACED = (r"[[\p{Han}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}"
+            r"\u3006\u3040-\u30ff\U0001aff0-\U0001b16f]&&[\p{L}\p{M}\p{N}]--[\U00016fe0-\U00016fff]]")
+SOLO = rf"[{UNSPACED}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}]"
+TOKEN = regex.compile(rf"{SOLO}|[[\p{{L}}\p{{M}}\p{{N}}]--{SOLO}]+", regex.VERSION1)
+IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+TAG = regex.compile(r"<[A-Za-z/!?][^>]*>?")
+ENTITY = regex.compile(r"&(#[0-9]+|#[xX][0-9a-fA-F]+|[A-Za-z0-9]+);")
+
+
+@functools.cache
+def fold_character(character):
+    folded = character
+    for _ in range(3):
+        folded = IGNORABLE.sub("", unicodedata.normalize("NFKC", folded.casefold()))
+    return folded
+
+
+def tokens(text):
+    if text.isascii():
+        return regex.findall("[a-z0-9]+", text.lower())
+    return TOKEN.findall(unicodedata.normalize("NFC", "".join(map(fold_character, text))))
+
+
+def decode_entity(match):
+    if match[1].startswith("#"):
+        return html.unescape(match[0]) or " "
+    return html.entities.html5.get(match[1] + ";", match[0])
+
+
+def strip_markup(text):
+    return ENTITY.sub(decode_entity, TAG.sub(" ", text))
+
+
+def trec_texts(collection):
+    for body in regex.findall(r"(?is)<doc(?:\s[^>]*)?>(.*?)</doc>", collection):
+        yield strip_markup(regex.sub(r"(?is)<docno>.*?</docno>", " ", body, count=1))
+
+
+def terms_of(words, lengths):
+    return Counter(" ".join(words[at:at + length])
+                   for length in lengths for at in range(len(words) - length + 1))
+
+
+def score(weights, words, once=False, lengths=(1, 2, 3)):
+    return sum(weights.get(term, 0) * (1 if once else count)
+               for term, count in terms_of(words, lengths).items())

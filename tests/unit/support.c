@@ -1,0 +1,122 @@
+#include "tests/unit/support.h"
+
+#include <stdio.h>
+
+#include "base/key_map.h"
+#include "text/normalise.h"
+
+size_t random_below(uint64_t *seed, size_t limit)
+{
+    *seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (*seed >> 32) * limit >> 32;
+}
+
+void random_text(uint64_t *seed, size_t pieces, bool hard, struct buffer *out)
+{
+    static const char *const common[] = {"the ", "a ", "Wire ", "FUND, ", "x1 ",
+                                         "to\n", "7",  "b",     " "};
+    static const char *const rare[] = {"<p>",
+                                       "</p>",
+                                       "<a href=\"wire\">",
+                                       "<",
+                                       ">",
+                                       "< b",
+                                       "<!-- 语 -->",
+                                       "&amp;",
+                                       "&lt;",
+                                       "&#33;",
+                                       "& ",
+                                       "Привет",
+                                       "ÉTÉ",
+                                       "ß",
+                                       "中",
+                                       "文",
+                                       "ก",
+                                       "©",
+                                       "😀",
+                                       "\xc2\xad",
+                                       "\xe2\x80\x8b",
+                                       "—",
+                                       "Ｗ",
+                                       "\xff",
+                                       "\xd0",
+                                       "\xe4\xb8",
+                                       "\x80",
+                                       "\xed\xa0\x80",
+                                       "sixteenbytestoken",
+                                       "sixteenbytestoke",
+                                       "\t"};
+    static const char *const hard_ones[] = {
+        "e\xcc\x81", "ﬃ",  "㈱", "&eacute;", "&#x41;", "&nosuch;", "\xcc\xa3\xcc\x87",
+        "ᄒ",        "ᅡ", "ᆫ", "½",        "İ",      "ﷺ",        "ｶﾞ"};
+    for (size_t i = 0; i < pieces; i++) {
+        size_t kind = random_below(seed, 1000);
+        if (kind < 3)
+            for (size_t left = random_below(seed, 400); left; left--)
+                buffer_add_text(out, kind ? "q" : "я");
+        else if (kind < 30 && hard)
+            buffer_add_text(out, RANDOM_ITEM(seed, hard_ones));
+        else
+            buffer_add_text(out, kind < 300 ? RANDOM_ITEM(seed, rare) : RANDOM_ITEM(seed, common));
+    }
+}
+
+static struct term_set random_terms(uint64_t *seed, bool exact, uint32_t longest)
+{
+    struct normaliser normaliser = {0};
+    struct key_map seen = {0};
+    struct term_set terms = {0};
+    struct buffer text = {0};
+    random_text(seed, 4000, true, &text);
+    for (struct bytes rest = spell_tokens(&normaliser, buffer_bytes(&text), SYNTAX_PLAIN);
+         rest.size; bytes_cut(&rest, ' ')) {
+        struct bytes after = rest;
+        for (size_t left = 1 + random_below(seed, longest); left; left--)
+            bytes_cut(&after, ' ');
+        struct bytes spelling = bytes_first(rest, rest.size - after.size - 1);
+        uint32_t tokens;
+        uint64_t key = term_key(spelling, exact, &tokens);
+        if (key_map_add(&seen, key) == terms.count)
+            term_set_add(&terms, key, tokens, spelling);
+    }
+    normaliser_reset(&normaliser, 0);
+    key_map_free(&seen);
+    buffer_free(&text);
+    return terms;
+}
+
+struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool once)
+{
+    bool exact = labels == 0;
+    struct term_set terms = random_terms(seed, exact, longest);
+    struct buffer weights = {0};
+    for (size_t i = 0; i < terms.count * (exact ? 1 : columns_for_labels(labels)); i++) {
+        int64_t weight = ((int64_t)random_below(seed, 65535) - 32767) * (exact ? 1000003 : 1);
+        buffer_add(&weights, &weight, exact ? sizeof(int64_t) : sizeof(int16_t));
+    }
+    json_t *facts = json_pack("{s:[],s:[],s:i,s:i,s:i,s:i,s:i}", "labels", "biases", "decimals", 0,
+                              "threshold", 0, "unit", 1, "length_power", 0, "temperature", 1);
+    for (size_t label = 0; label < GREATER(labels, 2); label++) {
+        json_array_append_new(json_object_get(facts, "labels"), json_sprintf("label%zu", label));
+        json_array_append_new(json_object_get(facts, "biases"), json_real(0));
+    }
+    struct container container;
+    struct error error;
+    assert_true(model_build(&(struct blueprint){exact ? KIND_TERM_LIST : KIND_TRAINED, facts, once,
+                                                &terms, weights.data},
+                            &container, &error));
+    json_decref(facts);
+    term_set_free(&terms);
+    buffer_free(&weights);
+    struct model *model = model_open(container, &error);
+    assert_non_null(model);
+    return model;
+}
+
+void assert_bytes_equal(struct bytes actual, struct bytes expected)
+{
+    if (!bytes_equal(actual, expected))
+        print_error("got  %.*s\nwant %.*s\n", (int)actual.size, actual.at, (int)expected.size,
+                    expected.at);
+    assert_true(bytes_equal(actual, expected));
+}

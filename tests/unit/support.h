@@ -1,0 +1,26 @@
+/* What the unit tests share. Property tests are seeded, so a failure repeats. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#undef fail /* ours returns an error */
+
+#include "model/build.h"
+
+/* Below `limit`. */
+size_t random_below(uint64_t *seed, size_t limit);
+
+#define RANDOM_ITEM(seed, array) (array)[random_below(seed, COUNT_OF(array))]
+
+/* Appends words of several scripts, tags, entities, long tokens and invalid bytes. With `hard`,
+ * also what has to be normalised. */
+void random_text(uint64_t *seed, size_t pieces, bool hard, struct buffer *out);
+
+/* A model of terms that occur in such texts, with random weights. 0 labels make a term list. */
+struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool once);
+
+void assert_bytes_equal(struct bytes actual, struct bytes expected);

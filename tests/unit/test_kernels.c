@@ -1,0 +1,150 @@
+/* Every CPU kernel against an obvious model: spell the tokens out, and look each term up. */
+#include "kernels/cpu/scorer.h"
+#include "tests/unit/support.h"
+#include "text/normalise.h"
+
+#define MODELS 6
+
+struct fixture {
+    struct model *models[MODELS];
+    struct term_table tables[MODELS];
+    size_t length;
+    struct normaliser normaliser;
+};
+
+static int set_up(void **state)
+{
+    const struct {
+        size_t labels;
+        uint32_t longest;
+        bool once;
+    } kinds[MODELS] = {{0, 3, false}, {0, 16, true}, {2, 2, true},
+                       {5, 1, false}, {20, 3, true}, {256, 2, false}};
+    struct fixture *fixture = *state = memory_new(1, sizeof *fixture);
+    uint64_t seed = 1;
+    for (size_t i = 0; i < MODELS; i++) {
+        fixture->models[i] = random_model(&seed, kinds[i].labels, kinds[i].longest, kinds[i].once);
+        fixture->tables[i] = fixture->models[i]->table;
+    }
+    fixture->length = totals_length(fixture->tables, MODELS);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    struct fixture *fixture = *state;
+    for (size_t i = 0; i < MODELS; i++)
+        model_free(fixture->models[i]);
+    normaliser_reset(&fixture->normaliser, 0);
+    free(fixture);
+    return 0;
+}
+
+static void add_obviously(const struct term_table *table, struct bytes spelled, int64_t *totals)
+{
+    bool *seen = memory_new(table->shape.slots, sizeof *seen);
+    for (; spelled.size; bytes_cut(&spelled, ' ')) {
+        struct bytes rest = spelled;
+        uint64_t key = 0;
+        for (uint32_t length = 0, slot; length < table_max_tokens(&table->shape) && rest.size;
+             length++) {
+            key = key_append(key, spelled_token_key(bytes_cut(&rest, ' '), table->shape.exact));
+            if (!table_find(table, key, false, &slot) || (table->shape.once && seen[slot]))
+                continue;
+            seen[slot] = true;
+            totals[0]++;
+            for (uint32_t column = 0; column < table->shape.columns; column++)
+                totals[1 + column] += table_weight(table, slot, column);
+        }
+    }
+    free(seen);
+}
+
+static int64_t *score_obviously(struct fixture *fixture, struct bytes text, enum text_syntax syntax)
+{
+    int64_t *totals = memory_new(fixture->length, sizeof *totals), *own = totals + 1;
+    struct bytes spelled = spell_tokens(&fixture->normaliser, text, syntax);
+    for (size_t i = 0; i < spelled.size; i++)
+        totals[0] += spelled.at[i] == ' ';
+    for (size_t i = 0; i < MODELS; own += table_totals(&fixture->tables[i++].shape))
+        add_obviously(&fixture->tables[i], spelled, own);
+    return totals;
+}
+
+/* Returns how many texts the kernel scored without help. */
+static size_t check_kernel(struct fixture *fixture, const struct cpu_kernel *kernel, size_t texts,
+                           size_t most_pieces)
+{
+    struct scorer *scorer = scorer_create(kernel, fixture->tables, MODELS);
+    int64_t *totals = memory_new(fixture->length, sizeof *totals), hits = 0;
+    struct buffer buffer = {0};
+    uint64_t seed = most_pieces;
+    size_t unaided = 0;
+    for (size_t i = 0; i < texts; i++) {
+        enum text_syntax syntax = i % 2 ? SYNTAX_MARKUP : SYNTAX_PLAIN;
+        buffer.size = 0;
+        random_text(&seed, random_below(&seed, most_pieces), i % 3 == 0, &buffer);
+        struct bytes text = buffer_bytes(&buffer);
+        random_text(&seed, 20, true, &buffer); /* what follows a text must not matter */
+        text.at = buffer.data;
+        int64_t *expected = score_obviously(fixture, text, syntax);
+        if (scorer_run(scorer, text.at, text.size, syntax, totals, NULL)) {
+            unaided++;
+        } else {
+            text = normalise(&fixture->normaliser, text, syntax);
+            assert_true(scorer_run(scorer, text.at, text.size, SYNTAX_NORMALISED, totals, NULL));
+        }
+        assert_memory_equal(totals, expected, fixture->length * sizeof *totals);
+        hits += expected[1];
+        free(expected);
+    }
+    assert_true(hits > (int64_t)texts);
+    scorer_destroy(scorer);
+    buffer_free(&buffer);
+    free(totals);
+    return unaided;
+}
+
+static void short_texts_score_as_the_obvious_model_does(void **state)
+{
+    for (size_t rank = 0; cpu_kernel_at(rank); rank++)
+        assert_true(check_kernel(*state, cpu_kernel_at(rank), 6000, 60) > 4000);
+}
+
+static void terms_are_found_across_stretches(void **state)
+{
+    for (size_t rank = 0; cpu_kernel_at(rank); rank++)
+        assert_true(check_kernel(*state, cpu_kernel_at(rank), 90, 6000) > 30);
+}
+
+static void the_densest_texts_fit_a_stretch(void **state)
+{
+    static const char *const units[] = {"a ", "a©", "中", "7", "<a>", "&amp;", "\xc2\xad"};
+    struct fixture *fixture = *state;
+    int64_t *totals = memory_new(fixture->length, sizeof *totals);
+    for (size_t unit = 0; unit < COUNT_OF(units); unit++) {
+        struct buffer text = {0};
+        while (text.size < 5 * STRETCH_BYTES)
+            buffer_add_text(&text, units[unit]);
+        int64_t *expected = score_obviously(fixture, buffer_bytes(&text), SYNTAX_MARKUP);
+        for (size_t rank = 0; cpu_kernel_at(rank); rank++) {
+            struct scorer *scorer = scorer_create(cpu_kernel_at(rank), fixture->tables, MODELS);
+            assert_true(scorer_run(scorer, text.data, text.size, SYNTAX_MARKUP, totals, NULL));
+            assert_memory_equal(totals, expected, fixture->length * sizeof *totals);
+            scorer_destroy(scorer);
+        }
+        free(expected);
+        buffer_free(&text);
+    }
+    free(totals);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(short_texts_score_as_the_obvious_model_does),
+        cmocka_unit_test(terms_are_found_across_stretches),
+        cmocka_unit_test(the_densest_texts_fit_a_stretch),
+    };
+    return cmocka_run_group_tests_name("kernels", tests, set_up, tear_down);
+}
