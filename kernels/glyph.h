@@ -31,6 +31,12 @@ enum glyph_role {
 #ifndef __OPENCL_VERSION__
 extern const uint32_t glyph_table[];
 extern const size_t glyph_table_bytes;
+
+/* For each two-byte character, its two folded bytes, or zeros for a gap, if it is as simple as
+ * that. */
+#define GLYPH_PAIRS 0x800
+#define GLYPH_PAIR_OTHER 0xffff
+extern const uint16_t glyph_pairs[GLYPH_PAIRS];
 #endif
 
 struct glyph {

@@ -12,15 +12,17 @@
 #include "kernels/portable.h"
 
 #define TERM_MAX_TOKENS 16
-#define TOKEN_STEM_BYTES 16 /* all that a trained model sees of a token */
-#define TOKEN_MAX_BYTES 256 /* longer tokens are cut here; a term list's must be shorter */
+#define WIDE_TERM_MAX_TOKENS 3 /* in a table with several columns */
+#define TOKEN_STEM_BYTES 16    /* all that a trained model sees of a token */
+#define TOKEN_MAX_BYTES 256    /* longer tokens are cut here; a term list's must be shorter */
 
-/* The macros serve integers and vectors of them. */
+/* The macros serve integers and vectors of them. `times` multiplies by a constant, modulo 2^64. */
 #define KEY_SPREAD(x) ((x) ^ ((x) >> 32))
-#define KEY_MIX_FIRST(first) ((first)*CONSTANT64(0x9e3779b97f4a7c15))
-#define KEY_MIX_BOTH(mixed_first, second)                                  \
-    ((KEY_SPREAD(mixed_first) + (second)*CONSTANT64(0xc2b2ae3d27d4eb4f)) * \
-     CONSTANT64(0xd6e8feb86659fd93))
+#define KEY_MIX_FIRST(times, first) times(first, CONSTANT64(0x9e3779b97f4a7c15))
+#define KEY_MIX_BOTH(times, mixed_first, second)                                   \
+    times(KEY_SPREAD(mixed_first) + times(second, CONSTANT64(0xc2b2ae3d27d4eb4f)), \
+          CONSTANT64(0xd6e8feb86659fd93))
+#define KEY_TIMES(value, factor) ((value) * (factor))
 #define KEY_HALF_APPEND(term, token) (((term) << 7 | (term) >> 25) + (token))
 #define KEY_FILTER_BIT_A(low) ((low)&31)
 #define KEY_FILTER_BIT_B(low) ((low) >> 27)
@@ -29,8 +31,8 @@
 /* Takes in a token's next 16 bytes, padded with zeros. `key` starts at 0. */
 static inline uint64_t key_absorb(uint64_t key, uint64_t first, uint64_t second)
 {
-    uint64_t mixed = KEY_MIX_FIRST(key ^ first);
-    mixed = KEY_MIX_BOTH(mixed, second);
+    uint64_t mixed = KEY_MIX_FIRST(KEY_TIMES, key ^ first);
+    mixed = KEY_MIX_BOTH(KEY_TIMES, mixed, second);
     return KEY_SPREAD(mixed);
 }
 
@@ -61,9 +63,8 @@ static inline uint32_t key_filter_bits(uint64_t key)
     return 1U << KEY_FILTER_BIT_A(key_low(key)) | 1U << KEY_FILTER_BIT_B(key_low(key));
 }
 
-/* An exact row, for term lists, is a 64-bit key and one 64-bit weight. A trained row is the key's
- * low 48 bits and then a 16-bit weight per column. */
-#define EXACT_ROW_BYTES 16
+/* An exact row, for term lists, is a 64-bit key and then a 64-bit weight per column. A trained row
+ * is the key's low 48 bits and then a 16-bit weight per column. */
 #define TRAINED_KEY_BYTES 6
 #define TRAINED_KEY_LANES 3
 
@@ -115,7 +116,7 @@ static inline int64_t table_weight(const struct term_table *table, uint32_t slot
 {
     GLOBAL const uint8_t *row = table_row(table, slot);
     if (table->shape.exact)
-        return ((GLOBAL const int64_t *)row)[1];
+        return ((GLOBAL const int64_t *)row)[1 + column];
     return ((GLOBAL const int16_t *)row)[TRAINED_KEY_LANES + column];
 }
 

@@ -68,46 +68,65 @@ void json_write_string(struct buffer *out, struct bytes text)
     buffer_add_byte(out, '"');
 }
 
-/* Digits are made last first. Copying a fixed amount saves a call. */
-struct digits {
-    char text[48];
-    size_t first;
-};
+static const uint64_t powers_of_ten[] = {1,      10,      100,      1000,      10000,
+                                         100000, 1000000, 10000000, 100000000, 1000000000};
 
-static inline void write_digits(struct buffer *out, struct digits *digits, uint64_t whole)
+/* The eight digits of a number below 10^8, first digit lowest. Halving in lanes takes no branch. */
+static inline uint64_t eight_digits(uint64_t number)
 {
-    do
-        digits->text[--digits->first] = (char)('0' + whole % 10);
-    while (whole /= 10);
-    memcpy(buffer_room(out, 24), digits->text + digits->first, 24);
-    out->size += 24 - digits->first;
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/* The last `count` of eight digits. */
+static inline void write_digits(struct buffer *out, uint64_t digits, unsigned count)
+{
+    digits = (digits + EVERY_BYTE('0')) >> 8 * (8 - count);
+    memcpy(buffer_room(out, sizeof digits), &digits, sizeof digits);
+    out->size += count;
 }
 
 void json_write_count(struct buffer *out, uint64_t count)
 {
-    write_digits(out, &(struct digits){.first = 24}, count);
+    const uint64_t limit = powers_of_ten[8];
+    if (count >= limit) {
+        json_write_count(out, count / limit);
+        write_digits(out, eight_digits(count % limit), 8);
+        return;
+    }
+    uint64_t digits = eight_digits(count);
+    write_digits(out, digits, 8 - (unsigned)__builtin_ctzll(digits | 1ULL << 56) / 8);
+}
+
+static inline void write_decimal(struct buffer *out, int64_t units, unsigned decimals)
+{
+    uint64_t size = units < 0 ? -(uint64_t)units : (uint64_t)units,
+             fraction = size % powers_of_ten[decimals];
+    *buffer_room(out, 1) = '-';
+    out->size += units < 0;
+    json_write_count(out, size / powers_of_ten[decimals]);
+    if (fraction == 0)
+        return;
+    buffer_add_byte(out, '.');
+    if (decimals > 8)
+        write_digits(out, eight_digits(fraction / powers_of_ten[8]), decimals - 8);
+    uint64_t digits = eight_digits(fraction % powers_of_ten[8]);
+    write_digits(out, digits, LESSER(decimals, 8));
+    out->size -= digits ? (unsigned)__builtin_clzll(digits) / 8 : 8; /* trailing zeros */
 }
 
 void json_write_decimal(struct buffer *out, int64_t units, unsigned decimals)
 {
-    struct digits digits = {.first = 24};
-    uint64_t rest = units < 0 ? -(uint64_t)units : (uint64_t)units;
-    if (units < 0)
-        buffer_add_byte(out, '-');
-    for (; decimals && rest % 10 == 0; decimals--)
-        rest /= 10;
-    if (decimals) {
-        for (; decimals; decimals--, rest /= 10)
-            digits.text[--digits.first] = (char)('0' + rest % 10);
-        digits.text[--digits.first] = '.';
-    }
-    write_digits(out, &digits, rest);
+    write_decimal(out, units, decimals);
 }
 
 void json_write_real(struct buffer *out, double value)
 {
     if (fabs(value) < 1e12)
-        json_write_decimal(out, (int64_t)(value * 1e6 + copysign(0.5, value)), 6);
+        write_decimal(out, (int64_t)(value * 1e6 + copysign(0.5, value)), 6);
     else if (isfinite(value))
         buffer_print(out, "%.17g", value);
     else

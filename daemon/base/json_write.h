@@ -8,7 +8,7 @@ void json_write_string(struct buffer *out, struct bytes text);
 
 void json_write_count(struct buffer *out, uint64_t count);
 
-/* Exactly `units` / 10^`decimals`, without trailing zeros. At most 18 decimals. */
+/* Exactly `units` / 10^`decimals`, without trailing zeros. At most 9 decimals. */
 void json_write_decimal(struct buffer *out, int64_t units, unsigned decimals);
 
 /* Rounded to six decimals. */

@@ -32,8 +32,8 @@ static bool launch(struct crew *crew, struct batch *batch, struct error *error)
     if (crew->models != batch->events.models) {
         model_set_release(crew->models);
         crew->models = model_set_hold(batch->events.models);
-        if (!device_tables_load(device, &crew->tables, crew->models->tables, crew->models->count,
-                                error))
+        if (!device_tables_load(device, &crew->tables, crew->models->tables,
+                                crew->models->table_count, error))
             return false;
     }
     struct device_work work = {batch->memory, batch->memory_size, batch->capacity,

@@ -113,9 +113,8 @@ void event_write_results(const struct event_style *style, const struct outcome *
     struct workspace *workspace = outcome->workspace;
     if (style->explain)
         explainer_count(
-            &workspace->explainer, models, workspace->scorer,
-            normalise(&workspace->normaliser, outcome->document.text, outcome->document.syntax),
-            workspace->totals);
+            &workspace->explainer, models,
+            normalise(&workspace->normaliser, outcome->document.text, outcome->document.syntax));
     buffer_add_text(out, "\"model\":");
     buffer_add_bytes(out, buffer_bytes(&models->classifiers[0].quoted_name));
     buffer_add_byte(out, ',');

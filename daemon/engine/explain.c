@@ -8,20 +8,30 @@ static void hear_slots(void *context, size_t table, const uint32_t *slots, size_
             buffer_add(&counts->slots, &slots[i], sizeof *slots);
 }
 
-void explainer_count(struct explainer *explainer, const struct model_set *models,
-                     struct scorer *scorer, struct bytes text, int64_t *totals)
+static void set_up(struct explainer *explainer, const struct model_set *models)
 {
+    struct term_table tables[MAX_MODELS] = {0};
+    for (size_t i = 0; i < models->count; i++) {
+        tables[i] = models->classifiers[i].model->table;
+        explainer->tables[i].by_slot = memory_new(tables[i].shape.slots, sizeof(uint32_t));
+    }
     explainer->models = models;
+    explainer->scorer = memory_check(scorer_create(cpu_kernel_at(0), tables, models->count));
+    explainer->totals = memory_new(totals_length(tables, models->count), sizeof(int64_t));
+}
+
+void explainer_count(struct explainer *explainer, const struct model_set *models, struct bytes text)
+{
+    if (!explainer->models)
+        set_up(explainer, models);
     for (size_t table = 0; table < models->count; table++) {
         struct term_counts *counts = &explainer->tables[table];
         const uint32_t *slots = (const uint32_t *)counts->slots.data;
-        if (!counts->by_slot)
-            counts->by_slot = memory_new(models->tables[table].shape.slots, sizeof(uint32_t));
         for (size_t i = 0; i < counts->slots.size / sizeof *slots; i++)
             counts->by_slot[slots[i]] = 0;
         counts->slots.size = 0;
     }
-    scorer_run(scorer, text.at, text.size, SYNTAX_NORMALISED, totals,
+    scorer_run(explainer->scorer, text.at, text.size, SYNTAX_NORMALISED, explainer->totals,
                &(struct hit_listener){hear_slots, explainer});
 }
 
@@ -59,6 +69,8 @@ void explainer_free(struct explainer *explainer)
         free(explainer->tables[table].by_slot);
         buffer_free(&explainer->tables[table].slots);
     }
+    scorer_destroy(explainer->scorer);
+    free(explainer->totals);
     buffer_free(&explainer->ranked);
     *explainer = (struct explainer){0};
 }

@@ -11,6 +11,8 @@ struct explainer {
         struct buffer slots; /* those that are not 0 */
     } tables[MAX_MODELS];
     const struct model_set *models;
+    struct scorer *scorer; /* of the models' own tables, whose slots have spellings */
+    int64_t *totals;
     struct buffer ranked;
 };
 
@@ -22,7 +24,7 @@ struct contribution {
 
 /* Counts the terms of a normalised text. */
 void explainer_count(struct explainer *explainer, const struct model_set *models,
-                     struct scorer *scorer, struct bytes text, int64_t *totals);
+                     struct bytes text);
 
 /* The counted terms of one model, weightiest for `label` first. Valid until the next call. */
 const struct contribution *explainer_rank(struct explainer *explainer, size_t model, int label,

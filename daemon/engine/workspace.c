@@ -21,7 +21,7 @@ static void use_models(struct workspace *workspace, struct model_set *models)
     model_set_release(workspace->models);
     workspace->models = model_set_hold(models);
     workspace->scorer =
-        models ? memory_check(scorer_create(workspace->kernel, models->tables, models->count))
+        models ? memory_check(scorer_create(workspace->kernel, models->tables, models->table_count))
                : NULL;
     workspace->totals = models ? memory_new(models->totals_length, sizeof(int64_t)) : NULL;
 }

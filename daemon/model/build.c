@@ -37,8 +37,7 @@ void term_set_free(struct term_set *terms)
 static void write_rows(const struct blueprint *blueprint, const struct table_shape *shape,
                        const uint32_t *slots, uint8_t *rows)
 {
-    size_t key_size = shape->exact ? sizeof(uint64_t) : TRAINED_KEY_BYTES;
-    size_t weights_size = shape->exact ? sizeof(int64_t) : shape->columns * sizeof(int16_t);
+    size_t key_size = row_key_bytes(shape), weights_size = shape->columns * row_weight_bytes(shape);
     for (size_t i = 0; i < blueprint->terms->count; i++) {
         uint8_t *row = rows + (size_t)slots[i] * shape->row_bytes;
         memcpy(row, blueprint->terms->keys.data + i * sizeof(uint64_t), key_size);

@@ -8,7 +8,7 @@
 
 uint32_t row_bytes_for(bool exact, uint32_t columns)
 {
-    uint32_t needed = exact ? EXACT_ROW_BYTES : TRAINED_KEY_BYTES + 2 * columns, bytes = 8;
+    uint32_t needed = exact ? 8 + 8 * columns : TRAINED_KEY_BYTES + 2 * columns, bytes = 8;
     while (bytes < needed)
         bytes += LESSER(bytes, 64);
     return bytes;

@@ -8,8 +8,8 @@
 
 #define MAX_LABELS 256
 #define MAX_TERMS 50000000
-#define MAX_TRAINED_TOKENS 3
-#define MAX_ROWS_BYTES (8 * GIB) /* vector gathers index rows by signed 32-bit words */
+#define MAX_TRAINED_TOKENS WIDE_TERM_MAX_TOKENS
+#define MAX_ROWS_BYTES (8 * GIB)
 
 /* With weights this size, the sum over a 64 MiB document still fits in 64 bits. */
 #define MAX_EXACT_WEIGHT ((int64_t)1 << 36)
@@ -69,6 +69,16 @@ static inline bool model_is_term_list(const struct model *model)
 static inline uint32_t columns_for_labels(size_t labels)
 {
     return labels == 2 ? 1 : (uint32_t)labels;
+}
+
+static inline size_t row_key_bytes(const struct table_shape *shape)
+{
+    return shape->exact ? sizeof(uint64_t) : TRAINED_KEY_BYTES;
+}
+
+static inline size_t row_weight_bytes(const struct table_shape *shape)
+{
+    return shape->exact ? sizeof(int64_t) : sizeof(int16_t);
 }
 
 /* No row straddles more cache lines than it must. */

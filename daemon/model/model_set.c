@@ -113,10 +113,32 @@ static bool add_classifier(struct model_set *set, const char *spec, struct error
     json_write_string(&classifier->quoted_name, bytes_of(classifier->name));
     for (size_t i = 0; i < model->label_count; i++)
         json_write_string(&classifier->quoted_labels[i], bytes_of(model->labels[i]));
-    set->tables[set->count - 1] = model->table;
-    classifier->totals_offset = set->totals_length;
-    set->totals_length += table_totals(&model->table.shape);
     return true;
+}
+
+/* Gives a table to the model at `first`, and to those after it that can share one. */
+static void add_table(struct model_set *set, size_t first)
+{
+    struct classifier *group[MAX_MODELS];
+    const struct model *models[MAX_MODELS];
+    size_t count = 0;
+    for (size_t i = first; i < set->count; i++) {
+        group[count] = &set->classifiers[i];
+        models[count] = group[count]->model;
+        count +=
+            i == first || (!group[count]->totals_offset && fusion_is_worthwhile(models, count + 1));
+    }
+    struct fusion *fusion = &set->fusions[set->table_count];
+    struct classifier *lead = &set->classifiers[first];
+    bool fused = count > 1 && fusion_build(fusion, models, count);
+    lead->totals_offset = set->totals_length;
+    /* A term list has no column for its number of terms, and never reads the cell before its sum.
+     */
+    for (size_t i = 0, offset = set->totals_length; fused && i < count;
+         offset += fusion_columns(models[i++]))
+        group[i]->totals_offset = offset + !model_is_term_list(models[i]);
+    set->tables[set->table_count] = fused ? fusion->table : lead->model->table;
+    set->totals_length += table_totals(&set->tables[set->table_count++].shape);
 }
 
 struct model_set *model_set_load(const struct text_list *specs, struct error *error)
@@ -135,6 +157,9 @@ struct model_set *model_set_load(const struct text_list *specs, struct error *er
             return NULL;
         }
     }
+    for (size_t i = 0; i < count; i++)
+        if (!set->classifiers[i].totals_offset)
+            add_table(set, i);
     return set;
 }
 
@@ -151,6 +176,7 @@ void model_set_release(struct model_set *set)
         return;
     for (size_t i = 0; i < set->count; i++) {
         struct classifier *classifier = &set->classifiers[i];
+        fusion_free(&set->fusions[i]);
         model_free(classifier->model);
         free(classifier->name);
         free(classifier->path);

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "base/option.h"
-#include "model/model.h"
+#include "model/fusion.h"
 
 #define MAX_MODELS 16
 #define NO_LABEL (-1)
@@ -26,8 +26,13 @@ struct classifier {
 /* Constant once loaded, and shared between threads by counting references. */
 struct model_set {
     atomic_size_t references;
-    size_t count, totals_length;
+    size_t count;
+
+    /* What the kernels probe: fewer tables than models, if some are fused. */
+    size_t table_count, totals_length;
     struct term_table tables[MAX_MODELS];
+    struct fusion fusions[MAX_MODELS];
+
     struct classifier classifiers[];
 };
 

@@ -16,7 +16,7 @@ void softmax(const double *scores, size_t count, double temperature, double *pro
 {
     double top = scores[best_label(scores, count, NO_LABEL)], total = 0;
     for (size_t i = 0; i < count; i++)
-        total += probabilities[i] = exp((scores[i] - top) / temperature);
+        total += probabilities[i] = scores[i] == top ? 1 : exp((scores[i] - top) / temperature);
     for (size_t i = 0; i < count; i++)
         probabilities[i] /= total;
 }

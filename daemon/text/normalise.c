@@ -5,7 +5,7 @@
 #include <utf8proc.h>
 
 #include "base/utf8.h"
-#include "kernels/scanner.h"
+#include "kernels/term.h"
 #include "text/markup.h"
 
 /* Reordering marks is quadratic. No language stacks this many; Unicode itself suggests 30. */
@@ -124,11 +124,16 @@ struct bytes spell_tokens(struct normaliser *normaliser, struct bytes text, enum
 
 uint64_t spelled_token_key(struct bytes spelled, bool whole)
 {
-    struct token token = {0};
-    for (size_t i = 0; i < spelled.size; i++)
-        token_add_byte(&token, spelled.at[i]);
-    token_absorb(&token);
-    return whole ? token.whole : token.stem;
+    uint64_t key = 0;
+    spelled = bytes_first(spelled, whole ? TOKEN_MAX_BYTES : TOKEN_STEM_BYTES);
+    do {
+        uint64_t words[2] = {0};
+        for (size_t i = 0; i < LESSER(spelled.size, sizeof words); i++)
+            words[i / 8] |= (uint64_t)spelled.at[i] << i % 8 * 8;
+        key = key_absorb(key, words[0], words[1]);
+        spelled = bytes_after(spelled, sizeof words);
+    } while (spelled.size);
+    return key;
 }
 
 void normaliser_reset(struct normaliser *normaliser, size_t keep)

@@ -12,11 +12,7 @@ typedef struct {
 #define PLACES(m)                                                                        \
     (PLACE(m, 1) | PLACE(m, 2) | PLACE(m, 3) | PLACE(m, 4) | PLACE(m, 5) | PLACE(m, 6) | \
      PLACE(m, 7))
-#define PLACES_4(m) PLACES(m), PLACES((m) + 1), PLACES((m) + 2), PLACES((m) + 3)
-#define PLACES_16(m) PLACES_4(m), PLACES_4((m) + 4), PLACES_4((m) + 8), PLACES_4((m) + 12)
-#define PLACES_64(m) PLACES_16(m), PLACES_16((m) + 16), PLACES_16((m) + 32), PLACES_16((m) + 48)
-static const uint64_t bit_places[256] = {PLACES_64(0), PLACES_64(64), PLACES_64(128),
-                                         PLACES_64(192)};
+static const uint64_t bit_places[256] = {FOR_EVERY_BYTE(PLACES)};
 
 static inline lanes places_of(uint32_t mask)
 {
@@ -101,17 +97,22 @@ static inline void load_tokens(const uint8_t *text, const uint32_t *starts, wide
     *second = (wide_lanes)_mm256_unpackhi_epi64(even, odd);
 }
 
+/* Left to itself, the compiler multiplies by a constant with dozens of shifts and adds. */
+static inline wide_lanes wide_times(wide_lanes value, uint64_t factor)
+{
+    __m256i crossed = _mm256_set1_epi64x((long long)(factor << 32 | factor >> 32));
+    wide_lanes low =
+        (wide_lanes)_mm256_mul_epu32((__m256i)value, _mm256_set1_epi64x((long long)factor));
+    wide_lanes cross = (wide_lanes)_mm256_mullo_epi32((__m256i)value, crossed);
+    return low + (cross << 32) + (cross & 0xffffffff00000000);
+}
+
 static inline void split_keys(wide_lanes left, wide_lanes right, lanes *high, lanes *low)
 {
     __m256 lows = _mm256_shuffle_ps((__m256)left, (__m256)right, 0x88);
     __m256 highs = _mm256_shuffle_ps((__m256)left, (__m256)right, 0xdd);
     *low = (lanes)_mm256_permute4x64_epi64((__m256i)lows, 0xd8);
     *high = (lanes)_mm256_permute4x64_epi64((__m256i)highs, 0xd8);
-}
-
-static inline lanes lanes_gather(const uint32_t *words, lanes index)
-{
-    return (lanes)_mm256_i32gather_epi32((const int *)words, (__m256i)index, 4);
 }
 
 static inline uint32_t lanes_zero(lanes value)
@@ -135,4 +136,4 @@ static inline lanes lanes_widen(const int16_t *weights)
 #include "kernels/cpu/vector_score.h"
 #include "kernels/cpu/vector_tokenise.h"
 
-const struct cpu_kernel avx2_kernel = {"avx2", tokenise, find, add, copy_json_run};
+const struct cpu_kernel avx2_kernel = {"avx2", tokenise, find, drop_repeats, add, copy_json_run};

@@ -71,16 +71,16 @@ static inline void load_tokens(const uint8_t *text, const uint32_t *starts, wide
     *second = (wide_lanes)_mm512_unpackhi_epi64(even, odd);
 }
 
+static inline wide_lanes wide_times(wide_lanes value, uint64_t factor)
+{
+    return value * factor;
+}
+
 static inline void split_keys(wide_lanes left, wide_lanes right, lanes *high, lanes *low)
 {
     lanes evens = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
     *low = (lanes)_mm512_permutex2var_epi32((__m512i)left, (__m512i)evens, (__m512i)right);
     *high = (lanes)_mm512_permutex2var_epi32((__m512i)left, (__m512i)(evens + 1), (__m512i)right);
-}
-
-static inline lanes lanes_gather(const uint32_t *words, lanes index)
-{
-    return (lanes)_mm512_i32gather_epi32((__m512i)index, words, 4);
 }
 
 static inline uint32_t lanes_zero(lanes value)
@@ -104,4 +104,5 @@ static inline lanes lanes_widen(const int16_t *weights)
 #include "kernels/cpu/vector_score.h"
 #include "kernels/cpu/vector_tokenise.h"
 
-const struct cpu_kernel avx512_kernel = {"avx512", tokenise, find, add, copy_json_run};
+const struct cpu_kernel avx512_kernel = {"avx512",     tokenise, find,
+                                         drop_repeats, add,      copy_json_run};

@@ -11,6 +11,12 @@
 #define STRETCH_TOKENS (STRETCH_BYTES / 2 + STRETCH_SLACK)
 #define STRETCH_TERMS (STRETCH_TOKENS * TERM_MAX_TOKENS)
 
+/* f(0), f(1) and so on to f(255), for a table. */
+#define FOR_4(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
+#define FOR_16(f, n) FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12)
+#define FOR_64(f, n) FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48)
+#define FOR_EVERY_BYTE(f) FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192)
+
 struct keys {
     alignas(64) uint32_t high[STRETCH_TOKENS];
     alignas(64) uint32_t low[STRETCH_TOKENS];
@@ -30,10 +36,12 @@ struct stretch {
     alignas(64) uint8_t folded[STRETCH_BYTES + STRETCH_SLACK];
     alignas(64) uint32_t starts[STRETCH_TOKENS];
     struct keys terms;
+    alignas(64) uint32_t buckets[STRETCH_TOKENS];
     struct candidates {
         alignas(64) uint32_t high[STRETCH_TERMS + 80]; /* the 80 keeps cache sets apart */
         alignas(64) uint32_t low[STRETCH_TERMS + 80];
-        alignas(64) uint32_t bucket[STRETCH_TERMS + 80];
+        alignas(64) uint32_t slot[STRETCH_TERMS + 80];
+        alignas(64) uint64_t stored[STRETCH_TERMS + 80];
     } candidates;
 };
 
@@ -45,6 +53,9 @@ struct cpu_kernel {
 
     /* Lists the slot of each term that ends in a new token. `slots` has room for STRETCH_TERMS. */
     size_t (*find)(const struct term_table *table, struct stretch *stretch, uint32_t *slots);
+
+    /* Gives each slot the stamp, keeps those that did not have it yet, and returns how many. */
+    size_t (*drop_repeats)(uint8_t *stamps, uint8_t stamp, uint32_t *slots, size_t count);
 
     /* Adds the rows of at most STRETCH_TERMS slots to one sum per column. */
     void (*add)(const struct term_table *table, const uint32_t *slots, size_t count, int64_t *sums);

@@ -1,12 +1,54 @@
 /* The portable kernel. Every other one must give the same bits. */
+#include <string.h>
+
 #include "kernels/cpu/kernel.h"
+
+enum {
+    BYTE_GAP,
+    BYTE_WORD,
+    BYTE_MARKUP,
+    BYTE_LONG
+};
+
+#define KIND(b)                 \
+    ((b) >= 0x80 ? BYTE_LONG    \
+     : (b) == '<' || (b) == '&' \
+         ? BYTE_MARKUP          \
+         : ((b) >= '0' && (b) <= '9') || (((b) | 0x20) >= 'a' && ((b) | 0x20) <= 'z'))
+static const uint8_t kinds[256] = {FOR_EVERY_BYTE(KIND)};
+
+/* Reads a token as scanner_next would, if it is a short ASCII word after plain gaps, as most are.
+ */
+static inline bool read_simple_word(struct scanner *scanner, struct token *token)
+{
+    const uint8_t *at = scanner->at, *last = scanner->end - TOKEN_STEM_BYTES;
+    if (scanner->end - at <= TOKEN_STEM_BYTES)
+        return false;
+    while (at < last && kinds[*at] == BYTE_GAP)
+        at++;
+    uint64_t words[2];
+    size_t size = 0;
+    while (size < TOKEN_STEM_BYTES && kinds[at[size]] == BYTE_WORD)
+        size++;
+    if (size == 0 || size == TOKEN_STEM_BYTES || kinds[at[size]] == BYTE_LONG)
+        return false;
+    memcpy(words, at, sizeof words);
+    uint64_t mask = (1ULL << 8 * (size % 8)) - 1, lower = 0x2020202020202020;
+    token->stem = token->whole = size < 8
+                                     ? key_absorb(0, (words[0] | lower) & mask, 0)
+                                     : key_absorb(0, words[0] | lower, (words[1] | lower) & mask);
+    scanner->at = at + size;
+    scanner->previous_flags = 0;
+    return true;
+}
 
 static void tokenise(struct stretch *stretch)
 {
     struct scanner scanner = stretch->scanner;
     struct token token = {0};
     uint32_t count = stretch->count;
-    while (count < STRETCH_BYTES / 4 && scanner_next(&scanner, &token)) {
+    while (count < STRETCH_BYTES / 4 &&
+           (read_simple_word(&scanner, &token) || scanner_next(&scanner, &token))) {
         keys_set(&stretch->stems, count, token.stem);
         keys_set(&stretch->whole, count++, token.whole);
     }
@@ -33,6 +75,17 @@ static size_t find(const struct term_table *shared, struct stretch *stretch, uin
     return found;
 }
 
+static size_t drop_repeats(uint8_t *stamps, uint8_t stamp, uint32_t *slots, size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t slot = slots[kept] = slots[i];
+        kept += stamps[slot] != stamp; /* no branch: repeats come at random */
+        stamps[slot] = stamp;
+    }
+    return kept;
+}
+
 static void add(const struct term_table *table, const uint32_t *slots, size_t count,
                 int64_t *restrict sums)
 {
@@ -49,4 +102,4 @@ static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
     return at;
 }
 
-const struct cpu_kernel plain_kernel = {"plain", tokenise, find, add, copy_json_run};
+const struct cpu_kernel plain_kernel = {"plain", tokenise, find, drop_repeats, add, copy_json_run};

@@ -5,10 +5,9 @@
 
 struct tally {
     struct term_table table;
-    /* To count once: a bit per slot, and the slots whose bits must be cleared afterwards. */
-    uint64_t *seen;
-    uint32_t *counted;
-    size_t counted_size;
+    /* To count once: the stamp of the last document that used each slot. A bitmap would be smaller,
+     * but setting and clearing its bits took half as long again. */
+    uint8_t *stamps;
 };
 
 struct scorer {
@@ -16,6 +15,7 @@ struct scorer {
     alignas(64) uint32_t found[STRETCH_TERMS];
     const struct cpu_kernel *kernel;
     bool want_whole;
+    uint8_t stamp; /* of the present document; never 0 */
     uint32_t max_tokens;
     size_t totals_length, count;
     struct tally tallies[];
@@ -48,11 +48,7 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
         scorer->want_whole |= shape->exact != 0;
         if (table_max_tokens(shape) > scorer->max_tokens)
             scorer->max_tokens = table_max_tokens(shape);
-        if (!shape->once)
-            continue;
-        tally->seen = calloc(shape->slots / 64 + 1, sizeof *tally->seen);
-        tally->counted = calloc((size_t)shape->slots + 1, sizeof *tally->counted);
-        if (!tally->seen || !tally->counted) {
+        if (shape->once && !(tally->stamps = calloc(shape->slots, 1))) {
             scorer_destroy(scorer);
             return NULL;
         }
@@ -62,33 +58,19 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
 
 void scorer_destroy(struct scorer *scorer)
 {
-    for (size_t i = 0; scorer && i < scorer->count; i++) {
-        free(scorer->tallies[i].seen);
-        free(scorer->tallies[i].counted);
-    }
+    for (size_t i = 0; scorer && i < scorer->count; i++)
+        free(scorer->tallies[i].stamps);
     free(scorer);
 }
 
-/* Copies the slots not seen before to `fresh`. No branch: repeats come at random. */
-static size_t keep_fresh(uint64_t *seen, const uint32_t *slots, size_t count, uint32_t *fresh)
+static void next_stamp(struct scorer *scorer)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t slot = slots[i];
-        uint64_t before = seen[slot / 64], after = before | 1ULL << slot % 64;
-        seen[slot / 64] = after;
-        fresh[kept] = slot;
-        kept += before < after;
-    }
-    return kept;
-}
-
-static void forget_document(struct tally *tally)
-{
-    uint64_t *seen = tally->seen;
-    for (size_t i = 0, count = tally->counted_size; i < count; i++)
-        seen[tally->counted[i] / 64] = 0;
-    tally->counted_size = 0;
+    if (++scorer->stamp != 0)
+        return;
+    scorer->stamp = 1;
+    for (size_t i = 0; i < scorer->count; i++)
+        if (scorer->tallies[i].stamps)
+            memset(scorer->tallies[i].stamps, 0, scorer->tallies[i].table.shape.slots);
 }
 
 static void score_stretch(struct scorer *scorer, int64_t *totals,
@@ -99,11 +81,8 @@ static void score_stretch(struct scorer *scorer, int64_t *totals,
         struct tally *tally = &scorer->tallies[i];
         uint32_t *slots = scorer->found;
         size_t count = scorer->kernel->find(&tally->table, &scorer->stretch, slots);
-        if (tally->seen) {
-            slots = tally->counted + tally->counted_size;
-            count = keep_fresh(tally->seen, scorer->found, count, slots);
-            tally->counted_size += count;
-        }
+        if (tally->stamps)
+            count = scorer->kernel->drop_repeats(tally->stamps, scorer->stamp, slots, count);
         totals[0] += (int64_t)count;
         scorer->kernel->add(&tally->table, slots, count, totals + 1);
         if (listener)
@@ -116,10 +95,9 @@ bool scorer_run(struct scorer *scorer, const uint8_t *text, size_t size, enum te
                 int64_t *totals, const struct hit_listener *listener)
 {
     memset(totals, 0, scorer->totals_length * sizeof *totals);
+    next_stamp(scorer);
     stretch_start(&scorer->stretch, text, size, syntax, scorer->want_whole);
     while (stretch_advance(&scorer->stretch, scorer->kernel, scorer->max_tokens))
         score_stretch(scorer, totals, listener);
-    for (size_t i = 0; i < scorer->count; i++)
-        forget_document(&scorer->tallies[i]);
     return !scorer->stretch.scanner.gave_up;
 }

@@ -10,8 +10,8 @@
  *   block_store_where      stores the chosen bytes, and a filler in place of the others
  *   list_bits              writes out the positions of a mask's bits, no two of which are adjacent
  *   load_tokens            the first and second eight bytes at each of LANES / 2 positions
+ *   wide_times             each 64-bit lane times a number
  *   split_keys             the high and low halves of two vectors of keys
- *   lanes_gather           a 32-bit read per lane
  *   lanes_zero             a bit per lane that is zero
  *   lanes_pack             stores the chosen lanes side by side, and junk after them
  *   lanes_scale            each lane times a number, over 2^32

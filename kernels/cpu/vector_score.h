@@ -1,23 +1,45 @@
 /* Token keys to sums. Each pass packs its survivors for the next, so that the dear steps run on
- * full vectors and nothing branches on whether a term is known. */
+ * full vectors and nothing branches on whether a term is known.
+ *
+ * Random reads have scalar passes to themselves. Gathers were slower on Zen 5 and on Skylake, and a
+ * loop that also packs cannot keep many cache misses in flight. */
 #pragma once
 
 #include "kernels/cpu/vector.h"
 
-/* Appends to the candidates those of keys [from, to) that pass their bucket's filter. */
-static inline size_t filter_terms(const struct term_table *table, const struct keys *terms,
-                                  size_t from, size_t to, struct candidates *out, size_t count)
+/* Keeps the compiler from turning a loop of reads into gathers or shuffles. */
+#define SCALAR(value) __asm__("" : "+r"(value))
+
+static inline void fetch_buckets(const struct term_table *table, const uint32_t *high, size_t count,
+                                 uint32_t *fetched)
 {
     const uint32_t *buckets = table->buckets;
     const uint32_t shift = table->shape.bucket_shift;
-    for (size_t i = from; i < to; i += LANES) {
+    for (const uint32_t *end = high + count; high < end; high += 8, fetched += 8) {
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++) {
+            uint32_t bucket = buckets[high[i] >> shift];
+            SCALAR(bucket);
+            fetched[i] = bucket;
+        }
+    }
+}
+
+/* Appends to the candidates those of keys [from, to) that pass their bucket's filter. */
+static inline size_t filter_terms(const struct term_table *table, const struct keys *terms,
+                                  size_t from, size_t to, struct stretch *stretch, size_t count)
+{
+    struct candidates *out = &stretch->candidates;
+    const uint32_t *fetched = stretch->buckets;
+    fetch_buckets(table, terms->high + from, to > from ? to - from : 0, stretch->buckets);
+    for (size_t i = from; i < to; i += LANES, fetched += LANES) {
         lanes high = lanes_load(terms->high + i), low = lanes_load(terms->low + i);
-        lanes bucket = lanes_gather(buckets, high >> shift);
+        lanes bucket = lanes_load(fetched);
         lanes both_set = bucket >> KEY_FILTER_BIT_A(low) & bucket >> KEY_FILTER_BIT_B(low);
         uint32_t passed = lanes_zero(~both_set & 1) & (uint32_t)first_bits(to - i);
         lanes_pack(out->high + count, high, passed);
         lanes_pack(out->low + count, low, passed);
-        lanes_pack(out->bucket + count, bucket, passed);
+        lanes_pack(out->slot + count, KEY_SCATTER(high, low, bucket), passed);
         count += count_bits(passed);
     }
     return count;
@@ -34,21 +56,36 @@ static inline void lengthen_terms(struct keys *longer, const struct keys *terms,
     }
 }
 
-static inline size_t confirm_candidates(const struct term_table *table, const struct candidates *in,
+/* Keeps the slots of the candidates whose keys their rows confirm. */
+static inline size_t confirm_candidates(const struct term_table *table, struct stretch *stretch,
                                         size_t count, uint32_t *slots)
 {
-    const uint32_t *rows = (const uint32_t *)table->rows;
-    const uint32_t slot_count = table->shape.slots, row_words = table->shape.row_bytes / 4;
+    struct candidates *in = &stretch->candidates;
+    const uint8_t *rows = table->rows;
+    const size_t row_bytes = table->shape.row_bytes;
+    const uint32_t slot_count = table->shape.slots;
     const uint32_t high_mask = key_high(table_key_mask(&table->shape));
+    lanes_store(in->slot + count, (lanes){0});
+    for (size_t i = 0; i < count; i += LANES)
+        lanes_store(in->slot + i, lanes_scale(lanes_load(in->slot + i), slot_count));
+    for (size_t i = 0; i < count; i += 8) {
+#pragma GCC unroll 8
+        for (size_t j = 0; j < 8; j++) {
+            uint64_t stored = *(const uint64_t *)(rows + in->slot[i + j] * row_bytes);
+            SCALAR(stored);
+            in->stored[i + j] = stored;
+        }
+    }
     size_t found = 0;
     for (size_t i = 0; i < count; i += LANES) {
-        lanes high = lanes_load(in->high + i), low = lanes_load(in->low + i);
-        lanes slot = lanes_scale(KEY_SCATTER(high, low, lanes_load(in->bucket + i)), slot_count);
-        lanes row = slot * row_words;
+        lanes high, low;
+        split_keys((wide_lanes)lanes_load((const uint32_t *)(in->stored + i)),
+                   (wide_lanes)lanes_load((const uint32_t *)(in->stored + i + LANES / 2)), &high,
+                   &low);
         lanes differ =
-            (lanes_gather(rows, row) ^ low) | ((lanes_gather(rows + 1, row) ^ high) & high_mask);
+            (low ^ lanes_load(in->low + i)) | ((high ^ lanes_load(in->high + i)) & high_mask);
         uint32_t same = lanes_zero(differ) & (uint32_t)first_bits(count - i);
-        lanes_pack(slots + found, slot, same);
+        lanes_pack(slots + found, lanes_load(in->slot + i), same);
         found += count_bits(same);
     }
     return found;
@@ -68,9 +105,30 @@ static size_t find(const struct term_table *table, struct stretch *stretch, uint
             terms = &stretch->terms;
         }
         if (lengths & 1)
-            candidates = filter_terms(table, terms, from, to, &stretch->candidates, candidates);
+            candidates = filter_terms(table, terms, from, to, stretch, candidates);
     }
-    return confirm_candidates(table, &stretch->candidates, candidates, slots);
+    return confirm_candidates(table, stretch, candidates, slots);
+}
+
+/* A store whose place depended on a stamp would hold up the reading of the next, so repeats are
+ * marked first and packed afterwards. */
+static size_t drop_repeats(uint8_t *stamps, uint8_t stamp, uint32_t *slots, size_t count)
+{
+    const uint32_t repeat = 1U << 31;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint32_t slot = slots[i];
+        slots[i] = slot | (((uint32_t)(stamps[slot] ^ stamp) - 1) & repeat);
+        stamps[slot] = stamp;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i += LANES) {
+        lanes marked = lanes_load(slots + i);
+        uint32_t first_uses = lanes_zero(marked & repeat) & (uint32_t)first_bits(count - i);
+        lanes_pack(slots + kept, marked, first_uses);
+        kept += count_bits(first_uses);
+    }
+    return kept;
 }
 
 _Static_assert(STRETCH_TERMS <= 1 << 16, "16-bit weights are summed in 32-bit lanes");
@@ -100,12 +158,24 @@ static inline void add_rows(const struct term_table *table, const uint32_t *slot
 
 static void add(const struct term_table *table, const uint32_t *slots, size_t count, int64_t *sums)
 {
-    if (table->shape.columns > 1) {
+    if (table->shape.exact) {
+        const size_t row_words = table->shape.row_bytes / sizeof(int64_t);
+        for (uint32_t column = 0; column < table->shape.columns; column++) {
+            const int64_t *weights = (const int64_t *)table->rows + 1 + column;
+            int64_t sum = 0;
+#pragma GCC unroll 4
+            for (size_t i = 0; i < count; i++)
+                sum += weights[slots[i] * row_words];
+            sums[column] += sum;
+        }
+    } else if (table->shape.columns == 1) {
+        const int16_t *weights = (const int16_t *)table->rows + TRAINED_KEY_LANES;
+        int64_t sum = 0;
+#pragma GCC unroll 4
+        for (size_t i = 0; i < count; i++)
+            sum += weights[(size_t)slots[i] * (TRAINED_KEY_LANES + 1)];
+        *sums += sum;
+    } else {
         add_rows(table, slots, count, sums);
-        return;
     }
-    int64_t sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += table_weight(table, slots[i], 0);
-    *sums += sum;
 }

@@ -1,8 +1,9 @@
 /* Text to token keys, in three passes over a stretch.
  *
  * Folding writes the tokens' lower-cased bytes with zeros for everything else: 64 bytes at a time
- * for ASCII, a glyph at a time for the rest. After that no pass needs to know about markup or
- * Unicode. The second lists where tokens start, and the third hashes a vector of them at once. */
+ * for one- and two-byte characters, a glyph at a time for the rest. After that no pass needs to
+ * know about markup or Unicode. The second lists where tokens start, and the third hashes a vector
+ * of them at once. */
 #pragma once
 
 #include "kernels/cpu/vector.h"
@@ -24,8 +25,27 @@ static inline uint64_t tag_interiors(block text, const uint8_t *at, bool *in_tag
     return (sum ^ unclosed) | opens;
 }
 
-/* Folds up to the end of the text or stretch, or the first entity or non-ASCII byte. */
-static inline uint8_t *fold_ascii(struct stretch *stretch, uint8_t *out, const uint8_t *full)
+/* Folds the block's two-byte characters where they stand, up to its first other stop, and returns
+ * the stops that remain. Their alphabets have spaces between words, so walking them a character at
+ * a time would mispredict at every word. */
+static inline uint64_t fold_pairs(block text, const uint8_t *at, uint8_t *out, uint64_t stops,
+                                  size_t size)
+{
+    uint64_t leads = block_between(text, (char)0xc2, (char)0xdf) & stops &
+                     (block_between(text, (char)0x80, (char)0xbf) & first_bits(size)) >> 1;
+    stops &= ~(leads | leads << 1);
+    for (leads &= (stops - 1) & ~stops; leads; leads = _blsr_u64(leads)) {
+        size_t place = _tzcnt_u64(leads);
+        uint16_t folded = glyph_pairs[(at[place] - 0xc0) * 64 + (at[place + 1] - 0x80)];
+        if (folded == GLYPH_PAIR_OTHER)
+            return leads;
+        memcpy(out + place, &folded, sizeof folded);
+    }
+    return stops;
+}
+
+/* Folds up to the end of the text or stretch, or the first entity or character that needs more. */
+static inline uint8_t *fold_blocks(struct stretch *stretch, uint8_t *out, const uint8_t *full)
 {
     const uint8_t *at = stretch->scanner.at, *end = stretch->scanner.end;
     const bool markup = stretch->scanner.syntax == SYNTAX_MARKUP;
@@ -35,12 +55,16 @@ static inline uint8_t *fold_ascii(struct stretch *stretch, uint8_t *out, const u
         uint64_t tags = markup ? tag_interiors(text, at, &in_tag) : 0;
         uint64_t words = block_between(lower, 'a', 'z') | block_between(text, '0', '9');
         uint64_t stops = block_high(text) | (markup ? block_equal(text, '&') : 0);
+        size_t size = (size_t)(end - at);
+        __builtin_prefetch(at + 1024);
         block_store_where(out, lower, words & ~tags, 0);
-        stops = (stops & ~tags) | ~first_bits((size_t)(end - at));
-        if (stops) {
+        stops = (stops & ~tags) | ~first_bits(size);
+        if (stops && (stops = fold_pairs(text, at, out, stops, size))) {
             at += _tzcnt_u64(stops);
             out += _tzcnt_u64(stops);
             in_tag = false;
+            if (stops == 1ULL << 63) /* most likely a pair that straddles two blocks */
+                continue;
             break;
         }
         at += 64;
@@ -53,41 +77,62 @@ static inline uint8_t *fold_ascii(struct stretch *stretch, uint8_t *out, const u
     return out;
 }
 
-/* Folds non-ASCII text, and the lone spaces between its words. */
+/* Folds a run of three-byte gaps and characters of one role that need no replacement, as nearly all
+ * of Han, kana, Hangul and the Indic scripts do not. With one role, where each goes does not wait
+ * for the table. */
+static inline uint8_t *fold_triples(struct scanner *scanner, enum glyph_role role, uint8_t *out,
+                                    const uint8_t *full)
+{
+    const uint8_t *at = scanner->at;
+    const uint32_t wanted = (uint32_t)role << GLYPH_ROLE_SHIFT;
+    for (; out < full && scanner->end - at >= 3; at += 3, out += role == GLYPH_SOLO ? 4 : 3) {
+        uint32_t bytes;
+        memcpy(&bytes, at, sizeof bytes);
+        uint32_t page = (bytes & 0x0f) << 4 | (bytes >> 10 & 0x0f);
+        if ((bytes & 0xc0c0f0) != 0x8080e0 || page < 0x08)
+            break;
+        uint32_t entry =
+            glyph_table[glyph_table[page] + ((bytes >> 2 & 0xc0) | (bytes >> 16 & 0x3f))];
+        if (entry & ~wanted)
+            break;
+        bytes &= 0xffffff * (entry / wanted);
+        memcpy(out, &bytes, sizeof bytes);
+    }
+    if (at != scanner->at)
+        scanner->previous_flags = 0;
+    scanner->at = at;
+    return out;
+}
+
+static inline uint8_t *fold_glyph(struct scanner *scanner, uint8_t *out)
+{
+    struct glyph glyph = glyph_read(glyph_table, (uint32_t)text_peek(scanner->at, scanner->end, 4));
+    if (glyph_is_hard(glyph.flags, scanner->previous_flags) &&
+        scanner->syntax != SYNTAX_NORMALISED) {
+        scanner_give_up(scanner);
+        return out;
+    }
+    scanner->at += glyph.width;
+    if (glyph.role == GLYPH_SILENT)
+        return out;
+    scanner->previous_flags = glyph.flags;
+    uint32_t solo = glyph.role == GLYPH_SOLO;
+    uint64_t folded = glyph.role == GLYPH_GAP ? 0 : (uint64_t)glyph.folded << 8 * solo;
+    memcpy(out, &folded, sizeof folded);
+    return out + (glyph.role == GLYPH_GAP ? 1 : glyph.folded_size + 2 * solo);
+}
+
+/* Folds at least one glyph, and goes on while they are long ones with at most a space between. */
 static inline uint8_t *fold_glyphs(struct scanner *shared, uint8_t *out, const uint8_t *full)
 {
     struct scanner scanner = *shared; /* a copy cannot alias `out` */
-    while (out < full && scanner.at < scanner.end) {
-        uint32_t bytes = (uint32_t)text_peek(scanner.at, scanner.end, 4);
-        if (!(bytes & 0x80)) {
-            if ((bytes & 0x80ff) != (0x8000 | ' '))
-                break;
-            *out++ = 0;
-            scanner.at++;
-            scanner.previous_flags = 0;
-            continue;
-        }
-        struct glyph glyph = glyph_read(glyph_table, bytes);
-        if (glyph_is_hard(glyph.flags, scanner.previous_flags) &&
-            scanner.syntax != SYNTAX_NORMALISED) {
-            scanner_give_up(&scanner);
-            break;
-        }
-        scanner.at += glyph.width;
-        if (glyph.role == GLYPH_WORD) {
-            memcpy(out, &glyph.folded, 4);
-            out += glyph.folded_size;
-        } else if (glyph.role == GLYPH_SOLO) {
-            uint64_t between_gaps = (uint64_t)glyph.folded << 8;
-            memcpy(out, &between_gaps, 8);
-            out += glyph.folded_size + 2;
-        } else if (glyph.role == GLYPH_GAP) {
-            *out++ = 0;
-        } else {
-            continue;
-        }
-        scanner.previous_flags = glyph.flags;
-    }
+    const uint8_t *start = out;
+    do {
+        out = fold_glyph(&scanner, out);
+        if (out > start && out[-1] == 0) /* solo characters must follow a gap */
+            out = fold_triples(&scanner, GLYPH_SOLO, out, full);
+        out = fold_triples(&scanner, GLYPH_WORD, out, full);
+    } while (out < full && scanner.at < scanner.end && scanner.at[scanner.at[0] == ' '] >= 0xe0);
     *shared = scanner;
     return out;
 }
@@ -99,7 +144,7 @@ static inline uint32_t fold(struct stretch *stretch)
     uint8_t *out = stretch->folded + stretch->carried;
     const uint8_t *full = stretch->folded + STRETCH_BYTES;
     for (;;) {
-        out = fold_ascii(stretch, out, full);
+        out = fold_blocks(stretch, out, full);
         if (out >= full || scanner->at == scanner->end)
             break;
         if (*scanner->at == '&') {
@@ -139,8 +184,8 @@ static inline wide_lanes hash_stems(const uint8_t *folded, const uint32_t *start
     load_tokens(folded, starts, &first, &second);
     wide_lanes first_zeros = ZERO_BYTES(first), second_zeros = ZERO_BYTES(second);
     second = BEFORE_ZERO(second, second_zeros) & (wide_lanes)(first_zeros == 0);
-    wide_lanes mixed = KEY_MIX_FIRST(BEFORE_ZERO(first, first_zeros));
-    mixed = KEY_MIX_BOTH(mixed, second);
+    wide_lanes mixed = KEY_MIX_FIRST(wide_times, BEFORE_ZERO(first, first_zeros));
+    mixed = KEY_MIX_BOTH(wide_times, mixed, second);
     return KEY_SPREAD(mixed);
 }
 

@@ -3,7 +3,6 @@
  * items share out the columns, so that neighbours read neighbouring weights of a row. */
 
 #define MAX_COLUMNS 256
-#define MAX_WIDE_LENGTHS 3 /* only trained models have several columns */
 #define CELLS (GROUP_SIZE > MAX_COLUMNS ? GROUP_SIZE : MAX_COLUMNS)
 
 /* Copies the first tokens after piece `index` in its document, and returns how many there are. */
@@ -24,7 +23,7 @@ GROUP_KERNEL score_pieces(SCORE_PARAMETERS)
 {
     __local ulong ahead[TERM_MAX_TOKENS];
     __local long cells[CELLS];
-    __local uint listed[GROUP_SIZE * MAX_WIDE_LENGTHS];
+    __local uint listed[GROUP_SIZE * WIDE_TERM_MAX_TOKENS];
     __local uint ahead_count, hit_count, any_overflow;
 
     uint item = get_local_id(0), index = get_group_id(0);
@@ -63,9 +62,9 @@ GROUP_KERNEL score_pieces(SCORE_PARAMETERS)
         barrier(CLK_LOCAL_MEM_FENCE);
         uint fresh = hit_count - summed;
         for (uint cell = item; fresh && cell < parts * columns; cell += GROUP_SIZE) {
-            int sum = 0;
+            long sum = 0;
             for (uint hit = cell / columns; hit < fresh; hit += parts)
-                sum += (int)table_weight(&table, listed[hit], cell % columns);
+                sum += table_weight(&table, listed[hit], cell % columns);
             cells[cell] += sum;
         }
         summed += fresh;

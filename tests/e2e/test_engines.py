@@ -74,6 +74,19 @@ def test_random_input(classify, random_case, form):
     assert found == timeless(events("classify", "--engine", "plain", *arguments))
 
 
+def test_models_that_share_a_table_score_as_they_do_alone(classify, random_case, digits):
+    folder, _ = random_case
+    models = [folder / "t2.model", folder / "all.model", digits, folder / "t20.model",
+              f"again={folder}/t2.model"]
+    arguments = ["--explain", 2, folder / "in.trec"]
+    together = [list(event["models"].values())
+                for event in classify(*(f"-m{model}" for model in models), *arguments)]
+    for place, model in enumerate(models):
+        alone = events("classify", "-m", model, *arguments)
+        assert all(results[place].items() <= event.items()
+                   for results, event in zip(together, alone, strict=True))
+
+
 def test_words_and_tags_at_every_offset(classify, digits, write):
     middle = "one<b title='ten ten'>CAF\u00c9&amp;hun\u00addred "
     pads = [*range(200), *range(850, 910), *range(3030, 3090)]

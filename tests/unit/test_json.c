@@ -120,6 +120,17 @@ static void numbers_are_written_exactly(void **state)
     assert_string_equal(buffer_text(&out),
                         "0 -0.005 12.5 12 -9223372036854775808 9223372036.854775807 "
                         "1 0 1.2041 -3000000000000000 null 18446744073709551615");
+    uint64_t seed = 3;
+    for (int round = 0; round < 100000; round++) {
+        uint64_t count = random_below(&seed, 1U << 31) * random_below(&seed, 1U << 31) >>
+                         random_below(&seed, 62);
+        out.size = 0;
+        json_write_count(&out, count);
+        assert_int_equal(strtoull(buffer_text(&out), NULL, 10), count);
+        out.size = 0;
+        json_write_decimal(&out, (int64_t)(count >> 10), 9);
+        assert_true(strtod(buffer_text(&out), NULL) == (double)(count >> 10) / 1e9);
+    }
     buffer_free(&out);
 }
 

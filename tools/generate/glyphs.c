@@ -103,6 +103,15 @@ static uint32_t entry_for(int32_t code)
     return entry | (uint32_t)size << GLYPH_SIZE_SHIFT | (uint32_t)text_peek(bytes, bytes + 3, 3);
 }
 
+static uint32_t pair_for(uint32_t code)
+{
+    struct glyph glyph = glyph_read(table, 0x80c0 | code >> 6 | (code & 0x3f) << 8);
+    if (glyph.flags == 0 && glyph.role == GLYPH_GAP)
+        return 0;
+    bool simple = glyph.flags == 0 && glyph.role == GLYPH_WORD && glyph.folded_size == 2;
+    return simple ? glyph.folded : GLYPH_PAIR_OTHER;
+}
+
 int main(void)
 {
     find_composers();
@@ -122,5 +131,9 @@ int main(void)
     for (uint32_t i = 0; i < size; i++)
         printf("%u,%s", table[i], i % 16 == 15 ? "\n" : "");
     printf("};\nconst size_t glyph_table_bytes = sizeof glyph_table;\n");
+    printf("const uint16_t glyph_pairs[GLYPH_PAIRS] = {\n");
+    for (uint32_t code = 0; code < GLYPH_PAIRS; code++)
+        printf("%u,%s", pair_for(code), code % 16 == 15 ? "\n" : "");
+    printf("};\n");
     return fflush(stdout) != 0;
 }

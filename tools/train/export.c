@@ -49,7 +49,7 @@ static void search_document(struct speller *speller, struct bytes spelled)
     for (size_t seen = 1; spelled.size; seen++) {
         memmove(recent, recent + 1, sizeof recent - sizeof *recent);
         end[-1].text = bytes_cut(&spelled, ' ');
-        end[-1].key = spelled_token_key(bytes_first(end[-1].text, TOKEN_STEM_BYTES), false);
+        end[-1].key = spelled_token_key(end[-1].text, false);
         for (uint32_t count = 1; count <= LESSER(seen, speller->recipe->ngrams); count++)
             offer_term(speller, end - count, count);
     }
