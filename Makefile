@@ -45,6 +45,7 @@ $(BUILD)/libgramsift.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)
 	@rm -f $@
 	@$(AR) rcs $@ $^
 
+$(BUILD)/kernels/cpu/%.o: CFLAGS += -O3
 $(BUILD)/kernels/cpu/avx2.o: TARGET_FLAGS = $(AVX2_FLAGS)
 $(BUILD)/kernels/cpu/avx512.o: TARGET_FLAGS = $(AVX512_FLAGS)
 

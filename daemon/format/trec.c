@@ -24,12 +24,12 @@ static const char *doc_tag(const struct reading *reading)
     return reading->doc_tag ? reading->doc_tag : "DOC";
 }
 
-static struct tag match_tag(struct bytes text, size_t start, const char *name)
+static inline struct tag match_tag(struct bytes text, size_t start, const char *name)
 {
     size_t at = start + 1;
     bool closing = at < text.size && text.at[at] == '/';
     for (at += closing; *name && at < text.size; name++, at++)
-        if (byte_lower(text.at[at]) != byte_lower((uint8_t)*name))
+        if (text.at[at] != (uint8_t)*name && byte_lower(text.at[at]) != byte_lower((uint8_t)*name))
             return (struct tag){TAG_OTHER, start, 0};
     for (size_t spaces = 0;
          closing && spaces < MAX_SPACE_IN_CLOSING && at < text.size && byte_is_space(text.at[at]);
@@ -43,10 +43,24 @@ static struct tag match_tag(struct bytes text, size_t start, const char *name)
     return (struct tag){ends_name ? TAG_OPENING : TAG_OTHER, start, 0};
 }
 
-/* The next tag that has the name or may yet have it; failing that, TAG_OTHER at the text's end. */
-static struct tag find_tag(struct bytes text, size_t from, const char *name)
+/* Tags come in clusters, so the next is often too near to be worth a call. */
+static inline size_t find_bracket(struct bytes text, size_t from)
 {
-    for (; (from = bytes_find(text, from, '<')) < text.size; from++) {
+    const uint64_t ones = 0x0101010101010101;
+    for (int step = 0; step < 3 && from + 8 <= text.size; step++, from += 8) {
+        uint64_t word;
+        memcpy(&word, text.at + from, sizeof word);
+        word ^= ones * '<';
+        if ((word = (word - ones) & ~word & ones << 7))
+            return from + (size_t)__builtin_ctzll(word) / 8;
+    }
+    return bytes_find(text, from, '<');
+}
+
+/* The next tag that has the name or may yet have it; failing that, TAG_OTHER at the text's end. */
+static inline struct tag find_tag(struct bytes text, size_t from, const char *name)
+{
+    for (; (from = find_bracket(text, from)) < text.size; from++) {
         struct tag tag = match_tag(text, from, name);
         if (tag.match != TAG_OTHER)
             return tag;
@@ -130,6 +144,8 @@ static struct element find_element(struct bytes text, const char *name)
 
 static struct bytes plain_content(struct bytes content, struct buffer *out)
 {
+    if (!bytes_has(content, '&') && !bytes_has(content, '<'))
+        return bytes_trim(content);
     out->size = 0;
     markup_strip(content, out);
     return bytes_trim(buffer_bytes(out));
@@ -193,7 +209,8 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     if (reading->label_field || (reading->want_label && !layout->label)) {
         struct element label =
             find_element(document->text, reading->label_field ? reading->label_field : "label");
-        document->label = plain_content(first_item(label.content), &decoder->label);
+        markup_strip(first_item(label.content), &decoder->label);
+        document->label = buffer_bytes(&decoder->label);
         document->text = leave_out(document->text, label.whole, &decoder->scratch);
     }
     return reading->text_fields.count == 0 ||

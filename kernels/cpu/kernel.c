@@ -29,10 +29,10 @@ const struct cpu_kernel *cpu_kernel_named(const char *name)
 }
 
 void stretch_start(struct stretch *stretch, const uint8_t *text, size_t size,
-                   enum text_syntax syntax, bool want_whole)
+                   enum text_syntax syntax, unsigned wanted)
 {
     stretch->scanner = scanner_start(text, size, syntax, glyph_table);
-    stretch->want_whole = want_whole;
+    stretch->wanted = wanted;
     stretch->finished = stretch->in_tag = false;
     stretch->history = stretch->count = stretch->carried = 0;
 }

@@ -6,7 +6,7 @@
 
 #include "kernels/scanner.h"
 
-#define STRETCH_BYTES 3072
+#define STRETCH_BYTES 6144
 #define STRETCH_SLACK 256 /* for a step that overshoots, and for whole-vector stores */
 #define STRETCH_TOKENS (STRETCH_BYTES / 2 + STRETCH_SLACK)
 #define STRETCH_TERMS (STRETCH_TOKENS * TERM_MAX_TOKENS)
@@ -22,9 +22,14 @@ struct keys {
     alignas(64) uint32_t low[STRETCH_TOKENS];
 };
 
+enum {
+    WANT_STEMS = 1,
+    WANT_WHOLE = 2
+};
+
 struct stretch {
     struct scanner scanner;
-    bool want_whole; /* whether `whole` is needed as well as `stems` */
+    unsigned wanted; /* which of `stems` and `whole` */
     bool finished;
     uint32_t history; /* leading tokens kept from earlier stretches, for terms across the edge */
     uint32_t count;   /* tokens, history included */
@@ -76,7 +81,7 @@ const struct cpu_kernel *cpu_kernel_named(const char *name);
 
 /* `text` is followed by KERNEL_PADDING. */
 void stretch_start(struct stretch *stretch, const uint8_t *text, size_t size,
-                   enum text_syntax syntax, bool want_whole);
+                   enum text_syntax syntax, unsigned wanted);
 
 /* Tokenises the next stretch, keeping what terms of `max_tokens` need of this one. False when
  * there is no more, or when the scanner gave up. */

@@ -11,14 +11,14 @@ struct tally {
 };
 
 struct scorer {
-    struct stretch stretch;
-    alignas(64) uint32_t found[STRETCH_TERMS];
     const struct cpu_kernel *kernel;
-    bool want_whole;
+    unsigned wanted;
     uint8_t stamp; /* of the present document; never 0 */
     uint32_t max_tokens;
     size_t totals_length, count;
-    struct tally tallies[];
+    struct tally *tallies;
+    struct stretch stretch;
+    alignas(64) uint32_t found[STRETCH_TERMS];
 };
 
 size_t totals_length(const struct term_table *tables, size_t count)
@@ -32,11 +32,16 @@ size_t totals_length(const struct term_table *tables, size_t count)
 struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_table *tables,
                              size_t count)
 {
-    size_t size = (sizeof(struct scorer) + count * sizeof(struct tally) + 63) / 64 * 64;
-    struct scorer *scorer = aligned_alloc(64, size);
-    if (!scorer)
+    struct scorer *scorer = aligned_alloc(64, sizeof *scorer);
+    struct tally *tallies = calloc(count, sizeof *tallies);
+    if (!scorer || !tallies) {
+        free(scorer);
+        free(tallies);
         return NULL;
-    memset(scorer, 0, size);
+    }
+    /* The rest is written before it is read, and most of it is never touched. */
+    memset(scorer, 0, offsetof(struct scorer, stretch.candidates));
+    scorer->tallies = tallies;
     scorer->kernel = kernel;
     scorer->count = count;
     scorer->max_tokens = 1;
@@ -45,7 +50,7 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
         const struct table_shape *shape = &tables[i].shape;
         struct tally *tally = &scorer->tallies[i];
         tally->table = tables[i];
-        scorer->want_whole |= shape->exact != 0;
+        scorer->wanted |= shape->exact ? WANT_WHOLE : WANT_STEMS;
         if (table_max_tokens(shape) > scorer->max_tokens)
             scorer->max_tokens = table_max_tokens(shape);
         if (shape->once && !(tally->stamps = calloc(shape->slots, 1))) {
@@ -58,8 +63,11 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
 
 void scorer_destroy(struct scorer *scorer)
 {
-    for (size_t i = 0; scorer && i < scorer->count; i++)
+    if (!scorer)
+        return;
+    for (size_t i = 0; i < scorer->count; i++)
         free(scorer->tallies[i].stamps);
+    free(scorer->tallies);
     free(scorer);
 }
 
@@ -96,7 +104,7 @@ bool scorer_run(struct scorer *scorer, const uint8_t *text, size_t size, enum te
 {
     memset(totals, 0, scorer->totals_length * sizeof *totals);
     next_stamp(scorer);
-    stretch_start(&scorer->stretch, text, size, syntax, scorer->want_whole);
+    stretch_start(&scorer->stretch, text, size, syntax, scorer->wanted);
     while (stretch_advance(&scorer->stretch, scorer->kernel, scorer->max_tokens))
         score_stretch(scorer, totals, listener);
     return !scorer->stretch.scanner.gave_up;

@@ -131,7 +131,8 @@ static size_t drop_repeats(uint8_t *stamps, uint8_t stamp, uint32_t *slots, size
     return kept;
 }
 
-_Static_assert(STRETCH_TERMS <= 1 << 16, "16-bit weights are summed in 32-bit lanes");
+_Static_assert(STRETCH_TOKENS *WIDE_TERM_MAX_TOKENS <= 1 << 16,
+               "16-bit weights are summed in 32-bit lanes");
 
 /* Sums whole rows, the key's lanes too, and leaves those out at the end. */
 static inline void add_rows(const struct term_table *table, const uint32_t *slots, size_t count,

@@ -44,6 +44,26 @@ static inline uint64_t fold_pairs(block text, const uint8_t *at, uint8_t *out, u
     return stops;
 }
 
+static inline uint64_t word_bytes(block text, block lower)
+{
+    return block_between(lower, 'a', 'z') | block_between(text, '0', '9');
+}
+
+/* Folds whole blocks for as long as they hold only ASCII and no markup, and returns their size. */
+static inline size_t fold_simple_blocks(const uint8_t *at, size_t size, bool markup, uint8_t *out)
+{
+    const char tag = markup ? '<' : (char)0x80, entity = markup ? '&' : (char)0x80;
+    size_t done = 0;
+    for (; done + 64 <= size; done += 64) {
+        block text = block_load(at + done), lower = block_lower(text);
+        if (block_high(text) | block_equal(text, tag) | block_equal(text, entity))
+            break;
+        __builtin_prefetch(at + done + 1024);
+        block_store_where(out + done, lower, word_bytes(text, lower), 0);
+    }
+    return done;
+}
+
 /* Folds up to the end of the text or stretch, or the first entity or character that needs more. */
 static inline uint8_t *fold_blocks(struct stretch *stretch, uint8_t *out, const uint8_t *full)
 {
@@ -51,13 +71,17 @@ static inline uint8_t *fold_blocks(struct stretch *stretch, uint8_t *out, const 
     const bool markup = stretch->scanner.syntax == SYNTAX_MARKUP;
     bool in_tag = stretch->in_tag;
     while (out < full) {
+        if (!in_tag) {
+            size_t simple = fold_simple_blocks(
+                at, (size_t)(end - at < full - out ? end - at : full - out), markup, out);
+            at += simple;
+            out += simple;
+        }
         block text = block_load(at), lower = block_lower(text);
         uint64_t tags = markup ? tag_interiors(text, at, &in_tag) : 0;
-        uint64_t words = block_between(lower, 'a', 'z') | block_between(text, '0', '9');
         uint64_t stops = block_high(text) | (markup ? block_equal(text, '&') : 0);
         size_t size = (size_t)(end - at);
-        __builtin_prefetch(at + 1024);
-        block_store_where(out, lower, words & ~tags, 0);
+        block_store_where(out, lower, word_bytes(text, lower) & ~tags, 0);
         stops = (stops & ~tags) | ~first_bits(size);
         if (stops && (stops = fold_pairs(text, at, out, stops, size))) {
             at += _tzcnt_u64(stops);
@@ -178,12 +202,15 @@ static inline uint32_t list_starts(const uint8_t *folded, uint32_t size, uint32_
 #define ZERO_BYTES(word) (((word)-EVERY_BYTE(1)) & ~(word)&EVERY_BYTE(0x80))
 #define BEFORE_ZERO(word, zero_bytes) ((word) & ((zero_bytes) ^ ((zero_bytes)-1)))
 
-static inline wide_lanes hash_stems(const uint8_t *folded, const uint32_t *starts)
+/* `any_long` collects the top bytes of the stems, which are zero unless a token fills its stem. */
+static inline wide_lanes hash_stems(const uint8_t *folded, const uint32_t *starts,
+                                    wide_lanes *any_long)
 {
     wide_lanes first, second;
     load_tokens(folded, starts, &first, &second);
     wide_lanes first_zeros = ZERO_BYTES(first), second_zeros = ZERO_BYTES(second);
     second = BEFORE_ZERO(second, second_zeros) & (wide_lanes)(first_zeros == 0);
+    *any_long |= second;
     wide_lanes mixed = KEY_MIX_FIRST(wide_times, BEFORE_ZERO(first, first_zeros));
     mixed = KEY_MIX_BOTH(wide_times, mixed, second);
     return KEY_SPREAD(mixed);
@@ -203,9 +230,9 @@ static uint64_t hash_rest(uint64_t key, const uint8_t *token)
     return key;
 }
 
-/* Whole keys equal stems except for long tokens, and only a token whose successor starts far away
- * can be one. The last token's successor is 0, which wraps around to far away. */
-static inline void hash_long_tokens(struct stretch *stretch, uint32_t count)
+/* Turns stems into whole keys. They differ only for long tokens, and only a token whose successor
+ * starts far away can be one. The last token's successor is 0, which wraps around to far away. */
+static void hash_long_tokens(struct stretch *stretch, uint32_t count)
 {
     const uint32_t *starts = stretch->starts;
     for (uint32_t i = 0; i < count; i += LANES) {
@@ -216,9 +243,30 @@ static inline void hash_long_tokens(struct stretch *stretch, uint32_t count)
             const uint8_t *token = stretch->folded + starts[index];
             if (!_mm_movemask_epi8(_mm_cmpeq_epi8(load_16(token), _mm_setzero_si128())))
                 keys_set(&stretch->whole, place,
-                         hash_rest(keys_get(&stretch->stems, place), token));
+                         hash_rest(keys_get(&stretch->whole, place), token));
         }
     }
+}
+
+static inline void hash_tokens(struct stretch *stretch, uint32_t count)
+{
+    struct keys *keys = stretch->wanted & WANT_STEMS ? &stretch->stems : &stretch->whole;
+    const size_t first = stretch->history;
+    wide_lanes any_long = {0};
+    for (size_t i = 0; i < count; i += LANES) {
+        lanes high, low;
+        split_keys(hash_stems(stretch->folded, stretch->starts + i, &any_long),
+                   hash_stems(stretch->folded, stretch->starts + i + LANES / 2, &any_long), &high,
+                   &low);
+        lanes_store(keys->high + first + i, high);
+        lanes_store(keys->low + first + i, low);
+    }
+    if (stretch->wanted == (WANT_STEMS | WANT_WHOLE)) {
+        memcpy(stretch->whole.high + first, keys->high + first, count * sizeof(uint32_t));
+        memcpy(stretch->whole.low + first, keys->low + first, count * sizeof(uint32_t));
+    }
+    if (stretch->wanted & WANT_WHOLE && lanes_zero((lanes)(any_long >> 56)) != first_bits(LANES))
+        hash_long_tokens(stretch, count);
 }
 
 static void tokenise(struct stretch *stretch)
@@ -228,21 +276,7 @@ static void tokenise(struct stretch *stretch)
     stretch->finished = stretch->scanner.at == stretch->scanner.end;
     bool cut_short = !stretch->finished && stretch->folded[size - 1];
     count -= cut_short;
-
-    const bool want_whole = stretch->want_whole;
-    for (size_t i = 0, place = stretch->history; i < count; i += LANES, place += LANES) {
-        lanes high, low;
-        split_keys(hash_stems(stretch->folded, stretch->starts + i),
-                   hash_stems(stretch->folded, stretch->starts + i + LANES / 2), &high, &low);
-        lanes_store(stretch->stems.high + place, high);
-        lanes_store(stretch->stems.low + place, low);
-        if (want_whole) {
-            lanes_store(stretch->whole.high + place, high);
-            lanes_store(stretch->whole.low + place, low);
-        }
-    }
-    if (want_whole)
-        hash_long_tokens(stretch, count);
+    hash_tokens(stretch, count);
     stretch->count += count;
 
     stretch->carried = 0;

@@ -87,7 +87,8 @@ static struct row read_row(struct reader *reader, uint32_t document)
                       .label = reader->corpus->entries[document].label};
     const struct cpu_kernel *kernel = cpu_kernel_at(0);
     corpus_read(reader->corpus, document, &reader->text);
-    stretch_start(reader->stretch, reader->text.data, reader->text.size, SYNTAX_NORMALISED, false);
+    stretch_start(reader->stretch, reader->text.data, reader->text.size, SYNTAX_NORMALISED,
+                  WANT_STEMS);
     while (stretch_advance(reader->stretch, kernel, (uint32_t)reader->recipe->ngrams)) {
         row.tokens += reader->stretch->count - reader->stretch->history;
         add_terms_of_stretch(reader, document);
