@@ -11,7 +11,8 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissi
 # Without contraction, scores and trained models do not depend on the processor.
 LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -pthread \
 	-ffp-contract=off -fno-math-errno
-LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lOpenCL -lm
+PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash
+LIBRARIES = $(PACKED_LIBRARIES) -lOpenCL -lm
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
 AVX512_FLAGS = $(AVX2_FLAGS) -mavx512f -mavx512bw -mavx512dq -mavx512vl
@@ -29,11 +30,13 @@ objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(TARGET_FLAGS) -MMD -MP
 LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
 
-.PHONY: all clean demo bench
+.PHONY: all objects clean demo bench gpu-check
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/gramsift $(BUILD)/gramsiftd
+
+objects: $(call objects,$(LIBRARY_SOURCES) $(TOOL_SOURCES) daemon/main.c) $(GENERATED)
 
 $(BUILD)/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES)
@@ -94,6 +97,22 @@ bench:
 	@tools/install-packages.sh build bench
 	@+$(REMAKE) all $(BUILD)/hyperscan-peer
 	@$(PYTHON) -B tools/peers/compare.py $(BUILD) $(ROWS)
+
+# For a machine that has a GPU and little else.
+$(BUILD)/gpu-check/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
+	@mkdir -p $(@D)/lib
+	@$(LINK) -s -Wl,-Bstatic $(PACKED_LIBRARIES) -Wl,-Bdynamic -lOpenCL -lm
+
+$(BUILD)/gpu-check.tar.gz: $(BUILD)/gpu-check/gramsift tools/gpu-check.sh conf/samples.jsonl
+	@cp $(filter-out $<,$^) $(<D)
+	@cp -L $(shell $(CC) -print-file-name=libOpenCL.so.1) $(<D)/lib
+	@tar -czf $@ -C $(BUILD) --exclude=report.txt --exclude=tuning.json gpu-check
+
+gpu-check:
+	@tools/install-packages.sh build
+	@+$(REMAKE) $(BUILD)/gpu-check.tar.gz
+	@echo "For another machine: copy $(BUILD)/gpu-check.tar.gz, unpack it and run gpu-check/gpu-check.sh"
+	@$(BUILD)/gpu-check/gpu-check.sh
 
 include tests/checks.mk
 

@@ -28,7 +28,7 @@ enum glyph_role {
 #define GLYPH_MARK (1U << 28) /* combining: two in a row may need reordering, which is hard */
 #define GLYPH_HARD (1U << 29)
 
-#ifndef __OPENCL_VERSION__
+#ifndef __OPENCL_C_VERSION__
 extern const uint32_t glyph_table[];
 extern const size_t glyph_table_bytes;
 
@@ -150,7 +150,7 @@ static inline uint64_t text_peek(GLOBAL const uint8_t *at, GLOBAL const uint8_t 
                                  uint32_t count)
 {
     uint64_t bytes = 0;
-#ifndef __OPENCL_VERSION__
+#ifndef __OPENCL_C_VERSION__
     if (end - at >= (ptrdiff_t)count) {
         __builtin_memcpy(&bytes, at, count);
         return bytes;

@@ -1,14 +1,15 @@
 /* What lets one header be both C11 and OpenCL C 1.2. */
 #pragma once
 
-#ifdef __OPENCL_VERSION__
+#ifdef __OPENCL_C_VERSION__
 
-typedef uchar uint8_t;
-typedef ushort uint16_t;
-typedef uint uint32_t;
-typedef ulong uint64_t;
-typedef short int16_t;
-typedef long int64_t;
+/* Macros, because some drivers declare these names themselves. */
+#define uint8_t uchar
+#define uint16_t ushort
+#define uint32_t uint
+#define uint64_t ulong
+#define int16_t short
+#define int64_t long
 #define GLOBAL __global
 #define CONSTANT64(digits) digits##UL
 

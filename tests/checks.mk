@@ -9,7 +9,11 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/sup
 		$(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES) -lcmocka
 
-test-programs: all $(UNIT_TESTS)
+$(BUILD)/tests/e2e/opencl_faults.so: tests/e2e/opencl_faults.c
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -shared -fPIC -o $@ $<
+
+test-programs: all $(UNIT_TESTS) $(BUILD)/tests/e2e/opencl_faults.so
 
 unit-tests: $(UNIT_TESTS)
 	@set -e; for program in $^; do $$program; done

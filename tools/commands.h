@@ -20,6 +20,8 @@ int send_main(int argc, char **argv);
 int ctl_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int devices_main(int argc, char **argv);
+int selftest_main(int argc, char **argv);
+int tune_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 
 /* The suites of bench. */

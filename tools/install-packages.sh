@@ -8,12 +8,21 @@ hyperscan() {
     if [ "$(uname -m)" = x86_64 ]; then echo libhyperscan-dev; else echo libvectorscan-dev; fi
 }
 
+arm_tools() {
+    [ "$(uname -m)" != x86_64 ] || echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+}
+
+# It must match the default clang, whose version is in its name.
+libclc() {
+    apt-cache depends clang 2>/dev/null | sed -n 's/.*Depends: clang-/libclc-/p' | grep . || echo libclc-14
+}
+
 packages_for() {
     case $1 in
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
         libxxhash-dev ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-regex ;;
-    test-all) echo pocl-opencl-icd gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user ;;
+    test-all) echo pocl-opencl-icd oclgrind clang "$(libclc)" "$(arm_tools)" ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
     bench) echo fasttext "$(hyperscan)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;

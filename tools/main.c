@@ -12,6 +12,8 @@ static const struct command commands[] = {
     {"ctl", ctl_main, "ask a daemon for its stats or models"},
     {"info", info_main, "describe a model file"},
     {"devices", devices_main, "list the engines of this machine"},
+    {"selftest", selftest_main, "check that every engine gives the known answers"},
+    {"tune", tune_main, "find the best settings for each OpenCL device"},
     {"bench", bench_main, "measure speed"},
 };
 

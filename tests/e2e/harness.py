@@ -50,6 +50,16 @@ def cpu_engines():
     return re.findall(r"^(\w+) +CPU", run("devices").stdout.decode(), re.MULTILINE)
 
 
+def tuning_file(folder, wrapper=(), **changes):
+    """Stores a tuning for each device, as `gramsift tune` would."""
+    listing = run("devices", wrapper=wrapper).stdout.decode()
+    tuning = {"kernel": "group", "group_size": 32, "batch_bytes": 1 << 19, "filter": True,
+              "copy": True, **changes}
+    devices = re.findall(r"^opencl:\d+ +(.*): [CG]PU.*\n.*(, driver .*)", listing, re.MULTILINE)
+    (folder / "tuning.json").write_text(json.dumps({"".join(key): tuning for key in devices}))
+    return {"GRAMSIFT_TUNING": str(folder / "tuning.json")}
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

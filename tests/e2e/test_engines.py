@@ -1,7 +1,6 @@
 """Every engine gives the oracle's scores, and so the same verdicts as every other."""
 import json
 import random
-import re
 import sys
 import unicodedata
 
@@ -9,21 +8,11 @@ import pytest
 
 import oracle
 import samples
-from harness import cpu_engines, events, jsonl, run, timeless
+from harness import cpu_engines, events, jsonl, run, timeless, tuning_file
 
 opencl = pytest.mark.opencl
 ENGINES = [*cpu_engines(), ",".join(cpu_engines()), pytest.param("opencl", marks=opencl),
            pytest.param("opencl-group", marks=opencl), pytest.param("mixed", marks=opencl)]
-
-
-def tuning_file(folder, **changes):
-    """Stores a tuning for each device, as `gramsift tune` would."""
-    listing = run("devices").stdout.decode()
-    tuning = {"kernel": "group", "group_size": 32, "batch_bytes": 1 << 19, "filter": True,
-              "copy": True, **changes}
-    devices = re.findall(r"^opencl:\d+ +(.*): [CG]PU.*\n.*(, driver .*)", listing, re.MULTILINE)
-    (folder / "tuning.json").write_text(json.dumps({"".join(key): tuning for key in devices}))
-    return {"GRAMSIFT_TUNING": str(folder / "tuning.json")}
 
 
 @pytest.fixture(params=ENGINES)

@@ -1,0 +1,40 @@
+#!/bin/sh
+# Checks, tunes and times this machine's OpenCL devices, and writes report.txt beside itself.
+# Usage: ./gpu-check.sh [-m MODEL]... [INPUT]...
+# It changes nothing outside its own folder.
+set -u
+
+here=$(cd "$(dirname "$0")" && pwd)
+export GRAMSIFT_TUNING="$here/tuning.json"
+rm -f "$GRAMSIFT_TUNING"
+# The loader that finds the drivers, for a machine that has none of its own.
+"$here/gramsift" --version >/dev/null 2>&1 || export LD_LIBRARY_PATH="$here/lib:${LD_LIBRARY_PATH:-}"
+
+step() {
+    echo
+    echo "\$ gramsift $*"
+    "$here/gramsift" "$@" || echo "FAILED with status $?"
+}
+
+verdict_sum() {
+    "$here/gramsift" classify "$@" <"$here/samples.jsonl" | sed 's/"timestamp":"[^"]*"//' | cksum
+}
+
+{
+    "$here/gramsift" --version
+    uname -sm
+    grep -m 1 'model name' /proc/cpuinfo
+    step devices
+    step selftest
+    step tune "$@"
+    step bench throughput "$@"
+    echo
+    if [ "$(verdict_sum --engine opencl "$@")" = "$(verdict_sum --engine plain "$@")" ]; then
+        echo "The devices' verdicts equal the plain kernel's."
+    else
+        echo "FAILED: the devices' verdicts differ from the plain kernel's."
+    fi
+} 2>&1 | tee "$here/report.txt"
+
+echo "The report is in $here/report.txt"
+! grep -q FAILED "$here/report.txt"
