@@ -11,7 +11,7 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissi
 # Without contraction, scores and trained models do not depend on the processor.
 LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -pthread \
 	-ffp-contract=off -fno-math-errno
-PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash
+PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon
 LIBRARIES = $(PACKED_LIBRARIES) -lOpenCL -lm
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
@@ -21,7 +21,7 @@ IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
 
 KERNEL_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard kernels/cpu/*.c))
 LIBRARY_SOURCES = $(KERNEL_SOURCES) $(wildcard daemon/*/*.c)
-TOOL_SOURCES = $(wildcard tools/*.c tools/bench/*.c tools/eval/*.c tools/train/*.c)
+TOOL_SOURCES = $(wildcard tools/*.c $(addprefix tools/,$(addsuffix /*.c,bench classify eval train)))
 OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h) \
 	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl)
 GENERATED = $(addprefix $(BUILD)/generated/,glyphs.o entities.o opencl_source.o starter_terms.o)
@@ -54,7 +54,8 @@ $(BUILD)/kernels/cpu/avx512.o: TARGET_FLAGS = $(AVX512_FLAGS)
 
 $(BUILD)/headers-found:
 	@mkdir -p $(@D)
-	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h CL/cl.h | \
+	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h zlib.h zstd.h \
+		brotli/decode.h CL/cl.h | \
 		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
 	@touch $@

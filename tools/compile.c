@@ -2,31 +2,43 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "format/sniff.h"
 #include "input/source.h"
 #include "model/term_list.h"
+#include "text/binary.h"
 #include "tools/commands.h"
 
 #define MAX_LIST_BYTES (2 * GIB)
 
-static bool read_list(const char *path, struct buffer *text, struct error *error)
+static bool always(struct source *source, struct bytes start)
 {
-    struct source source = {strcmp(path, "-") == 0 ? STDIN_FILENO
-                                                   : open(path, O_RDONLY | O_CLOEXEC)};
+    (void)source;
+    (void)start;
+    return true;
+}
+
+static bool read_list(const char *path, const char *charset, struct buffer *text,
+                      struct error *error)
+{
+    int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    struct source source = {fd, charset, .may_guess = always};
     if (source.fd < 0)
         return fail(error, "cannot read %s: %m", path);
     while (source.state < SOURCE_ENDED && text->size <= MAX_LIST_BYTES)
         text->size += source_read(&source, buffer_room(text, MIB), MIB);
     close(source.fd);
+    source_free(&source);
+    if (source.guessed)
+        log_warning("%s is not UTF-8, and was read as Windows-1252; --encoding names another",
+                    path);
     if (text->size > MAX_LIST_BYTES)
         return fail(error, "%s is larger than %s", path, size_text(MAX_LIST_BYTES).text);
-    return (source.state == SOURCE_ENDED && sniff_is_text(buffer_bytes(text), &source.failure)) ||
+    return (source.state == SOURCE_ENDED && is_text(buffer_bytes(text), &source.failure)) ||
            fail(error, "cannot read %s: %s", path, source.failure.why.text);
 }
 
 int compile_main(int argc, char **argv)
 {
-    const char *output = NULL;
+    const char *output = NULL, *encoding = NULL;
     size_t counts_once = 0, alphabet = 0;
     struct term_list list = {0};
     const struct option_row flags[] = {
@@ -36,6 +48,7 @@ int compile_main(int argc, char **argv)
         {"count", OPTION_CHOICE, &counts_once, "all|once",
          "how often a repeated term counts (all)"},
         {"alphabet", OPTION_CHOICE, &alphabet, "unicode", "what a token is made of"},
+        {"encoding", OPTION_TEXT, &encoding, "NAME", "of the list, if it is not recognised"},
         {0},
     };
     const struct usage usage = {
@@ -50,11 +63,14 @@ int compile_main(int argc, char **argv)
     list.name = command_line_parse(&usage, argc, argv).items[0];
     if (!output)
         command_line_refuse(&usage, "name the model to write with -o");
+    const char *charset = encoding ? charset_named(bytes_of(encoding)) : NULL;
+    if (encoding && !charset)
+        command_line_refuse(&usage, "there is no encoding \"%s\"", encoding);
 
     struct buffer text = {0};
     struct container container = {0};
     struct error error;
-    bool done = read_list(list.name, &text, &error);
+    bool done = read_list(list.name, charset, &text, &error);
     list.text = buffer_bytes(&text);
     list.once = counts_once;
     done = done && term_list_compile(&list, &container, &error) &&

@@ -10,8 +10,10 @@ static void render(const void *tally, const struct outcome *outcome, struct buff
     buffer_add_bytes(out, outcome->document.label);
 }
 
-static bool consume(void *tally, struct bytes rendered, struct error *error)
+static bool consume(void *tally, const struct stream *input, struct bytes rendered,
+                    struct error *error)
 {
+    (void)input;
     struct judged judged;
     memcpy(&judged, rendered.at, sizeof judged);
     return tally_add(tally, bytes_after(rendered, sizeof judged), judged, error);
@@ -25,8 +27,7 @@ static int evaluate(struct pipeline *pipeline, const struct text_list *inputs, b
     size_t labels = classifier->model->label_count;
     pipeline->reading.want_label = true;
     pipeline->renderer = (struct renderer){render, tally};
-    pipeline->consume = consume;
-    pipeline->context = tally;
+    pipeline->consumer = (struct consumer){consume, tally};
     int status = pipeline_run(pipeline, inputs);
     if (status != EXIT_NOT_DONE && tally->documents == 0) {
         log_error("there is no labelled document to measure with");

@@ -52,7 +52,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     if (outcome->rejection) {
         const char *path = outcome->run->layout.path;
         struct bytes id = outcome->document.id;
-        bool one_of_many = !path || outcome->seq > 0 || outcome->rejection->code != REJECT_NOT_TEXT;
+        bool one_of_many = !outcome->run->layout.format->is_whole_input && outcome->record.size;
         buffer_add_text(out, path ? path : "standard input");
         if (one_of_many)
             buffer_print(out, ", document %ju%s%.*s", (uintmax_t)outcome->seq + 1,
@@ -68,10 +68,12 @@ bool pipeline_start(struct pipeline *pipeline, struct error *error)
     if (!pipeline->models && strcmp(pipeline->engine_options.engines, "auto") == 0)
         pipeline->engine_options.engines = "cpu";
     pipeline->wrapper = (struct renderer){render, pipeline, pipeline->renderer.shows_text};
-    return reading_check(&pipeline->reading, error) &&
-           (pipeline->engine = engine_start(&pipeline->engine_options, error)) &&
-           intake_open(&pipeline->intake, pipeline->engine, pipeline->models, &pipeline->wrapper,
-                       error);
+    bool started = reading_check(&pipeline->reading, error) &&
+                   (pipeline->engine = engine_start(&pipeline->engine_options, error)) &&
+                   intake_open(&pipeline->intake, pipeline->engine, pipeline->models,
+                               &pipeline->wrapper, error);
+    pipeline->intake.in_order = true;
+    return started;
 }
 
 static void write_out(struct pipeline *pipeline, struct bytes bytes)
@@ -90,11 +92,14 @@ static void flush_out(struct pipeline *pipeline)
     pipeline->out.size = 0;
 }
 
-static void pass_on(struct pipeline *pipeline, struct bytes rendered)
+static void pass_on(struct input *input, struct bytes rendered)
 {
-    if (pipeline->consume) {
-        pipeline->stopped = pipeline->stopped ||
-                            !pipeline->consume(pipeline->context, rendered, &pipeline->why_stopped);
+    struct pipeline *pipeline = input->pipeline;
+    const struct consumer *consumer = &pipeline->consumer;
+    if (consumer->consume) {
+        pipeline->stopped =
+            pipeline->stopped ||
+            !consumer->consume(consumer->context, &input->stream, rendered, &pipeline->why_stopped);
         return;
     }
     if (pipeline->out.size + rendered.size >= OUT_BYTES)
@@ -105,36 +110,46 @@ static void pass_on(struct pipeline *pipeline, struct bytes rendered)
         buffer_add_bytes(&pipeline->out, rendered);
 }
 
-static void take_rejection(struct pipeline *pipeline, struct bytes rendered)
+static void take_rejection(struct input *input, struct bytes rendered)
 {
+    struct pipeline *pipeline = input->pipeline;
     const char *message = (const char *)bytes_cut(&rendered, 0).at;
     if (pipeline->rejections++ == 0)
         error_set(&pipeline->first_rejection, "%s", message);
     if (pipeline->shows_rejections)
-        pass_on(pipeline, rendered);
+        pass_on(input, rendered);
     else if (pipeline->rejections <= MOST_LOGGED_REJECTIONS)
         log_warning("%s", message);
 }
 
 static void deliver(struct stream *stream, struct event_range events)
 {
-    struct pipeline *pipeline = ((struct input *)stream)->pipeline;
+    struct input *input = (struct input *)stream;
+    const struct pipeline *pipeline = input->pipeline;
     for (size_t at = events.first, end = events.first + events.count, next; at < end; at = next) {
         bool rejected = event_mark(events.list, at).reject;
-        for (next = at + 1; !rejected && !pipeline->consume && next < end &&
+        for (next = at + 1; !rejected && !pipeline->consumer.consume && next < end &&
                             !event_mark(events.list, next).reject;)
             next++;
         struct bytes rendered = event_lines((struct event_range){events.list, at, next - at});
-        (rejected ? take_rejection : pass_on)(pipeline, rendered);
+        (rejected ? take_rejection : pass_on)(input, rendered);
     }
 }
 
 static void finish(struct stream *stream)
 {
     struct input *input = (struct input *)stream;
-    if (stream->delivered == 0 && !input->pipeline->stopped)
-        log_warning("no document was found in %s: it is empty",
-                    input->path ? input->path : "standard input");
+    struct pipeline *pipeline = input->pipeline;
+    const struct consumer *consumer = &pipeline->consumer;
+    const char *name = input->path ? input->path : "standard input";
+    if (stream->delivered == 0 && !pipeline->stopped)
+        log_warning("no document was found in %s: it is empty", name);
+    if (stream->source.guessed && pipeline->guesses++ < MOST_LOGGED_REJECTIONS)
+        log_warning("%s is not UTF-8, and was read as Windows-1252; --encoding names another",
+                    name);
+    if (consumer->end_input && !pipeline->stopped)
+        pipeline->stopped = !consumer->end_input(consumer->context, stream, &pipeline->why_stopped);
+    framer_free(&stream->framer);
     free(input->path);
     free(input->label);
     free(input->folder);
@@ -147,6 +162,9 @@ void pipeline_drain(struct pipeline *pipeline)
     while (intake_wait(&pipeline->intake))
         continue;
     flush_out(pipeline);
+    if (pipeline->consumer.flush && !pipeline->stopped)
+        pipeline->stopped =
+            !pipeline->consumer.flush(pipeline->consumer.context, &pipeline->why_stopped);
 }
 
 /* Whoever writes to a pipe may be waiting for our answers before writing more. */
@@ -207,9 +225,16 @@ bool pipeline_read(struct pipeline *pipeline, const struct input_file *file)
     *input = (struct input){
         .pipeline = pipeline, copy_of(file->path), copy_of(file->label), copy_of(file->folder)};
     struct layout layout = {&pipeline->reading, NULL, input->path, input->label, input->folder};
+    if (file->in_maildir && !pipeline->reading.format)
+        layout.format = &mail_format;
+    bool is_pipe = !S_ISREG(status.st_mode);
     stream_open(&input->stream, &pipeline->intake, &handlers, fd,
-                framer_start(layout, file->path ? ORIGIN_FILE : ORIGIN_PIPE));
-    pump_all(pipeline, &input->stream, !S_ISREG(status.st_mode));
+                framer_start(layout, file->path ? ORIGIN_FILE
+                                     : is_pipe  ? ORIGIN_PIPE
+                                                : ORIGIN_REDIRECTED));
+    pump_all(pipeline, &input->stream, is_pipe);
+    if (input->stream.framer.records == 0) /* it must not end before the inputs ahead of it */
+        pipeline_drain(pipeline);
     stream_finish_if_done(&input->stream);
     if (file->path)
         close(fd);

@@ -5,6 +5,19 @@
 #include "engine/stream.h"
 #include "input/walk.h"
 
+/* Takes the results, in the order of the inputs. False stops the run. Only `consume` must be set.
+ */
+struct consumer {
+    /* What was rendered for one document. */
+    bool (*consume)(void *context, const struct stream *input, struct bytes rendered,
+                    struct error *error);
+    void *context;
+    bool (*end_input)(void *context, const struct stream *input, struct error *error);
+
+    /* There will be nothing more for a while. */
+    bool (*flush)(void *context, struct error *error);
+};
+
 struct pipeline {
     /* Set by flags, through these rows. */
     struct reading reading;
@@ -18,16 +31,13 @@ struct pipeline {
     bool shows_rejections;
     bool quiet; /* without progress */
     int out_fd; /* where rendered bytes go, unless there is a consumer */
-
-    /* Takes what was rendered for one document. False stops the run. */
-    bool (*consume)(void *context, struct bytes rendered, struct error *error);
-    void *context;
+    struct consumer consumer;
 
     struct engine *engine;
     struct intake intake;
     struct renderer wrapper;
     struct buffer out;
-    size_t unreadable, rejections;
+    size_t unreadable, rejections, guesses;
     bool stopped;
     struct error why_stopped, first_rejection;
 };

@@ -2,6 +2,7 @@
  * else is decoded here and sent as JSON Lines. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -121,13 +122,26 @@ static void count_records(struct sender *sender, struct framer *framer, struct b
     buffer_drop_front(held, held->size - rest.size);
 }
 
+static bool may_guess_charset(struct source *source, struct bytes start)
+{
+    static const struct reading usual = {0};
+    (void)source;
+    return sniff_allows_guess(framer_start((struct layout){&usual}, ORIGIN_SOCKET), start);
+}
+
 static bool send_raw(struct sender *sender, int fd, const char *name)
 {
     struct framer framer = framer_start((struct layout){&sender->pipeline.reading}, ORIGIN_SOCKET);
-    struct source source = {fd};
+    struct source source = {fd, .may_guess = may_guess_charset};
     struct buffer held = {0};
     bool sending = end_decoded_call(sender) && start_call(sender);
     while (sending && source.state < SOURCE_ENDED) {
+        /* The listener shuts the socket down when the daemon has gone. */
+        struct pollfd waits[] = {{.fd = fd, .events = POLLIN}, {.fd = sender->call.fd}};
+        if (!source_is_busy(&source) && poll(waits, COUNT_OF(waits), -1) > 0 && !waits[0].revents) {
+            sending = false;
+            break;
+        }
         uint8_t *room = buffer_room(&held, BLOCK_BYTES);
         size_t got = source_read(&source, room, BLOCK_BYTES);
         sending = file_write(sender->call.fd, (struct bytes){room, got});
@@ -138,18 +152,25 @@ static bool send_raw(struct sender *sender, int fd, const char *name)
     if (source.state > SOURCE_ENDED)
         sender->failed = !fail(&sender->why, "%s: %s", name, source.failure.why.text);
     buffer_free(&held);
+    source_free(&source);
+    framer_free(&framer);
     return end_call(sender, sending);
 }
 
-static bool is_read_alike(const struct reading *reading, int fd)
+/* The start is read as the daemon would get it, unpacked. */
+static bool is_read_alike(const struct reading *reading, const char *path, int fd)
 {
-    uint8_t start[4096];
-    ssize_t size = pread(fd, start, sizeof start, 0);
-    struct framer as_file = framer_start((struct layout){reading}, ORIGIN_FILE);
+    uint8_t block[4096];
+    struct bytes start = {block, 0};
+    struct source source = {fd};
+    while (source.state < SOURCE_ENDED && sizeof block - start.size >= SOURCE_LEAST_READ)
+        start.size += source_read(&source, block + start.size, sizeof block - start.size);
+    source_free(&source);
+    struct framer as_file = framer_start((struct layout){reading, .path = path}, ORIGIN_FILE);
     struct framer as_socket = framer_start((struct layout){reading}, ORIGIN_SOCKET);
-    return size > 0 && sniff(&as_file, (struct bytes){start, (size_t)size}, true) &&
-           sniff(&as_socket, (struct bytes){start, (size_t)size}, true) &&
-           as_file.layout.format == as_socket.layout.format && !as_file.rejection.code;
+    return lseek(fd, 0, SEEK_SET) == 0 && sniff(&as_file, start, true) &&
+           sniff(&as_socket, start, true) && as_file.layout.format == as_socket.layout.format &&
+           !as_file.layout.format->is_whole_input;
 }
 
 static bool send_file(void *context, const struct input_file *file)
@@ -157,13 +178,15 @@ static bool send_file(void *context, const struct input_file *file)
     struct sender *sender = context;
     const struct reading *reading = &sender->pipeline.reading;
     bool by_flags = reading->format || reading->text_fields.count || reading->id_field ||
-                    reading->label_field || reading->doc_tag;
+                    reading->label_field || reading->doc_tag || reading->encoding ||
+                    reading->delimiter || reading->header;
     if (!by_flags && !file->path)
         return send_raw(sender, STDIN_FILENO, "standard input");
     struct stat status;
-    bool regular = !by_flags && stat(file->path, &status) == 0 && S_ISREG(status.st_mode);
+    bool regular =
+        !by_flags && !file->in_maildir && stat(file->path, &status) == 0 && S_ISREG(status.st_mode);
     int fd = regular ? open(file->path, O_RDONLY | O_CLOEXEC) : -1;
-    bool raw = fd >= 0 && is_read_alike(reading, fd);
+    bool raw = fd >= 0 && is_read_alike(reading, file->path, fd);
     bool go_on = raw ? send_raw(sender, fd, file->path) : start_call(sender);
     if (fd >= 0)
         close(fd);

@@ -24,8 +24,10 @@ static void render(const void *context, const struct outcome *outcome, struct bu
                      normalise(&outcome->workspace->normaliser, document->text, document->syntax));
 }
 
-static bool consume(void *corpus, struct bytes rendered, struct error *error)
+static bool consume(void *corpus, const struct stream *input, struct bytes rendered,
+                    struct error *error)
 {
+    (void)input;
     struct bytes label = bytes_cut(&rendered, 0);
     return corpus_add(corpus, label, rendered, error);
 }
@@ -76,8 +78,7 @@ static int read_and_learn(struct pipeline *pipeline, const struct text_list *inp
     struct error error;
     pipeline->reading.want_label = true;
     pipeline->renderer = (struct renderer){render};
-    pipeline->consume = consume;
-    pipeline->context = &corpus;
+    pipeline->consumer = (struct consumer){consume, &corpus};
     /* The output is opened first, so that a wrong path does not waste the training. */
     int status = draft_open(&draft, output, &error) && corpus_open(&corpus, &error)
                      ? pipeline_run(pipeline, inputs)

@@ -68,6 +68,14 @@ static inline size_t bytes_find(struct bytes bytes, size_t from, uint8_t byte)
     return found ? (size_t)(found - bytes.at) : bytes.size;
 }
 
+/* The same for a text that is not empty. */
+static inline size_t bytes_search(struct bytes bytes, size_t from, const char *text)
+{
+    const uint8_t *found =
+        from < bytes.size ? memmem(bytes.at + from, bytes.size - from, text, strlen(text)) : NULL;
+    return found ? (size_t)(found - bytes.at) : bytes.size;
+}
+
 static inline bool bytes_has(struct bytes bytes, uint8_t byte)
 {
     return bytes_find(bytes, 0, byte) < bytes.size;
@@ -114,6 +122,12 @@ static inline bool bytes_start_with(struct bytes bytes, const char *prefix)
 static inline bool bytes_start_caseless(struct bytes bytes, const char *prefix)
 {
     return bytes_are_caseless(bytes_first(bytes, strlen(prefix)), prefix);
+}
+
+static inline bool bytes_end_caseless(struct bytes bytes, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return bytes.size >= size && bytes_are_caseless(bytes_after(bytes, bytes.size - size), suffix);
 }
 
 static inline struct bytes bytes_trim_start(struct bytes bytes)

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#define MAX_NESTING 64 /* of JSON values, and of the parts of a message */
+
 #define REJECT_CODES(X)                                                     \
     X(MALFORMED, "malformed") /* it breaks its format's syntax */           \
     X(TRUNCATED, "truncated") /* its end never came */                      \

@@ -9,13 +9,28 @@ size_t utf8_read(struct bytes text, uint32_t *code)
     return utf8_decode((uint32_t)text_peek(text.at, bytes_end(text), 4), code);
 }
 
-bool utf8_is_valid(struct bytes text)
+size_t ascii_prefix(struct bytes text)
 {
-    uint32_t code;
-    for (size_t width; text.size; text = bytes_after(text, width))
-        if ((width = utf8_read(text, &code)) == 0)
-            return false;
-    return true;
+    size_t size = 0;
+    for (uint64_t words[4]; text.size - size >= sizeof words; size += sizeof words) {
+        memcpy(words, text.at + size, sizeof words);
+        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080)
+            break;
+    }
+    while (size < text.size && text.at[size] < 0x80)
+        size++;
+    return size;
+}
+
+size_t utf8_valid_prefix(struct bytes text)
+{
+    size_t size = 0;
+    for (size_t width = 1; size < text.size && width; size += width) {
+        uint32_t code;
+        struct bytes rest = bytes_after(text, size);
+        width = rest.at[0] < 0x80 ? ascii_prefix(rest) : utf8_read(rest, &code);
+    }
+    return size;
 }
 
 void utf8_add(struct buffer *out, uint32_t code)

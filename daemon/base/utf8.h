@@ -8,7 +8,14 @@
 /* The width of the first character of a text that is not empty; 0 if it is invalid. */
 size_t utf8_read(struct bytes text, uint32_t *code);
 
-bool utf8_is_valid(struct bytes text);
+/* The size of the text's longest start that is ASCII, or valid. */
+size_t ascii_prefix(struct bytes text);
+size_t utf8_valid_prefix(struct bytes text);
+
+static inline bool utf8_is_valid(struct bytes text)
+{
+    return utf8_valid_prefix(text) == text.size;
+}
 
 /* Surrogates and numbers beyond Unicode become the replacement character. */
 void utf8_add(struct buffer *out, uint32_t code);

@@ -95,8 +95,10 @@ bool intake_collect(struct intake *intake)
     bool freed = false;
     for (struct batch *batch = TAILQ_FIRST(&intake->in_flight), *next; batch; batch = next) {
         next = TAILQ_NEXT(batch, in_intake);
-        if (!batch->done || !deliver(intake, batch))
+        if (!batch->done || !deliver(intake, batch)) {
+            next = intake->in_order ? NULL : next;
             continue;
+        }
         TAILQ_REMOVE(&intake->in_flight, batch, in_intake);
         intake->unfinished_bytes -= batch->own.size;
         engine_return_batch(intake->engine, batch);

@@ -11,7 +11,8 @@ struct intake {
     struct model_set *models; /* for the batches that are opened from now on; may be NULL */
     const struct renderer *renderer;
     bool want_texts;
-    int wake_fd; /* readable when there is something to collect */
+    bool in_order; /* streams are delivered in the order in which they were read, too */
+    int wake_fd;   /* readable when there is something to collect */
 
     struct batch *open;
     size_t most_records; /* in that batch */

@@ -3,16 +3,27 @@
  * byte is copied often; if it outgrows a batch too, `held` itself travels with one. */
 #include "engine/stream.h"
 
+#include "format/sniff.h"
+
 #define LEAST_READ (16 * KIB)
 #define KEPT_BYTES (16 * KIB) /* of `held`, beyond what it holds */
+
+static bool may_guess_charset(struct source *source, struct bytes start)
+{
+    const struct stream *stream = (const void *)((char *)source - offsetof(struct stream, source));
+    return sniff_allows_guess(stream->framer, start);
+}
 
 void stream_open(struct stream *stream, struct intake *intake,
                  const struct stream_handlers *handlers, int fd, struct framer framer)
 {
+    const char *encoding = framer.layout.reading->encoding;
+    bool from_socket = framer.origin == ORIGIN_SOCKET;
     *stream = (struct stream){.intake = intake,
                               .handlers = handlers,
                               .number = ++intake->streams_opened,
-                              .source.fd = fd,
+                              .source = {fd, encoding ? charset_named(bytes_of(encoding)) : NULL,
+                                         from_socket, from_socket ? NULL : may_guess_charset},
                               .framer = framer,
                               .window = UINT64_MAX};
 }
@@ -44,7 +55,7 @@ static bool next_frame(struct stream *stream, struct bytes input, struct frame *
     if (framer_next(&stream->framer, input, source->state == SOURCE_ENDED, frame))
         return true;
     stream->ended = source->state >= SOURCE_ENDED ||
-                    (stream->framer.abandoned && stream->framer.origin == ORIGIN_FILE);
+                    (stream->framer.abandoned && stream->framer.origin <= ORIGIN_REDIRECTED);
     if (source->state <= SOURCE_ENDED || !source->failure.code)
         return false;
     size_t taken = frame->taken;
@@ -147,12 +158,16 @@ enum pump_result stream_pump(struct stream *stream, size_t limit)
         pump_into_batch(stream, batch, limit);
     else
         pump_through_held(stream, batch, limit);
-    if (stream->ended)
+    if (stream->ended) {
         buffer_free(&stream->held);
+        source_free(&stream->source);
+    }
     intake->unfinished_bytes += stream->held.size - held;
     if (stream->ended)
         return PUMP_ENDED;
-    return stream->backlog || stream->source.state >= SOURCE_ENDED ? PUMP_AGAIN : PUMP_READ;
+    bool has_more =
+        stream->backlog || stream->source.state >= SOURCE_ENDED || source_is_busy(&stream->source);
+    return has_more ? PUMP_AGAIN : PUMP_READ;
 }
 
 void stream_cut(struct stream *stream, const char *why)

@@ -11,7 +11,8 @@ struct stream;
 struct stream_handlers {
     void (*deliver)(struct stream *stream, struct event_range events);
 
-    /* The input has ended and all is delivered. The stream may be freed here. */
+    /* The input has ended and all is delivered. The owner frees the framer, and may free the
+     * stream. */
     void (*finish)(struct stream *stream);
 };
 

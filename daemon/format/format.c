@@ -5,14 +5,20 @@
 #include "base/json_write.h"
 #include "base/utf8.h"
 
-#define FORMAT_NAMES "jsonl, trec, lines or text"
+#define FORMAT_NAMES "jsonl, csv, trec, fasttext, mbox, mail, html, warc, lines or text"
 #define LONGEST_TAG 64
 
-static const struct format *const formats[] = {&jsonl_format, &trec_format, &lines_format,
-                                               &text_format};
+static const struct format *const formats[] = {
+    &jsonl_format, &csv_format,  &trec_format, &fasttext_format, &mbox_format,
+    &mail_format,  &html_format, &warc_format, &lines_format,    &text_format};
 
 const struct format *format_named(const char *name)
 {
+    static const char *const aliases[][2] = {
+        {"json", "jsonl"}, {"tsv", "csv"}, {"wet", "warc"}, {"eml", "mail"}};
+    for (size_t i = 0; name && i < COUNT_OF(aliases); i++)
+        if (bytes_are_caseless(bytes_of(name), aliases[i][0]))
+            name = aliases[i][1];
     for (size_t i = 0; name && i < COUNT_OF(formats); i++)
         if (bytes_are_caseless(bytes_of(name), formats[i]->name))
             return formats[i];
@@ -22,13 +28,18 @@ const struct format *format_named(const char *name)
 void reading_options(struct reading *reading, struct option_row *rows)
 {
     const struct option_row table[READING_ROWS] = {
-        {"format", OPTION_TEXT, &reading->format, "NAME", FORMAT_NAMES " (default: by content)"},
+        {"format", OPTION_TEXT, &reading->format, "NAME", FORMAT_NAMES},
         {"text-field", OPTION_LIST, &reading->text_fields, "NAME",
-         "where the text is (text); may be repeated, or a.b"},
+         "where the text is (text): a key, a.b, a column or a tag; repeatable"},
         {"id-field", OPTION_TEXT, &reading->id_field, "NAME",
          "where the id is (id; DOCNO in TREC)"},
         {"label-field", OPTION_TEXT, &reading->label_field, "NAME", "where the label is (label)"},
         {"doc-tag", OPTION_TEXT, &reading->doc_tag, "TAG", "the tag around a TREC document (DOC)"},
+        {"delimiter", OPTION_TEXT, &reading->delimiter, "CHAR",
+         "between the columns of CSV; or tab"},
+        {"header", OPTION_CHOICE, &reading->header, "auto|yes|no", "whether CSV has a header row"},
+        {"encoding", OPTION_TEXT, &reading->encoding, "NAME",
+         "of the input, such as utf-8 or windows-1251"},
     };
     memcpy(rows, table, sizeof table);
 }
@@ -40,10 +51,39 @@ bool reading_check(const struct reading *reading, struct error *error)
     if (reading->text_fields.count > MAX_TEXT_FIELDS)
         return fail(error, "there are %zu text fields; expected at most %d",
                     reading->text_fields.count, MAX_TEXT_FIELDS);
+    if (reading->encoding && !charset_named(bytes_of(reading->encoding)))
+        return fail(error,
+                    "encoding is \"%s\"; expected one such as utf-8, utf-16le, windows-1252 or gbk",
+                    reading->encoding);
+    const char *delimiter = reading->delimiter;
+    if (delimiter &&
+        (strpbrk(delimiter, "\"\r\n") ||
+         (delimiter[1] && strcmp(delimiter, "tab") != 0 && strcmp(delimiter, "\\t") != 0)))
+        return fail(error, "delimiter is \"%s\"; expected one character, or tab", delimiter);
     const char *tag = reading->doc_tag;
     if (tag && (strlen(tag) > LONGEST_TAG || strpbrk(tag, "</> ")))
         return fail(error, "doc-tag is \"%s\"; expected a bare name, such as DOC", tag);
     return true;
+}
+
+size_t reading_text_count(const struct reading *reading)
+{
+    return GREATER(reading->text_fields.count, 1);
+}
+
+const char *reading_text_field(const struct reading *reading, size_t index)
+{
+    return reading->text_fields.count ? reading->text_fields.items[index] : "text";
+}
+
+const char *reading_id_field(const struct reading *reading)
+{
+    return reading->id_field ? reading->id_field : "id";
+}
+
+const char *reading_label_field(const struct reading *reading)
+{
+    return reading->label_field ? reading->label_field : "label";
 }
 
 void document_set_id(struct document *document, struct decoder *decoder, struct bytes text)
@@ -69,14 +109,16 @@ static bool settle_label(const struct layout *layout, struct decoder *decoder,
                          struct document *document)
 {
     struct bytes label = bytes_trim(layout->label ? bytes_of(layout->label) : document->label);
-    const char *field = layout->reading->label_field;
     if (label.size == 0 && layout->folder)
         label = bytes_of(layout->folder);
     if (label.size == 0)
         return reject(&decoder->rejection, REJECT_NO_LABEL,
                       "there is no label in \"%s\"; name its field with --label-field, or label a "
                       "whole input as LABEL=PATH",
-                      field ? field : "label");
+                      reading_label_field(layout->reading));
+    if (label.size > 2 && bytes_end_caseless(label, ".0") &&
+        strspn((const char *)label.at, "-0123456789") == label.size - 2)
+        label.size -= 2; /* a spreadsheet's or a data frame's way to write a whole number */
     if (label.size <= MAX_LABEL_BYTES && (bytes_has(label, 0) || !utf8_is_valid(label)))
         return reject(&decoder->rejection, REJECT_NO_LABEL, "the label \"%.*s\" is not UTF-8 text",
                       BYTES_SHOWN(label));
@@ -106,4 +148,5 @@ void decoder_reset(struct decoder *decoder, size_t keep)
     buffer_reset(&decoder->id, keep);
     buffer_reset(&decoder->label, keep);
     buffer_reset(&decoder->scratch, keep);
+    body_reader_reset(&decoder->bodies, keep);
 }

@@ -8,34 +8,57 @@
 #include "base/option.h"
 #include "base/rejection.h"
 #include "kernels/cpu/kernel.h"
+#include "text/body.h"
 
 #define MAX_TEXT_FIELDS 8
-#define MAX_NESTING 64
 #define MAX_LABEL_BYTES 255
 #define DEFAULT_MAX_DOCUMENT_BYTES (64 * MIB)
+
+enum header_choice {
+    HEADER_AUTO,
+    HEADER_YES,
+    HEADER_NO
+};
 
 /* How the user wants input read. NULL and empty mean the format's default. */
 struct reading {
     const char *format;
     struct text_list text_fields;
     const char *id_field, *label_field, *doc_tag;
+    const char *encoding, *delimiter;
+    size_t header; /* enum header_choice */
     size_t max_document_bytes;
     bool want_label;
 };
 
 /* Fills `rows` with the options that set a reading, and the row that ends a table. */
-#define READING_ROWS 6
+#define READING_ROWS 9
 void reading_options(struct reading *reading, struct option_row *rows);
 
 bool reading_check(const struct reading *reading, struct error *error);
+
+/* The fields' names, or their defaults. */
+size_t reading_text_count(const struct reading *reading);
+const char *reading_text_field(const struct reading *reading, size_t index);
+const char *reading_id_field(const struct reading *reading);
+const char *reading_label_field(const struct reading *reading);
+
+#define NO_COLUMN UINT16_MAX
+
+struct columns {
+    uint8_t delimiter;
+    uint16_t count; /* in the header; 0 without one */
+    uint16_t id, label, texts[MAX_TEXT_FIELDS];
+};
 
 /* All that decoding needs to know of a stream. It is settled before the first record. */
 struct layout {
     const struct reading *reading;
     const struct format *format;
-    const char *path;   /* of a named file */
-    const char *label;  /* of every document, if the user gave one */
-    const char *folder; /* the label of documents that have none */
+    const char *path;       /* of a named file */
+    const char *label;      /* of every document, if the user gave one */
+    const char *folder;     /* the label of documents that have none */
+    struct columns columns; /* of CSV */
 };
 
 struct document {
@@ -50,6 +73,7 @@ struct decoder {
     const struct cpu_kernel *kernel;
     bool verbatim; /* the text will be shown, so gaps must stay as they were written */
     struct buffer text, id, label, scratch;
+    struct body_reader bodies;
     struct rejection rejection;
 };
 
@@ -60,7 +84,8 @@ struct format {
     const char *name;
     const char *record_hint; /* what to say was expected, when no record is found */
 
-    /* Returns how many bytes belong to no record, and sets `inside` if one starts after them. */
+    /* Returns how many bytes belong to no record, and sets `inside` if one starts after them.
+     * Setting a rejection instead gives the whole stream up. */
     size_t (*find_start)(struct framer *framer, struct bytes input, bool at_end);
 
     /* Returns the size of the record that starts `input`, and may reject it. Otherwise it advances
@@ -71,9 +96,13 @@ struct format {
     /* False with the decoder's rejection. Even then the id is set, if it could be read. */
     bool (*decode)(const struct layout *layout, struct bytes record, struct decoder *decoder,
                    struct document *document);
+
+    bool declares_charsets; /* each record says how its text is encoded */
+    bool is_whole_input;    /* so no two records can share a file */
 };
 
-extern const struct format jsonl_format, trec_format, lines_format, text_format;
+extern const struct format jsonl_format, trec_format, lines_format, text_format, fasttext_format,
+    csv_format, mbox_format, mail_format, html_format, warc_format;
 
 /* NULL if there is none. */
 const struct format *format_named(const char *name);

@@ -4,12 +4,18 @@
 
 #define HEAD_BYTES 4096 /* what is kept of an oversized record, to find its id */
 #define LINE_END_BYTES 2
+#define MOST_SKIPPED_BYTES (16 * GIB) /* a small compressed file can unpack for hours */
 
 struct framer framer_start(struct layout layout, enum origin origin)
 {
     if (!layout.format)
         layout.format = format_named(layout.reading->format);
     return (struct framer){.layout = layout, .origin = origin};
+}
+
+void framer_free(struct framer *framer)
+{
+    buffer_free(&framer->preamble);
 }
 
 static bool emit(struct framer *framer, struct bytes record, struct frame *frame)
@@ -57,9 +63,20 @@ static bool wait_for_end(struct framer *framer, struct bytes rest, struct frame 
     framer->skipping |= too_large;
     if (framer->skipping) {
         frame->taken += framer->scanned;
+        framer->skipped = (too_large ? 0 : framer->skipped) + framer->scanned;
         framer->scanned = 0;
     }
-    return too_large && emit_too_large(framer, rest, frame);
+    framer->abandoned = too_large && framer->layout.format->is_whole_input;
+    if (too_large)
+        return emit_too_large(framer, rest, frame);
+    if (!framer->skipping || framer->skipped <= MOST_SKIPPED_BYTES)
+        return false;
+    (void)reject(
+        &framer->rejection, REJECT_TOO_LARGE,
+        "the oversized document has not ended after %s, so the rest of the input is not read",
+        size_text(MOST_SKIPPED_BYTES).text);
+    framer->abandoned = true;
+    return emit(framer, bytes_first(rest, 0), frame);
 }
 
 static bool find_record(struct framer *framer, struct bytes input, bool at_end, struct frame *frame)
@@ -74,6 +91,8 @@ static bool find_record(struct framer *framer, struct bytes input, bool at_end, 
                 framer->saw_junk |= bytes_trim(bytes_first(rest, junk)).size > 0;
             frame->taken += junk;
             rest = bytes_after(rest, junk);
+            if (!framer->inside && framer->rejection.code)
+                return abandon(framer, input, frame);
             if (!framer->inside)
                 return at_end && emit_if_barren(framer, input, frame);
         }

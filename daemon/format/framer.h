@@ -6,6 +6,7 @@
 /* Where a stream comes from decides how its format is guessed. */
 enum origin {
     ORIGIN_FILE,
+    ORIGIN_REDIRECTED, /* a file as standard input */
     ORIGIN_PIPE,
     ORIGIN_SOCKET,
 };
@@ -14,16 +15,21 @@ struct framer {
     struct layout layout;
     enum origin origin;
     uint64_t records;
-    bool inside;    /* the input starts with a record */
-    size_t scanned; /* bytes of that record in which its end does not lie */
-    bool skipping;  /* the record was too large, and has been rejected already */
-    bool saw_junk;  /* something other than space lay outside every record */
-    bool abandoned; /* no further boundary can be found */
+    bool inside;      /* the input starts with a record */
+    size_t scanned;   /* bytes of that record in which its end does not lie */
+    bool skipping;    /* the record was too large, and has been rejected already */
+    uint64_t skipped; /* bytes of it so far */
+    bool saw_junk;    /* something other than space lay outside every record */
+    bool abandoned;   /* no further boundary can be found */
     struct rejection rejection;
+
+    /* For whoever writes the records out again. */
+    struct buffer preamble; /* CSV's header row */
+    bool in_json_array;
 
     /* Each format has its own use for these. */
     unsigned state;
-    size_t depth;
+    size_t depth, mark;
 };
 
 struct frame {
@@ -33,6 +39,7 @@ struct frame {
 };
 
 struct framer framer_start(struct layout layout, enum origin origin);
+void framer_free(struct framer *framer);
 
 /* `input` is all that has arrived and has not been taken. True with the next record; false when
  * more input is needed or, `at_end`, when there are no more. */

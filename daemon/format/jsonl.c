@@ -4,6 +4,7 @@
 #include "format/json_read.h"
 #include "format/plain.h"
 
+#define MAX_INDENTATION 1024
 #define MAX_SPACE_AFTER_BRACKET 4096
 
 enum state {
@@ -29,7 +30,10 @@ static size_t find_start_in_array(struct framer *framer, struct bytes input, boo
 static size_t find_start_outside(struct framer *framer, struct bytes input, bool at_end)
 {
     struct bytes rest = bytes_trim_start(input);
-    size_t blank = input.size - rest.size;
+    const size_t space = input.size - rest.size;
+    size_t blank = space; /* a record keeps its indentation */
+    while (blank > 0 && input.at[blank - 1] != '\n' && space - blank < MAX_INDENTATION)
+        blank--;
     if (rest.size && rest.at[0] == '{') {
         if (rest.size < 4 && !at_end && bytes_trim(rest).size == 1)
             return blank;
@@ -40,7 +44,7 @@ static size_t find_start_outside(struct framer *framer, struct bytes input, bool
         return blank;
     }
     if (bytes_start_with(rest, UTF8_BYTE_ORDER_MARK)) /* files that were joined by cat */
-        return blank + 3;
+        return space + 3;
     if (rest.size < 3 && !at_end && !bytes_has(rest, '\n'))
         return blank;
     if (framer->state == AT_TOP && bytes_start_with(rest, "[")) {
@@ -50,7 +54,8 @@ static size_t find_start_outside(struct framer *framer, struct bytes input, bool
             return blank;
         if (first.size == 0 || first.at[0] == '{' || first.at[0] == ']') {
             framer->state = IN_ARRAY;
-            return blank + 1;
+            framer->in_json_array = true;
+            return space + 1;
         }
     }
     framer->inside = rest.size > 0;
@@ -141,13 +146,12 @@ enum {
 
 static size_t list_fields(const struct reading *reading, struct json_field *fields)
 {
-    size_t texts = GREATER(reading->text_fields.count, 1);
-    fields[ID_FIELD] = (struct json_field){bytes_of(reading->id_field ? reading->id_field : "id")};
-    fields[LABEL_FIELD] =
-        (struct json_field){bytes_of(reading->label_field ? reading->label_field : "label")};
+    size_t texts = reading_text_count(reading);
+    fields[ID_FIELD] = (struct json_field){bytes_of(reading_id_field(reading))};
+    fields[LABEL_FIELD] = (struct json_field){bytes_of(reading_label_field(reading))};
     for (size_t i = 0; i < texts; i++)
-        fields[FIRST_TEXT_FIELD + i] = (struct json_field){
-            bytes_of(reading->text_fields.count ? reading->text_fields.items[i] : "text"), true};
+        fields[FIRST_TEXT_FIELD + i] =
+            (struct json_field){bytes_of(reading_text_field(reading, i)), true};
     return FIRST_TEXT_FIELD + texts;
 }
 
@@ -180,7 +184,7 @@ static void read_id(struct bytes raw, struct decoder *decoder, struct document *
     }
 }
 
-/* Of a list of labels, the first. The labels 1, 1.0 and "1" are the same. */
+/* Of a list of labels, the first. */
 static struct bytes read_label(struct bytes raw, struct buffer *out)
 {
     if (bytes_start_with(raw, "[")) {
@@ -191,10 +195,7 @@ static struct bytes read_label(struct bytes raw, struct buffer *out)
         json_unescape(raw, out);
         return buffer_bytes(out);
     }
-    if (is_nothing(raw) || raw.at[0] == '{' || raw.at[0] == '[')
-        return bytes_first(raw, 0);
-    size_t point = bytes_find(raw, 0, '.');
-    return bytes_are(bytes_after(raw, point), ".0") ? bytes_first(raw, point) : raw;
+    return is_nothing(raw) || raw.at[0] == '{' || raw.at[0] == '[' ? bytes_first(raw, 0) : raw;
 }
 
 static bool reject_for_missing(struct bytes record, const struct json_field *field,

@@ -7,5 +7,5 @@
  * text. False when it needs more of the stream, which it never does `at_end`. */
 bool sniff(struct framer *framer, struct bytes start, bool at_end);
 
-/* False with a rejection that names the kind of file, if `start` begins a binary one. */
-bool sniff_is_text(struct bytes start, struct rejection *rejection);
+/* Whether a stream that starts so is text whose records do not declare their own encodings. */
+bool sniff_allows_guess(struct framer framer, struct bytes start);

@@ -207,8 +207,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     document->text = leave_out(body, id.whole, &decoder->text);
 
     if (reading->label_field || (reading->want_label && !layout->label)) {
-        struct element label =
-            find_element(document->text, reading->label_field ? reading->label_field : "label");
+        struct element label = find_element(document->text, reading_label_field(reading));
         markup_strip(first_item(label.content), &decoder->label);
         document->label = buffer_bytes(&decoder->label);
         document->text = leave_out(document->text, label.whole, &decoder->scratch);

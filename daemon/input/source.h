@@ -1,8 +1,9 @@
-/* A descriptor's bytes, with whatever hides the boundaries of documents undone. */
+/* A descriptor's bytes, with whatever hides the boundaries of documents undone: first compression,
+ * then an encoding other than UTF-8, then a byte-order mark. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/rejection.h"
+#include "text/charset.h"
+#include "text/unpack.h"
 
 enum source_state {
     SOURCE_FLOWING,
@@ -12,19 +13,47 @@ enum source_state {
     SOURCE_DAMAGED, /* the rest cannot be read */
 };
 
+/* Bytes that one layer has read and not yet passed on. */
+struct read_ahead {
+    struct buffer bytes;
+    size_t taken;
+    enum source_state beneath;
+    bool recognised;
+    bool has_more; /* the layer can give more without reading */
+};
+
+/* The owner sets the first four, and leaves the rest zero. */
 struct source {
-    int fd; /* not owned */
+    int fd;              /* not owned */
+    const char *charset; /* from charset_named; if NULL, it is set when one is recognised */
+    bool from_stranger;  /* which may not ask for much memory */
+
+    /* If this is set, and agrees when it is shown the start, the first bytes beyond ASCII are
+     * checked for Windows-1252. */
+    bool (*may_guess)(struct source *source, struct bytes start);
+
     enum source_state state;
     struct rejection failure; /* why it is cut or damaged */
     uint64_t bytes_read;      /* from the descriptor */
+    uint64_t bytes_given;
 
-    bool recognised;
-    uint8_t start[4]; /* read in order to recognise it, and not yet passed on */
-    size_t start_size;
+    enum packing packing;
+    bool has_mark, must_guess, guessed;
+    struct unpacker *unpacker;
+    iconv_t converter;
+    struct read_ahead packed, encoded;
 };
 
 #define SOURCE_LEAST_READ 64
 
-/* Makes at most a few calls of read(), and blocks only if the descriptor does. `size` is at least
+/* Calls read() at most once, and blocks only if the descriptor does. `size` is at least
  * SOURCE_LEAST_READ. Returns the bytes stored, which may be none in any state. */
 size_t source_read(struct source *source, uint8_t *to, size_t size);
+
+/* Whether reading again may give more, even if the descriptor is not readable. */
+static inline bool source_is_busy(const struct source *source)
+{
+    return source->packed.has_more || source->encoded.has_more;
+}
+
+void source_free(struct source *source);

@@ -13,6 +13,7 @@ struct level {
     struct stat status;
     size_t root_size;
     const char *label, *folder;
+    bool is_maildir, in_maildir;
 };
 
 /* A file may have '=' in its name, so what exists is a path. */
@@ -41,9 +42,37 @@ static bool complain(const struct walk *walk, const char *path)
     return true;
 }
 
-static int is_visible(const struct dirent *entry)
+static bool has_directory(const char *path, const char *name)
 {
-    return entry->d_name[0] != '.';
+    struct stat status;
+    char *inner = memory_print("%s/%s", path, name);
+    bool has = stat(inner, &status) == 0 && S_ISDIR(status.st_mode);
+    free(inner);
+    return has;
+}
+
+static bool is_maildir(const char *path)
+{
+    return has_directory(path, "cur") && has_directory(path, "new");
+}
+
+static bool holds_messages(const char *name)
+{
+    return strcmp(name, "cur") == 0 || strcmp(name, "new") == 0;
+}
+
+/* A Maildir's other folders are hidden ones. They are not what a label for the Maildir itself
+ * means. */
+static bool is_wanted(const struct level *level, const char *name)
+{
+    if (!level->is_maildir)
+        return name[0] != '.';
+    if (holds_messages(name) || level->label || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+        return holds_messages(name);
+    char *path = memory_print("%s/%s", level->path, name);
+    bool wanted = is_maildir(path);
+    free(path);
+    return wanted;
 }
 
 static int by_bytes(const struct dirent **a, const struct dirent **b)
@@ -74,11 +103,14 @@ static bool walk_entry(const struct walk *walk, const struct level *level, const
     if (stat(path, &entry.status) != 0) {
         complain(walk, path);
     } else if (S_ISREG(entry.status.st_mode)) {
-        struct input_file file = {path, path + entry.root_size, entry.label, entry.folder};
+        struct input_file file = {path, path + entry.root_size, entry.label, entry.folder,
+                                  entry.in_maildir};
         go_on = walk->visit(walk->context, &file);
     } else if (S_ISDIR(entry.status.st_mode) && !is_ancestor(level, &entry.status)) {
+        entry.in_maildir = level->is_maildir && holds_messages(name);
+        entry.is_maildir = is_maildir(path);
         if (!level->above)
-            entry.folder = name;
+            entry.folder = entry.in_maildir ? "INBOX" : name + (name[0] == '.');
         go_on = walk_directory(walk, &entry);
     }
     free(path);
@@ -88,12 +120,13 @@ static bool walk_entry(const struct walk *walk, const struct level *level, const
 static bool walk_directory(const struct walk *walk, const struct level *level)
 {
     struct dirent **entries;
-    int count = scandir(level->path, &entries, is_visible, by_bytes);
+    int count = scandir(level->path, &entries, NULL, by_bytes);
     if (count < 0)
         return complain(walk, level->path);
     bool go_on = true;
     for (int i = 0; i < count; i++) {
-        go_on = go_on && walk_entry(walk, level, entries[i]->d_name);
+        go_on = go_on && (!is_wanted(level, entries[i]->d_name) ||
+                          walk_entry(walk, level, entries[i]->d_name));
         free(entries[i]);
     }
     free(entries);
@@ -104,7 +137,7 @@ static bool walk_operand(const struct walk *walk, const char *operand)
 {
     const char *path = path_of(walk, operand), *slash = strrchr(path, '/');
     char *label = path == operand ? NULL : memory_print("%.*s", (int)(path - operand - 1), operand);
-    struct level root = {.path = path, .label = label};
+    struct level root = {.path = path, .label = label, .is_maildir = is_maildir(path)};
     struct input_file file = {strcmp(path, "-") == 0 ? NULL : path, slash ? slash + 1 : path,
                               label};
     bool directory = file.path && stat(path, &root.status) == 0 && S_ISDIR(root.status.st_mode);

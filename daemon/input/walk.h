@@ -8,6 +8,7 @@ struct input_file {
     const char *relative; /* its path beneath the directory that was named, or else its name */
     const char *label;    /* of all its documents, or NULL */
     const char *folder;   /* its subdirectory, which labels documents that have no label */
+    bool in_maildir;
 };
 
 /* `visit` returns false to stop. The strings last only for the call. */
@@ -22,5 +23,6 @@ struct walk {
 bool walk_check(const struct walk *walk, const struct text_list *operands, struct error *error);
 
 /* Visits files in the order given, and directories recursively in the order of their names' bytes.
- * Hidden entries are left out. No operands, or "-", is standard input. */
+ * Hidden entries are left out, and of a Maildir all but its messages and folders.
+ * No operands, or "-", is standard input. */
 void walk_operands(const struct walk *walk, const struct text_list *operands);

@@ -95,6 +95,7 @@ static void close_feed(struct feed *feed)
     event_free(feed->readable);
     event_free(feed->writable);
     connection_close(feeds->server, feed->stream.source.fd);
+    framer_free(&feed->stream.framer);
     feeds->count--;
     free(feed);
 }

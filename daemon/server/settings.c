@@ -65,8 +65,8 @@ void settings_from_command_line(struct settings *s, int argc, char **argv)
         "[OPTION]...",
         "Classifies the documents that clients stream to it. It stays in the foreground.\n"
         "ADDR is PORT (on loopback), HOST:PORT, [V6]:PORT or unix:PATH, then any ,key=value:\n"
-        "allow=NETWORK (needed beyond loopback); for documents format, text_field, id_field and\n"
-        "doc_tag; for subscribers text=yes.",
+        "allow=NETWORK (needed beyond loopback); for documents format, text_field, id_field,\n"
+        "doc_tag, delimiter, header and encoding; for subscribers text=yes.",
         "gramsiftd -m news.model --listen 7700 --serve 7701 --publish 7702 --control ./ctl",
         {flags, engine, events},
         settings};

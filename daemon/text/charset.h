@@ -1,7 +1,49 @@
-/* Encodings other than UTF-8. */
+/* Encodings other than UTF-8. Bytes that make no sense in an encoding become U+FFFD. */
 #pragma once
 
+#include <iconv.h>
+
 #include "base/buffer.h"
+
+#define CHARSET_WESTERN "CP1252"
+#define KEPT_CONVERTERS 8
+
+/* iconv's name for a label such as mail and web pages carry, or NULL if it is unknown. Labels come
+ * from strangers, so only a fixed list of iconv's converters is ever used. */
+const char *charset_named(struct bytes label);
+
+/* Opening a converter is slow, so a thread keeps its latest. All zeros is ready for use. */
+struct converters {
+    struct converter {
+        const char *name;
+        iconv_t state;
+    } kept[KEPT_CONVERTERS];
+    size_t next;
+};
+
+void converters_free(struct converters *converters);
+
+/* Appends `text` as UTF-8. `charset` is from charset_named. If it is NULL, or one of those that are
+ * often claimed falsely (ASCII, Latin-1, UTF-8), what is valid UTF-8 is kept and the other bytes
+ * are read as Windows-1252. */
+void charset_decode(struct converters *converters, const char *charset, struct bytes text,
+                    struct buffer *out);
+
+/* NULL if the system lacks the converter. */
+iconv_t charset_open(const char *to, const char *from);
+
+/* Converts what fits, takes it from `in`, and returns the size of the result. Unless `at_end`, a
+ * character that is cut short stays in `in`. `unit` is how many bytes to drop at a fault. */
+size_t charset_convert(iconv_t state, size_t unit, struct bytes *in, bool at_end, uint8_t *out,
+                       size_t room);
+size_t charset_unit(const char *charset);
+
+/* By a byte-order mark, or by the zeros in UTF-16's ASCII. NULL if it is neither UTF-16 nor UTF-32.
+ */
+const char *charset_of_wide_text(struct bytes start);
+
+/* Whether the bytes beyond ASCII are Western words and punctuation, rather than damaged UTF-8. */
+bool charset_is_likely_windows_1252(struct bytes text);
 
 /* The code point of a byte. The five that Windows leaves out stay controls. */
 uint32_t windows_1252(uint8_t byte);

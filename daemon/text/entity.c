@@ -11,15 +11,16 @@ static int compare_name(const void *name, const void *entity)
     return strcmp(name, ((const struct entity *)entity)->name);
 }
 
-static bool add_named(struct bytes name, struct buffer *out)
+static bool add_named(struct bytes name, bool closed, struct buffer *out)
 {
     char wanted[LONGEST_NAME + 1] = {0};
     memcpy(wanted, name.at, name.size);
     const struct entity *entity =
         bsearch(wanted, entities, entity_count, sizeof *entities, compare_name);
-    if (entity)
+    bool known = entity && (closed || entity->semicolon_optional);
+    if (known)
         buffer_add_text(out, entity->text);
-    return entity;
+    return known;
 }
 
 static bool add_numbered(struct bytes digits, struct buffer *out)
@@ -40,16 +41,16 @@ static bool add_numbered(struct bytes digits, struct buffer *out)
     return true;
 }
 
-size_t entity_decode(struct bytes text, struct buffer *out)
+size_t entity_decode(struct bytes text, bool lenient, struct buffer *out)
 {
     bool numbered = bytes_start_with(text, "&#");
     size_t start = numbered ? 2 : 1, end = start;
     while (end < text.size && end <= LONGEST_NAME && ascii_is_word(text.at[end]))
         end++;
     struct bytes name = {text.at + start, end - start};
-    if (end < text.size && text.at[end] == ';' &&
-        (numbered ? add_numbered(name, out) : add_named(name, out)))
-        return end + 1;
+    bool closed = end < text.size && text.at[end] == ';';
+    if ((closed || lenient) && (numbered ? add_numbered(name, out) : add_named(name, closed, out)))
+        return end + closed;
     buffer_add_byte(out, '&');
     return 1;
 }

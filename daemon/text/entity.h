@@ -13,5 +13,5 @@ extern const struct entity entities[];
 extern const size_t entity_count;
 
 /* `text` starts with '&'. Appends what the reference there stands for, or the '&' if it is none,
- * and returns the bytes taken. Only a reference closed by ';' counts. */
-size_t entity_decode(struct bytes text, struct buffer *out);
+ * and returns the bytes taken. Unless `lenient`, only a reference closed by ';' counts. */
+size_t entity_decode(struct bytes text, bool lenient, struct buffer *out);

@@ -45,19 +45,6 @@ static void next_segment(struct segment *segment, struct buffer *out)
     *segment = (struct segment){out->size, false};
 }
 
-static size_t ascii_prefix(struct bytes text)
-{
-    size_t size = 0;
-    for (uint64_t word; text.size - size >= 8; size += 8) {
-        memcpy(&word, text.at + size, 8);
-        if (word & 0x8080808080808080)
-            break;
-    }
-    while (size < text.size && text.at[size] < 0x80)
-        size++;
-    return size;
-}
-
 struct bytes plain_text(struct normaliser *normaliser, struct bytes text, enum text_syntax syntax)
 {
     if (syntax != SYNTAX_MARKUP)

@@ -25,6 +25,7 @@ static struct buffer transcribe(const struct reading *reading, enum origin origi
         assert_true(!framer.layout.format || held.size <= reading->max_document_bytes + 4096);
     }
     buffer_free(&held);
+    framer_free(&framer);
     return transcript;
 }
 

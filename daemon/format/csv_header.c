@@ -1,0 +1,241 @@
+/* The header is the first row that names the text column. Whatever is above it is a title. */
+#include "format/csv_header.h"
+
+#include "format/csv_cell.h"
+
+#define MOST_TITLE_ROWS 30
+#define MOST_COLUMNS (NO_COLUMN - 1)
+#define LONGEST_HEADING 64
+#define ROWS_COMPARED 5
+#define LISTED_BYTES 240
+
+static const uint8_t usual_delimiters[] = {'\t', ',', ';', '|'};
+
+struct survey {
+    struct columns columns;
+    size_t size;   /* of the row */
+    size_t filled; /* cells that are not blank */
+    size_t texts;  /* text fields that it names */
+    bool all_names, any_usual_name;
+};
+
+/* Columns count from 1. NO_COLUMN if the field is a name. */
+static uint16_t numbered_column(const char *field)
+{
+    unsigned long number = field[strspn(field, "0123456789")] ? 0 : strtoul(field, NULL, 10);
+    return number >= 1 && number <= MOST_COLUMNS ? (uint16_t)(number - 1) : NO_COLUMN;
+}
+
+static struct bytes heading_of(struct cell cell)
+{
+    struct bytes name = bytes_trim(cell.raw);
+    bool quoted = name.size >= 2 && name.at[0] == '"' && name.at[name.size - 1] == '"';
+    return quoted ? bytes_trim(bytes_between(name.at + 1, bytes_end(name) - 1)) : name;
+}
+
+static bool could_be_name(struct bytes heading)
+{
+    size_t spaces = 0;
+    for (size_t i = 0; i < heading.size; i++)
+        spaces += heading.at[i] == ' ';
+    return heading.size <= LONGEST_HEADING && spaces <= 3 && !bytes_end_caseless(heading, ".") &&
+           !bytes_end_caseless(heading, "!");
+}
+
+static bool is_usual_name(struct bytes heading)
+{
+    static const char *const names[] = {"text",    "label",     "id",       "body",  "message",
+                                        "content", "class",     "category", "title", "subject",
+                                        "review",  "sentiment", "v1"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (bytes_are_caseless(heading, names[i]))
+            return true;
+    return false;
+}
+
+/* The first exact heading wins, and else the first in another case. */
+static void match(uint16_t *column, const char *field, struct bytes heading, uint16_t place,
+                  bool *exact)
+{
+    if (*exact || numbered_column(field) != NO_COLUMN || !bytes_are_caseless(heading, field))
+        return;
+    *exact = bytes_are(heading, field);
+    if (*exact || *column == NO_COLUMN)
+        *column = place;
+}
+
+static struct survey survey_row(const struct reading *reading, struct bytes text, uint8_t delimiter)
+{
+    struct survey survey = {{delimiter, 0, numbered_column(reading_id_field(reading)),
+                             numbered_column(reading_label_field(reading))},
+                            .all_names = true};
+    struct columns *columns = &survey.columns;
+    bool exact[MAX_TEXT_FIELDS + 2] = {0};
+    struct bytes rest = text;
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        columns->texts[i] = numbered_column(reading_text_field(reading, i));
+    for (struct cell cell = {0}; !cell.ends_row && columns->count < MOST_COLUMNS;
+         columns->count++) {
+        struct bytes heading = heading_of(cell = cell_next(&rest, delimiter));
+        survey.filled += heading.size > 0;
+        survey.all_names &= could_be_name(heading);
+        survey.any_usual_name |= is_usual_name(heading);
+        match(&columns->id, reading_id_field(reading), heading, columns->count,
+              &exact[MAX_TEXT_FIELDS]);
+        match(&columns->label, reading_label_field(reading), heading, columns->count,
+              &exact[MAX_TEXT_FIELDS + 1]);
+        for (size_t i = 0; i < reading_text_count(reading); i++)
+            match(&columns->texts[i], reading_text_field(reading, i), heading, columns->count,
+                  &exact[i]);
+    }
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        survey.texts += columns->texts[i] < columns->count;
+    survey.size = text.size - rest.size;
+    return survey;
+}
+
+/* How many of the next few rows have as many cells as the first. */
+static size_t count_like_rows(const struct reading *reading, struct bytes text, struct survey first)
+{
+    size_t like = 0;
+    text = bytes_trim_start(bytes_after(text, first.size));
+    for (int row = 0; row < ROWS_COMPARED && text.size; row++) {
+        struct survey next = survey_row(reading, text, first.columns.delimiter);
+        like += next.columns.count == first.columns.count;
+        for (text = bytes_after(text, next.size);
+             bytes_start_with(text, "\n") || bytes_start_with(text, "\r\n");)
+            bytes_cut(&text, '\n');
+    }
+    return like;
+}
+
+static bool names_its_text(const struct reading *reading)
+{
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        if (numbered_column(reading_text_field(reading, i)) == NO_COLUMN)
+            return true;
+    return false;
+}
+
+/* With the delimiter that finds the most text fields. Among equals, a header goes by its number of
+ * cells. A row of data may be full of commas, so there a tab comes first, and then the rows that
+ * agree. */
+static struct survey survey_best(const struct reading *reading, struct bytes text)
+{
+    if (reading->delimiter)
+        return survey_row(reading, text,
+                          reading->delimiter[1] ? '\t' : (uint8_t)reading->delimiter[0]);
+    struct survey best = survey_row(reading, text, ',');
+    size_t best_merit = 0;
+    for (size_t i = 0; i < COUNT_OF(usual_delimiters); i++) {
+        struct survey survey = survey_row(reading, text, usual_delimiters[i]);
+        size_t merit = names_its_text(reading)       ? survey.columns.count
+                       : usual_delimiters[i] == '\t' ? NO_COLUMN
+                                                     : 1 + count_like_rows(reading, text, survey);
+        merit += survey.texts * (NO_COLUMN + 1);
+        if (survey.columns.count > 1 && merit > best_merit && survey.texts >= best.texts) {
+            best = survey;
+            best_merit = merit;
+        }
+    }
+    return best;
+}
+
+static bool reject_for_missing(const char *kind, const char *field, struct bytes row,
+                               uint8_t delimiter, struct rejection *rejection)
+{
+    struct buffer names = {0};
+    for (struct cell cell = {0}; !cell.ends_row && names.size < LISTED_BYTES;) {
+        struct bytes heading = bytes_first(heading_of(cell = cell_next(&row, delimiter)), 40);
+        buffer_print(&names, "%s\"%.*s\"", names.size ? ", " : "", BYTES_SHOWN(heading));
+    }
+    (void)reject(
+        rejection, strcmp(kind, "label") == 0 ? REJECT_NO_LABEL : REJECT_NO_TEXT,
+        "there is no column \"%s\"; the first row has %s. Choose one with --%s-field, by its name "
+        "or by its number from 1",
+        field, buffer_text(&names), kind);
+    buffer_free(&names);
+    return false;
+}
+
+static bool check_columns(const struct layout *layout, struct survey survey, struct bytes row,
+                          struct rejection *rejection)
+{
+    const struct reading *reading = layout->reading;
+    const struct columns *columns = &survey.columns;
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        if (columns->texts[i] >= columns->count)
+            return reject_for_missing("text", reading_text_field(reading, i), row,
+                                      columns->delimiter, rejection);
+    if (reading->id_field && columns->id >= columns->count)
+        return reject_for_missing("id", reading->id_field, row, columns->delimiter, rejection);
+    bool needs_label = reading->want_label && !layout->label && !layout->folder;
+    return !needs_label || columns->label < columns->count ||
+           reject_for_missing("label", reading_label_field(reading), row, columns->delimiter,
+                              rejection);
+}
+
+static bool is_header(const struct reading *reading, struct survey survey)
+{
+    bool any_named = names_its_text(reading) ||
+                     (reading->label_field && numbered_column(reading->label_field) == NO_COLUMN) ||
+                     (reading->id_field && numbered_column(reading->id_field) == NO_COLUMN);
+    return reading->header == HEADER_AUTO ? any_named || (survey.all_names && survey.any_usual_name)
+                                          : reading->header == HEADER_YES;
+}
+
+enum csv_finding csv_find_header(const struct layout *layout, struct bytes sample, bool complete,
+                                 struct csv_header *header, struct rejection *rejection)
+{
+    const struct reading *reading = layout->reading;
+    struct bytes rest = sample,
+                 shown = bytes_first(sample, 0); /* the row to list, if none will do */
+    struct survey widest = {0};
+    for (size_t titles = 0; rest.size && titles <= MOST_TITLE_ROWS;) {
+        struct survey survey = survey_best(reading, rest);
+        struct bytes row = bytes_first(rest, survey.size);
+        if (!complete && !bytes_end_caseless(row, "\n"))
+            return CSV_UNDECIDED;
+        rest = bytes_after(rest, survey.size);
+        if (survey.filled == 0 || bytes_start_with(row, "sep="))
+            continue;
+        if (survey.texts) {
+            bool has_header = is_header(reading, survey);
+            *header =
+                (struct csv_header){survey.columns, bytes_first(row, has_header ? row.size : 0)};
+            header->data = (size_t)(bytes_end(header->row) - sample.at);
+            header->columns.count = has_header ? survey.columns.count : 0;
+            return check_columns(layout, survey, row, rejection) ? CSV_FOUND : CSV_REJECTED;
+        }
+        if (titles++ == 0 || (widest.filled < 2 && survey.filled >= 2)) {
+            widest = survey;
+            shown = row;
+        }
+        complete |= titles > MOST_TITLE_ROWS;
+    }
+    if (!complete)
+        return CSV_UNDECIDED;
+    *header = (struct csv_header){.data = sample.size};
+    return shown.size == 0 || check_columns(layout, widest, shown, rejection) ? CSV_FOUND
+                                                                              : CSV_REJECTED;
+}
+
+bool csv_is_likely(const struct reading *reading, struct bytes sample, bool alone)
+{
+    for (size_t row = 0; row <= (alone ? 0 : MOST_TITLE_ROWS) && sample.size; row++) {
+        struct survey survey = survey_best(reading, sample);
+        if (survey.filled >= 2 && survey.all_names) {
+            size_t like = count_like_rows(reading, sample, survey);
+            bool named = survey.texts && names_its_text(reading);
+            bool few_rows =
+                survey_row(reading, bytes_after(sample, survey.size), survey.columns.delimiter)
+                    .size == sample.size - survey.size;
+            if (named                   ? alone || like > 0 || (row == 0 && few_rows)
+                : survey.any_usual_name ? like > 0
+                                        : row == 0 && like == ROWS_COMPARED)
+                return true;
+        }
+        sample = bytes_after(sample, survey.size);
+    }
+    return false;
+}

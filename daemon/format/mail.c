@@ -1,0 +1,119 @@
+/* A message on its own, and many in an mbox. */
+#include "format/mail.h"
+
+#include "format/plain.h"
+#include "text/binary.h"
+#include "text/header.h"
+#include "text/mime.h"
+
+#define SEPARATOR_BYTES 1024
+
+size_t mail_count_known_fields(struct bytes text)
+{
+    static const char *const known[] = {"from",
+                                        "to",
+                                        "subject",
+                                        "date",
+                                        "received",
+                                        "message-id",
+                                        "return-path",
+                                        "delivered-to",
+                                        "mime-version",
+                                        "content-type",
+                                        "content-transfer-encoding"};
+    size_t count = 0;
+    for (struct field field; header_next(&text, &field);)
+        for (size_t i = 0; i < COUNT_OF(known); i++)
+            count += bytes_are_caseless(field.name, known[i]);
+    return count;
+}
+
+/* Not every writer escapes "From " in a body, so the line must also have a time, such as 9:05:59,
+ * or a header after it. */
+bool mbox_is_separator(struct bytes text)
+{
+    text = bytes_first(text, SEPARATOR_BYTES);
+    struct bytes line = bytes_cut(&text, '\n');
+    if (!bytes_start_with(line, "From ") || header_name_size(line))
+        return false;
+    for (size_t at = 5; (at = bytes_find(line, at, ':')) + 4 < line.size; at++)
+        if (ascii_is_digit(line.at[at - 1]) && ascii_is_digit(line.at[at + 1]) &&
+            line.at[at + 3] == ':')
+            return true;
+    return header_name_size(text) && mail_count_known_fields(text) > 0;
+}
+
+static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    (void)at_end;
+    struct bytes rest = bytes_trim_start(input);
+    framer->inside = rest.size > 0;
+    return input.size - rest.size;
+}
+
+static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t at = framer->scanned + 1;
+    for (; (at = bytes_find(input, at, 'F')) < input.size; at++) {
+        struct bytes rest = bytes_after(input, at);
+        if (input.at[at - 1] != '\n')
+            continue;
+        if (rest.size < SEPARATOR_BYTES && !at_end && !mbox_is_separator(rest))
+            break;
+        if (mbox_is_separator(rest))
+            return at;
+    }
+    framer->scanned = at ? at - 1 : 0;
+    return at_end ? input.size : END_NOT_SEEN;
+}
+
+static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document)
+{
+    struct bytes id = {0};
+    bool read = is_text(bytes_first(record, 64), &decoder->rejection) &&
+                mime_read(&decoder->bodies, record, layout->reading->max_document_bytes,
+                          &decoder->text, &id, &decoder->rejection);
+    if (id.size)
+        document_set_id(document, decoder, id);
+    else if (layout->format == &mail_format)
+        whole_set_id(layout, decoder, document);
+    document->text = bytes_trim(buffer_bytes(&decoder->text));
+    return read;
+}
+
+/* Takes one '>' from each line that starts with some and then "From ". */
+static struct bytes unescape(struct bytes record, struct buffer *out)
+{
+    size_t copied = 0;
+    for (size_t at = 0; (at = bytes_search(record, at + 1, ">From ")) < record.size;) {
+        size_t start = at;
+        while (start > 0 && record.at[start - 1] == '>')
+            start--;
+        if (start == 0 || record.at[start - 1] != '\n')
+            continue;
+        buffer_add(out, record.at + copied, at - copied);
+        copied = at + 1;
+    }
+    if (copied == 0)
+        return record;
+    buffer_add_bytes(out, bytes_after(record, copied));
+    return buffer_bytes(out);
+}
+
+static bool decode_from_mbox(const struct layout *layout, struct bytes record,
+                             struct decoder *decoder, struct document *document)
+{
+    return decode(layout, decoder->verbatim ? unescape(record, &decoder->scratch) : record, decoder,
+                  document);
+}
+
+const struct format mbox_format = {"mbox",   "messages",       find_start,
+                                   find_end, decode_from_mbox, .declares_charsets = true};
+const struct format mail_format = {"mail",
+                                   "a message",
+                                   whole_find_start,
+                                   whole_find_end,
+                                   decode,
+                                   .declares_charsets = true,
+                                   .is_whole_input = true};

@@ -1,0 +1,56 @@
+#include "text/binary.h"
+
+#include "base/memory.h"
+
+#define JUDGED_BYTES 512
+
+/* clang-format off */
+#define MAGIC(text) {(const uint8_t *)(text), sizeof(text) - 1}
+static const struct {
+    struct bytes magic;
+    const char *kind;
+} binary_kinds[] = {
+    {MAGIC("%PDF-"),            "a PDF file"},
+    {MAGIC("PK\3\4"),           "a ZIP archive or an Office document"},
+    {MAGIC("\xd0\xcf\x11\xe0"), "an Office document"},
+    {MAGIC("{\\rtf"),           "an RTF document"},
+    {MAGIC("\x89PNG"),          "a PNG image"},
+    {MAGIC("\xff\xd8\xff"),     "a JPEG image"},
+    {MAGIC("GIF87a"),           "a GIF image"},
+    {MAGIC("GIF89a"),           "a GIF image"},
+    {MAGIC("II*\0"),            "a TIFF image"},
+    {MAGIC("\177ELF"),          "a program"},
+    {MAGIC("\3757zXZ"),         "xz-compressed data (pipe it through xz -dc)"},
+    {MAGIC("BZh91AY"),          "bzip2-compressed data (pipe it through bzip2 -dc)"},
+    {MAGIC("\x1f\x8b"),         "gzip-compressed data"},
+    {MAGIC("\x28\xb5\x2f\xfd"), "zstd-compressed data"},
+    {MAGIC("7z\xbc\xaf"),       "a 7-Zip archive"},
+    {MAGIC("PAR1\x15"),         "a Parquet file"},
+    {MAGIC("SQLite format 3\0"),"an SQLite database"},
+    {MAGIC("\xd4\xc3\xb2\xa1"), "a packet capture"},
+    {MAGIC("\x4d\x3c\xb2\xa1"), "a packet capture"},
+    {MAGIC("\x89GRMSFT\n"),     "a gramsift model"},
+};
+/* clang-format on */
+
+/* Real text may hold a stray control character, but random bytes are a tenth controls. */
+static bool is_full_of_controls(struct bytes sample)
+{
+    const uint32_t usual =
+        0x1fU << '\t' | 3U << 0x0e | 1U << '\033'; /* space, and ISO 2022's shifts */
+    size_t controls = 0;
+    for (size_t i = 0; i < sample.size; i++)
+        controls += sample.at[i] < ' ' && !(usual >> sample.at[i] & 1);
+    return controls >= 4 && controls > sample.size / 20;
+}
+
+bool is_text(struct bytes start, struct rejection *rejection)
+{
+    for (size_t i = 0; i < COUNT_OF(binary_kinds); i++) {
+        struct bytes magic = binary_kinds[i].magic;
+        if (bytes_equal(bytes_first(start, magic.size), magic))
+            return reject(rejection, REJECT_NOT_TEXT, "this is %s, not text", binary_kinds[i].kind);
+    }
+    return !is_full_of_controls(bytes_first(start, JUDGED_BYTES)) ||
+           reject(rejection, REJECT_NOT_TEXT, "this is binary data, not text");
+}

@@ -1,0 +1,10 @@
+/* A mail message becomes plain UTF-8 text: its header, and every text part of it and of the
+ * messages that are attached to it. Of other attachments, only the names are text. */
+#pragma once
+
+#include "text/body.h"
+
+/* Appends the text, and sets `message_id`, which is empty if there is none. It fails only if the
+ * message is nested more than MAX_NESTING deep or its text exceeds `limit`. */
+bool mime_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
+               struct bytes *message_id, struct rejection *rejection);

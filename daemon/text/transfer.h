@@ -1,0 +1,10 @@
+/* Mail's transfer encodings. Both append, take any input, and write no more than they read. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* It skips foreign characters, and goes on after padding. */
+void base64_decode(struct bytes text, struct buffer *out);
+
+/* In a header, an underscore is a space. */
+void quoted_printable_decode(struct bytes text, bool in_header, struct buffer *out);
