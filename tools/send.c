@@ -38,8 +38,10 @@ static void count_lines(struct call *call, struct bytes lines)
     while (lines.size) {
         struct bytes line = bytes_cut(&lines, '\n');
         bool is_error = bytes_start_with(line, "{\"event_type\":\"error\"");
-        call->errors += is_error;
+        is_error &=
+            bytes_search(line, 0, "\"seq\":") < line.size; /* else it is about the connection */
         call->answered += is_error || bytes_start_with(line, "{\"event_type\":\"verdict\"");
+        call->errors += is_error;
         call->daemon_closing |= bytes_start_with(line, "{\"event_type\":\"closing\"");
     }
 }

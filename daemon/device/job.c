@@ -63,7 +63,10 @@ static bool set_up(struct job *job, struct error *error)
     for (int i = 0; i < KERNEL_ROLES && status == CL_SUCCESS; i++)
         job->kernels[i] =
             clCreateKernel(device->program, names[device->tuning.by_group][i], &status);
-    return opencl_check(status, "clCreateKernel", error);
+    /* Pinning waits for the device, so there is enough from the start for all but odd batches. */
+    return opencl_check(status, "clCreateKernel", error) &&
+           pinned_new(device, &job->pieces, device->tuning.batch_bytes, error) &&
+           pinned_new(device, &job->results, device->tuning.batch_bytes, error);
 }
 
 struct job *job_new(struct device *device, struct error *error)

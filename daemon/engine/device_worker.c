@@ -26,8 +26,6 @@ static bool launch(struct crew *crew, struct batch *batch, struct error *error)
     struct device *device = crew->worker->device;
     struct flight *flight = &crew->flights[crew->flying++];
     flight->batch = batch;
-    if (!flight->job && !(flight->job = job_new(device, error)))
-        return false;
     /* A job under way keeps its own hold on the tables that it uses. */
     if (crew->models != batch->events.models) {
         model_set_release(crew->models);
@@ -96,6 +94,9 @@ static bool check_oldest(struct crew *crew, uint64_t *nap, struct error *error)
 /* True when the engine stops, false when the device fails. */
 static bool fly(struct crew *crew, struct error *error)
 {
+    for (size_t i = 0; i < JOBS_PER_WORKER; i++)
+        if (!(crew->flights[i].job = job_new(crew->worker->device, error)))
+            return false;
     for (;;) {
         uint64_t nap = FOR_EVER;
         if (crew->flying > 0 && !check_oldest(crew, &nap, error))

@@ -6,6 +6,7 @@
 
 /* Small enough to share the second-level cache with a model, large enough to hide a wake-up. */
 #define CPU_BATCH_BYTES (256 * KIB)
+#define MOST_CPUS_BESIDE_GPU 16 /* that get large pinned batches of their own */
 
 void engine_options_rows(struct engine_options *options, struct option_row *rows)
 {
@@ -89,9 +90,11 @@ static void make_workers(struct engine *engine, const struct engine_choice *choi
     }
     dispatch_init(&engine->dispatch, choice->kernel_count > 0, count - cpus);
     /* A lone worker that reads for itself does best with one batch, which stays in its cache. */
-    engine->unmade_batches = count == 1 && options->caller_works
-                                 ? 1
-                                 : 2 * cpus + (JOBS_PER_WORKER + 2) * (count - cpus) + 4;
+    engine->unmade_batches =
+        count == 1 && options->caller_works
+            ? 1
+            : 2 * LESSER(cpus, engine->pinned_for ? MOST_CPUS_BESIDE_GPU : cpus) +
+                  (JOBS_PER_WORKER + 2) * (count - cpus) + 4;
 }
 
 struct engine *engine_start(const struct engine_options *options, struct error *error)
@@ -107,6 +110,9 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     if (options->batch_bytes || !engine->stages)
         engine->batch_bytes = options->batch_bytes ? options->batch_bytes : CPU_BATCH_BYTES;
     make_workers(engine, &choice, options);
+    /* Pinning waits for the device, which must never happen once documents flow. */
+    for (; engine->pinned_for && engine->unmade_batches > 0; engine->unmade_batches--)
+        engine_return_batch(engine, batch_new(engine->batch_bytes, true, engine->pinned_for));
     for (size_t i = 0; i < engine->worker_count; i++) {
         struct worker *worker = &engine->workers[i];
         worker->dispatch = &engine->dispatch;
@@ -157,8 +163,7 @@ struct batch *engine_take_batch(struct engine *engine)
     if (batch) {
         TAILQ_REMOVE(&engine->pool, batch, in_engine);
     } else if (engine->unmade_batches > 0) {
-        bool pins = engine->pinned_for && !engine->pinned_for->failed;
-        batch = batch_new(engine->batch_bytes, engine->stages, pins ? engine->pinned_for : NULL);
+        batch = batch_new(engine->batch_bytes, engine->stages, NULL);
         engine->unmade_batches--;
     }
     return batch;

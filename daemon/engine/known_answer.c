@@ -57,11 +57,11 @@ static struct model *make_model(bool exact, struct error *error)
         for (size_t column = 0; column < WIDE_LABELS; column++)
             rows[i][column] = (int16_t)(key >> 8 * column);
     }
-    json_t *facts =
-        json_loads(exact ? "{\"labels\":[\"a\",\"b\"],\"decimals\":0,\"threshold\":0}"
-                         : "{\"labels\":[\"a\",\"b\",\"c\",\"d\",\"e\"],\"unit\":1,"
-                           "\"biases\":[0,0,0,0,0],\"length_power\":0,\"temperature\":1}",
-                   0, NULL);
+    json_t *facts = json_loads(
+        exact ? "{\"labels\":[\"a\",\"b\"],\"decimals\":0,\"threshold\":0}"
+              : "{\"labels\":[\"a\",\"b\",\"c\",\"d\",\"e\"],\"unit\":1,"
+                "\"biases\":[0,0,0,0,0],\"length_power\":0,\"temperature\":1,\"tail\":1}",
+        0, NULL);
     struct blueprint blueprint = {exact ? KIND_TERM_LIST : KIND_TRAINED, memory_check(facts),
                                   !exact, &set, exact ? (const void *)weights : rows};
     struct container container;

@@ -18,6 +18,10 @@ typedef size_t layer(struct source *source, uint8_t *to, size_t size);
 static size_t read_descriptor(struct source *source, uint8_t *to, size_t size)
 {
     ssize_t got = read(source->fd, to, size);
+    if (got == 0 && source->was_reset) {
+        got = -1;
+        errno = ECONNRESET;
+    }
     if (got >= 0) {
         source->state = got ? SOURCE_FLOWING : SOURCE_ENDED;
         source->bytes_read += (size_t)got;

@@ -52,13 +52,15 @@ static bool read_trained_facts(struct model *model, struct error *error)
     const double limit = 1e9;
     json_error_t problem;
     json_t *biases;
-    if (!unpacked(json_unpack_ex(model->facts, &problem, 0, "{s:o,s:F,s:F,s:F}", "biases", &biases,
-                                 "unit", &model->unit, "length_power", &model->length_power,
-                                 "temperature", &model->temperature),
+    if (!unpacked(json_unpack_ex(model->facts, &problem, 0, "{s:o,s:F,s:F,s:F,s:i}", "biases",
+                                 &biases, "unit", &model->unit, "length_power",
+                                 &model->length_power, "temperature", &model->curve.temperature,
+                                 "tail", &model->curve.tail),
                   &problem, error))
         return false;
     bool sane = json_array_size(biases) == model->label_count && fabs(model->unit) < limit &&
-                model->temperature > 1 / limit &&
+                model->curve.temperature > 1 / limit && model->curve.temperature < limit &&
+                model->curve.tail >= 1 && model->curve.tail <= LONGEST_TAIL &&
                 (model->length_power == 0 || model->length_power == 0.5);
     for (size_t i = 0; i < model->label_count; i++) {
         model->biases[i] = json_number_value(json_array_get(biases, i));

@@ -30,6 +30,16 @@ enum model_section {
     MODEL_SECTIONS,
 };
 
+/* A label whose score is `gap` below the best has odds of (1 + gap / (tail * temperature)) ^ -tail.
+ * As the tail grows that becomes a softmax, which is too unsure of small leads and too sure of
+ * large ones. */
+struct curve {
+    double temperature;
+    int tail; /* a power of two */
+};
+
+#define LONGEST_TAIL 64
+
 /* Constant once opened, so any thread may read it. */
 struct model {
     struct container container;
@@ -47,7 +57,7 @@ struct model {
     double biases[MAX_LABELS];
     double unit;         /* what a weight of 1 is worth */
     double length_power; /* 0 or 0.5 */
-    double temperature;  /* divides the scores before they become probabilities */
+    struct curve curve;
 };
 
 /* Both return NULL on failure. The model takes the container over, even then. */

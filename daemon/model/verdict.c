@@ -12,11 +12,18 @@ int best_label(const double *scores, size_t count, int excluded)
     return best;
 }
 
-void softmax(const double *scores, size_t count, double temperature, double *probabilities)
+void scores_to_probabilities(const double *scores, size_t count, struct curve curve,
+                             double *probabilities)
 {
-    double top = scores[best_label(scores, count, NO_LABEL)], total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += probabilities[i] = scores[i] == top ? 1 : exp((scores[i] - top) / temperature);
+    const double top = scores[best_label(scores, count, NO_LABEL)],
+                 width = curve.temperature * curve.tail;
+    double total = 0;
+    for (size_t i = 0; i < count; i++) {
+        double odds = width / (width + (top - scores[i]));
+        for (int power = 1; power < curve.tail; power *= 2)
+            odds *= odds;
+        total += probabilities[i] = odds;
+    }
     for (size_t i = 0; i < count; i++)
         probabilities[i] /= total;
 }
@@ -49,7 +56,7 @@ void verdict_score_labels(const struct classifier *classifier, const int64_t *to
         int64_t sum = model->label_count > 2 ? sums[label] : label == 1 ? sums[0] : -sums[0];
         all->scores[label] = model->biases[label] + (double)sum * unit;
     }
-    softmax(all->scores, model->label_count, model->temperature, all->probabilities);
+    scores_to_probabilities(all->scores, model->label_count, model->curve, all->probabilities);
 }
 
 struct verdict verdict_decide(const struct classifier *classifier, const int64_t *totals)

@@ -29,4 +29,5 @@ int64_t verdict_term_units(const struct model *model, uint32_t slot, int label);
 /* The best label other than `excluded`. The first wins a tie. */
 int best_label(const double *scores, size_t count, int excluded);
 
-void softmax(const double *scores, size_t count, double temperature, double *probabilities);
+void scores_to_probabilities(const double *scores, size_t count, struct curve curve,
+                             double *probabilities);

@@ -70,10 +70,7 @@ static void serve(struct bufferevent *connection, void *argument)
     while (evbuffer_get_length(in) && evbuffer_get_length(out) < MAX_UNREAD_BYTES) {
         struct bytes rest = {evbuffer_pullup(in, -1), evbuffer_get_length(in)};
         bool whole = bytes_has(rest, '\n');
-        if (!whole && rest.size >= MAX_COMMAND_BYTES) {
-            caller->finished = true;
-            bufferevent_disable(connection, EV_READ);
-        }
+        caller->finished |= !whole && rest.size >= MAX_COMMAND_BYTES;
         if (!whole && !caller->finished)
             break;
         struct bytes command = bytes_trim(bytes_cut(&rest, '\n'));
@@ -84,6 +81,8 @@ static void serve(struct bufferevent *connection, void *argument)
         evbuffer_drain(in, evbuffer_get_length(in) - rest.size);
         buffer_free(&reply);
     }
+    bool listens = !caller->finished && evbuffer_get_length(out) < MAX_UNREAD_BYTES;
+    (listens ? bufferevent_enable : bufferevent_disable)(connection, EV_READ);
     if (caller->finished && evbuffer_get_length(out) == 0)
         close_caller(caller);
 }
@@ -111,7 +110,6 @@ void control_admit(struct control *control, int fd)
     LIST_INSERT_HEAD(&control->callers, caller, link);
     control->count++;
     bufferevent_setcb(caller->connection, serve, serve, on_end, caller);
-    bufferevent_setwatermark(caller->connection, EV_READ, 0, 2 * (size_t)MAX_COMMAND_BYTES);
     bufferevent_enable(caller->connection, EV_READ);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,29 +30,51 @@ static bool is_time_to_warn(struct door *door)
     return due;
 }
 
-static const char *why_refuse(const struct door *door, const struct endpoint *peer)
+static bool is_full(const struct door *door)
+{
+    return door->kind != DOOR_CONTROL &&
+           door->server->connections >= door->server->settings->max_connections;
+}
+
+static bool is_allowed(const struct door *door, const struct endpoint *peer)
 {
     bool allowed = door->allowed_count == 0;
     for (size_t i = 0; i < door->allowed_count; i++)
         allowed |= network_contains(&door->allowed[i], peer);
-    if (!allowed)
-        return "no allow rule covers it";
-    if (door->kind != DOOR_CONTROL &&
-        door->server->connections >= door->server->settings->max_connections)
-        return "max_connections is reached";
-    return NULL;
+    return allowed;
+}
+
+static void refuse(struct door *door, int fd, const struct endpoint *peer, bool allowed)
+{
+    bool heard;
+    door->server->intake.counters.connections_refused++;
+    if (is_time_to_warn(door))
+        log_warning("%s refused %s: %s", door->name.text, endpoint_text(peer).text,
+                    allowed ? "max_connections is reached" : "no allow rule covers it");
+    if (allowed) {
+        connection_discard(fd, &heard);
+        connection_send(fd, bytes_of("{\"event_type\":\"error\",\"error\":{\"code\":\"busy\","
+                                     "\"message\":\"max_connections is reached\"}}\n"));
+    }
+    close(fd);
+}
+
+/* A closed subscriber looks just like a half-closed one, until a probe finds that it has gone. */
+static void set_options(int fd)
+{
+    const int on = 1, idle_seconds = 60, probe_seconds = 15;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle_seconds, sizeof idle_seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &probe_seconds, sizeof probe_seconds);
 }
 
 static void admit(struct door *door, int fd, const struct endpoint *peer)
 {
-    const int on = 1;
     struct server *server = door->server;
-    const char *refusal = why_refuse(door, peer);
-    if (refusal) {
-        server->intake.counters.connections_refused++;
-        if (is_time_to_warn(door))
-            log_warning("%s refused %s: %s", door->name.text, endpoint_text(peer).text, refusal);
-        close(fd);
+    bool allowed = is_allowed(door, peer);
+    if (!allowed || (is_full(door) && door->kind != DOOR_LISTEN)) {
+        refuse(door, fd, peer, allowed);
         return;
     }
     if (door->kind == DOOR_CONTROL) {
@@ -60,8 +83,7 @@ static void admit(struct door *door, int fd, const struct endpoint *peer)
     }
     server->intake.counters.connections_accepted++;
     server->connections++;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    set_options(fd);
     if (door->kind == DOOR_PUBLISH)
         subscribers_admit(server->subscribers, door, fd);
     else
@@ -77,21 +99,30 @@ static void watch_sockets(struct door *door)
 
 EVENT_CALLBACK(on_retry, watch_sockets)
 
+/* The socket stays readable, and would spin the loop. */
+static void rest(struct door *door, struct event *socket, const char *why)
+{
+    if (is_time_to_warn(door))
+        log_warning("%s cannot accept for now: %s", door->name.text, why);
+    event_del(socket);
+    timer_start(door->retry, RETRY_DELAY);
+}
+
 static void accept_some(struct door *door, struct event *socket, int most)
 {
     for (int i = 0; i < most; i++) {
+        /* A feed cannot be told that it was refused, so it waits. */
+        if (door->kind == DOOR_LISTEN && is_full(door) && door->server->phase == SERVER_RUNNING) {
+            rest(door, socket, "max_connections is reached");
+            return;
+        }
         struct endpoint peer = {.size = sizeof peer.local};
         int fd = accept4(event_get_fd(socket), &peer.any, &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd >= 0) {
             admit(door, fd, &peer);
-        } else if (errno == EAGAIN) {
-            return;
         } else if (errno != ECONNABORTED) {
-            /* Out of descriptors, the socket stays readable and would spin the loop. */
-            if (is_time_to_warn(door))
-                log_warning("%s cannot accept for now: %m", door->name.text);
-            event_del(socket);
-            timer_start(door->retry, RETRY_DELAY);
+            if (errno != EAGAIN)
+                rest(door, socket, strerror(errno));
             return;
         }
     }
@@ -176,15 +207,16 @@ static int listen_on(struct endpoint *endpoint)
     return -1;
 }
 
-/* Only the first endpoint must work: a machine may lack IPv6. */
+/* The machine may lack IPv6, but nobody else may answer there in our place. */
 static bool open_sockets(struct door *door, struct error *error)
 {
     struct endpoint *endpoints = door->address.endpoints;
+    bool any_port = endpoints[0].v4.sin_port == 0;
     for (size_t i = 0; i < door->address.count; i++) {
         if (i > 0)
             endpoints[i].v4.sin_port = endpoints[0].v4.sin_port; /* IPv6 has it in the same place */
         int fd = listen_on(&endpoints[i]);
-        if (fd < 0 && i == 0)
+        if (fd < 0 && (i == 0 || (errno == EADDRINUSE && !any_port)))
             return fail(error, "cannot listen: %m");
         if (fd >= 0)
             door->sockets[i] =
@@ -238,12 +270,17 @@ void door_close(struct door *door)
     free(door->spec);
 }
 
-ssize_t connection_send(struct server *server, int fd, struct bytes bytes)
+ssize_t connection_send(int fd, struct bytes bytes)
 {
     ssize_t sent = send(fd, bytes.at, bytes.size, MSG_NOSIGNAL);
-    if (sent > 0 && server->phase != SERVER_RUNNING)
-        server->last_progress = clock_now();
     return sent < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : sent;
+}
+
+size_t connection_queued_bytes(int fd)
+{
+    int queued = 0;
+    ioctl(fd, TIOCOUTQ, &queued);
+    return (size_t)queued;
 }
 
 bool connection_discard(int fd, bool *any)

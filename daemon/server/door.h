@@ -39,7 +39,10 @@ void door_close(struct door *door);
 const char *door_kind_name(enum door_kind kind);
 
 /* Sends without blocking, and returns how much went; -1 when the peer has gone. */
-ssize_t connection_send(struct server *server, int fd, struct bytes bytes);
+ssize_t connection_send(int fd, struct bytes bytes);
+
+/* What has been sent, but has not yet reached the peer. */
+size_t connection_queued_bytes(int fd);
 
 /* Reads and throws away what has come, since closing on unread data resets the connection and can
  * cost the peer our last lines. False at the peer's end. */

@@ -2,6 +2,7 @@
  * to stop pauses only the clients that it must. */
 #include "server/feed.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 
 #include "base/log.h"
@@ -21,7 +22,7 @@ enum feed_state {
     FEED_UNREAD,    /* until it reads its replies */
     FEED_ENDED,     /* until its documents are back from the workers */
     FEED_REPLYING,  /* until its last replies are sent */
-    FEED_LINGERING, /* was cut, and is closed once it falls silent */
+    FEED_LINGERING, /* was cut, and is closed once it is silent and has its replies */
     FEED_STATES,
 };
 
@@ -116,7 +117,8 @@ static void close_if_replied(struct feed *feed)
 /* A client that has gone is still read to its end: what it sent counts. */
 static size_t try_to_send(struct feed *feed, struct bytes lines)
 {
-    ssize_t sent = connection_send(feed->feeds->server, feed->stream.source.fd, lines);
+    ssize_t sent = connection_send(feed->stream.source.fd, lines);
+    feed->stream.source.was_reset |= sent < 0 && errno != EPIPE;
     feed->answers = sent >= 0;
     return sent < 0 ? lines.size : (size_t)sent;
 }
@@ -190,11 +192,15 @@ static void finish(struct stream *stream)
     close_if_replied(feed);
 }
 
+static bool is_over_budget(const struct server *server)
+{
+    return server->intake.unfinished_bytes > server->settings->max_unfinished_bytes;
+}
+
 static bool is_crowded_out(const struct feed *feed)
 {
-    const struct server *server = feed->feeds->server;
     return feed->is_large && !feed->was_cut && feed != TAILQ_FIRST(&feed->feeds->large) &&
-           server->intake.unfinished_bytes > server->settings->max_unfinished_bytes;
+           is_over_budget(feed->feeds->server);
 }
 
 /* Reads once. False if nobody can read until something comes free. The feed may be freed. */
@@ -208,7 +214,8 @@ static bool take_turn(struct feed *feed)
         return true;
     }
     uint64_t records = stream->framer.records;
-    enum pump_result result = stream_pump(stream, SIZE_MAX);
+    enum pump_result result =
+        stream_pump(stream, is_over_budget(feed->feeds->server) ? SMALL_DOCUMENT : SIZE_MAX);
     if (result == PUMP_FULL)
         return false;
     if (stream->framer.records != records)
@@ -256,7 +263,7 @@ static void linger(struct feed *feed)
     if (!connection_discard(feed->stream.source.fd, &heard))
         close_feed(feed);
     else if (heard)
-        feed->last_heard = feed->feeds->server->last_progress = clock_now();
+        feed->last_heard = clock_now();
 }
 
 static void hear(struct feed *feed)
@@ -322,7 +329,7 @@ void feeds_tick(struct feeds *feeds, uint64_t now)
     for (struct feed *feed = TAILQ_FIRST(&feeds->by_state[FEED_LINGERING]), *next; feed;
          feed = next) {
         next = TAILQ_NEXT(feed, in_state);
-        if (now > feed->last_heard + LINGER)
+        if (now > feed->last_heard + LINGER && connection_queued_bytes(feed->stream.source.fd) == 0)
             close_feed(feed);
     }
 }
@@ -351,6 +358,16 @@ void feeds_cut(struct feeds *feeds)
 size_t feeds_count(const struct feeds *feeds)
 {
     return feeds->count;
+}
+
+size_t feeds_undelivered_bytes(const struct feeds *feeds)
+{
+    size_t bytes = feeds->reply_bytes;
+    const struct feed *feed;
+    for (int state = FEED_REPLYING; state < FEED_STATES; state++)
+        TAILQ_FOREACH (feed, &feeds->by_state[state], in_state)
+            bytes += connection_queued_bytes(feed->stream.source.fd);
+    return bytes;
 }
 
 bool feeds_have_work(const struct feeds *feeds)

@@ -18,6 +18,7 @@ void feeds_tick(struct feeds *feeds, uint64_t now);
 void feeds_cut(struct feeds *feeds);
 
 size_t feeds_count(const struct feeds *feeds);
+size_t feeds_undelivered_bytes(const struct feeds *feeds);
 
 /* Whether any is still being read or has documents in flight. */
 bool feeds_have_work(const struct feeds *feeds);

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/log.h"
@@ -36,11 +37,14 @@ static bool is_standard_output(const struct output *output)
     return strcmp(output->path, "-") == 0;
 }
 
+/* Opening a named pipe for reading too never blocks, and lets its reader come and go. */
 static int open_file(const struct output *output)
 {
-    return is_standard_output(output)
-               ? STDOUT_FILENO
-               : open(output->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    struct stat status;
+    if (is_standard_output(output))
+        return STDOUT_FILENO;
+    bool is_pipe = stat(output->path, &status) == 0 && S_ISFIFO(status.st_mode);
+    return open(output->path, (is_pipe ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
 }
 
 static void reopen_if_asked(struct output *output)
@@ -60,15 +64,28 @@ static void reopen_if_asked(struct output *output)
     output->fd = fd;
 }
 
+/* Takes the start of a line off the file's end again, so that the line is whole wherever it goes.
+ */
+static void take_back_torn_line(struct output *output, const uint8_t *start, struct bytes *rest)
+{
+    const uint8_t *line_end = memrchr(start, '\n', (size_t)(rest->at - start));
+    struct bytes torn = bytes_between(line_end ? line_end + 1 : start, rest->at);
+    off_t size = lseek(output->fd, 0, SEEK_END) - (off_t)torn.size;
+    if (torn.size == 0 || size < 0 || ftruncate(output->fd, size) != 0)
+        return;
+    lseek(output->fd, size, SEEK_SET);
+    *rest = bytes_between(torn.at, bytes_end(*rest));
+    output->unwritten += torn.size;
+}
+
 /* A full disk may be emptied, so it is tried again and again, while the inputs wait. */
 static void write_lines(struct output *output, struct bytes lines)
 {
-    for (bool failing = false; lines.size && !output->broken;) {
+    const uint8_t *start = lines.at;
+    bool failing = false;
+    while (lines.size && !output->broken) {
         ssize_t written = write(output->fd, lines.at, LESSER(lines.size, WRITE_BYTES));
         if (written >= 0) {
-            if (failing)
-                log_info("%s can be written again", output->path);
-            failing = false;
             lines = bytes_after(lines, (size_t)written);
             output->unwritten -= (size_t)written;
         } else if (errno == EPIPE || errno == EBADF) {
@@ -80,10 +97,13 @@ static void write_lines(struct output *output, struct bytes lines)
             if (!failing)
                 log_error("cannot write %s, so inputs wait: %m", output->path);
             failing = true;
+            take_back_torn_line(output, start, &lines);
             poll(NULL, 0, RETRY_MILLISECONDS);
             reopen_if_asked(output);
         }
     }
+    if (failing && !output->broken)
+        log_info("%s can be written again", output->path);
 }
 
 static void *run(void *argument)

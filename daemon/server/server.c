@@ -16,7 +16,8 @@
 #define LONGEST_BATCH_WAIT (2 * MILLISECOND)
 #define RUNNING_TICK (250 * MILLISECOND)
 #define STOPPING_TICK (5 * MILLISECOND)
-#define PATIENCE SECOND /* at the very end, with peers that take nothing */
+#define PATIENCE SECOND        /* at the very end, with peers that take nothing */
+#define OVERTIME (10 * SECOND) /* for those that take it slowly */
 
 struct event *server_event(struct server *server, int fd, short what, event_callback_fn callback,
                            void *argument)
@@ -67,15 +68,11 @@ static void collect(struct server *server)
 
 EVENT_CALLBACK(on_woken, collect)
 
-static void enter_phase(struct server *server, enum server_phase phase)
+static void start_draining(struct server *server)
 {
-    server->phase = phase;
-    server->phase_started = server->last_progress = clock_now();
+    server->phase = SERVER_DRAINING;
+    server->deadline = clock_now() + (uint64_t)(server->settings->drain_timeout * SECOND);
     timer_start(server->tick, STOPPING_TICK);
-    if (phase == SERVER_FLUSHING) {
-        feeds_cut(server->feeds);
-        return;
-    }
     for (size_t i = 0; i < server->door_count; i++)
         if (server->doors[i].kind != DOOR_CONTROL)
             door_shut(&server->doors[i]);
@@ -83,30 +80,47 @@ static void enter_phase(struct server *server, enum server_phase phase)
              server->settings->drain_timeout);
 }
 
-static bool is_flushed(const struct server *server, uint64_t now, bool overdue)
+/* Each request to stop is more urgent than the last. */
+static void hasten(struct server *server)
 {
+    if (server->phase == SERVER_RUNNING)
+        start_draining(server);
+    else
+        server->deadline = LESSER(server->deadline, clock_now());
+}
+
+/* Serve clients are promised their replies, so they have until the deadline. Anyone who is still
+ * taking what we send has longer. */
+static bool is_flushed(struct server *server, uint64_t now)
+{
+    size_t undelivered =
+        feeds_undelivered_bytes(server->feeds) + subscribers_undelivered_bytes(server->subscribers);
+    if (undelivered != server->undelivered || feeds_have_work(server->feeds))
+        server->last_progress = now;
+    server->undelivered = undelivered;
+    bool has_clients = feeds_count(server->feeds) > 0;
     if (feeds_have_work(server->feeds))
         return false;
-    bool all_taken =
-        feeds_count(server->feeds) == 0 && subscribers_are_up_to_date(server->subscribers);
-    return all_taken || now - server->last_progress > PATIENCE ||
-           (overdue && now - server->phase_started > 2 * PATIENCE);
+    return (!has_clients && subscribers_are_up_to_date(server->subscribers)) ||
+           (now - server->last_progress > PATIENCE && (!has_clients || now > server->deadline)) ||
+           now > server->deadline + OVERTIME;
 }
 
 static void tick(struct server *server)
 {
     uint64_t now = clock_now();
-    bool overdue = clock_seconds(now - server->phase_started) >= server->settings->drain_timeout;
     feeds_tick(server->feeds, now);
+    if (output_is_broken(server->output))
+        hasten(server);
     if (server->phase == SERVER_RUNNING) {
         subscribers_tick(server->subscribers);
-        if (output_is_broken(server->output))
-            enter_phase(server, SERVER_DRAINING);
-    } else if (server->phase == SERVER_DRAINING) {
-        if (overdue || !feeds_have_work(server->feeds))
-            enter_phase(server, SERVER_FLUSHING);
-    } else if (is_flushed(server, now, overdue)) {
-        event_base_loopbreak(server->loop);
+    } else if (server->phase == SERVER_FLUSHING) {
+        if (is_flushed(server, now))
+            event_base_loopbreak(server->loop);
+    } else if (now >= server->deadline || !feeds_have_work(server->feeds)) {
+        server->phase = SERVER_FLUSHING;
+        server->last_progress = now;
+        feeds_cut(server->feeds);
     }
 }
 
@@ -119,8 +133,8 @@ static void take_signal(struct server *server)
         return;
     if (signal.ssi_signo == SIGHUP)
         output_reopen(server->output);
-    else if (server->phase != SERVER_FLUSHING) /* a second signal ends the wait for clients */
-        enter_phase(server, server->phase == SERVER_RUNNING ? SERVER_DRAINING : SERVER_FLUSHING);
+    else
+        hasten(server);
 }
 
 EVENT_CALLBACK(on_signal, take_signal)

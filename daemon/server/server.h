@@ -30,8 +30,10 @@ struct server {
     struct event *woken, *signalled, *tick, *flush_due;
     int signal_fd;
     enum server_phase phase;
-    uint64_t started, phase_started;
-    uint64_t last_progress; /* when a peer last took some of our output */
+    uint64_t started;
+    uint64_t deadline;      /* of the drain */
+    size_t undelivered;     /* bytes that peers have yet to take, at the very end */
+    uint64_t last_progress; /* when that last changed */
     uint64_t label_counts[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
 };
 

@@ -147,7 +147,7 @@ static ssize_t send_shared(struct subscriber *subscriber)
     const struct event_list *events = &subscriber->chunk->events;
     struct bytes lines = event_lines(
         (struct event_range){events, subscriber->index, events->count - subscriber->index});
-    ssize_t sent = connection_send(subscriber->all->server, subscriber->fd, lines);
+    ssize_t sent = connection_send(subscriber->fd, lines);
     if (sent == (ssize_t)lines.size) {
         subscriber->index = events->count;
     } else if (sent > 0) {
@@ -173,7 +173,7 @@ static ssize_t send_step(struct subscriber *subscriber)
         if (pending->size == 0)
             return 1;
     }
-    ssize_t sent = connection_send(subscriber->all->server, subscriber->fd, buffer_bytes(pending));
+    ssize_t sent = connection_send(subscriber->fd, buffer_bytes(pending));
     buffer_drop_front(pending, sent > 0 ? (size_t)sent : 0);
     if (pending->size == 0)
         buffer_reset(pending, 2 * PENDING_BYTES);
@@ -356,6 +356,16 @@ bool subscribers_are_up_to_date(const struct subscribers *all)
         if (subscriber->blocked)
             return false;
     return true;
+}
+
+size_t subscribers_undelivered_bytes(const struct subscribers *all)
+{
+    size_t bytes = all->bytes;
+    const struct subscriber *subscriber;
+    TAILQ_FOREACH (subscriber, &all->list, link)
+        bytes += connection_queued_bytes(subscriber->fd) + subscriber->chunk->events.count -
+                 subscriber->index;
+    return bytes;
 }
 
 size_t subscribers_count(const struct subscribers *all)

@@ -18,5 +18,8 @@ void subscribers_tick(struct subscribers *all);
 
 bool subscribers_want_texts(const struct subscribers *all);
 bool subscribers_are_up_to_date(const struct subscribers *all);
+
+/* Roughly; it changes whenever any of them takes something. */
+size_t subscribers_undelivered_bytes(const struct subscribers *all);
 size_t subscribers_count(const struct subscribers *all);
 size_t subscribers_backlog_bytes(const struct subscribers *all);

@@ -1,7 +1,9 @@
 """Peers that are slow, greedy or many. Nothing here is timed: a stall would never end."""
 import os
+import signal
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -92,12 +94,51 @@ def test_a_stalled_document_cannot_hold_up_the_others(start, digits):
     assert "finish_timeout" in stalled.read()[0]["error"]["message"]
 
 
-def test_the_connection_limit(start, digits):
-    daemon = start("-m", digits, "--serve", 0, "--set", "max_connections=2")
+def test_at_the_connection_limit_serve_clients_are_told_and_feeds_wait(start, digits):
+    daemon = start("-m", digits, "--serve", 0, "--listen", 0, "--set", "max_connections=2")
     first, second, third = (daemon.connect("serve") for _ in range(3))
-    assert third.reader.read() == b""
+    assert outcomes(third.read_rest()) == ["busy"]
+    daemon.connect("listen").send(b"hundred").close()
     assert outcomes(first.exchange([b"one"]) + second.exchange([b"ten"])) == [1, 10]
-    assert outcomes(daemon.connect("serve").exchange([b"one"])) == [1]
+    assert daemon.await_documents(3)["documents"]["scored"] == 3
+
+
+def test_a_reset_is_noticed_even_if_a_reply_meets_it_first(start, digits):
+    daemon = start("-m", digits, "--serve", 0)
+    client = daemon.connect("serve").send(b"one ten\n" * 6000 + b"half a docu")
+    client.read()
+    client.reset()
+    assert daemon.await_documents(6001)["documents"]["rejected"] == 1
+
+
+@pytest.mark.parametrize("keeps_sending", [False, True])
+def test_a_slow_reader_gets_every_reply_when_the_daemon_stops(start, digits, keeps_sending):
+    daemon = start("-m", digits, "--serve", 0, "--set", f"drain_timeout={0 if keeps_sending else 100}")
+    client = daemon.connect("serve", receive_buffer=65536).send(b"one\n" * 6000)
+    daemon.await_documents(6000)
+    if not keeps_sending:
+        client.end()
+    daemon.terminate()
+    replies = []
+    for _ in range(6):
+        time.sleep(0.3)
+        replies += client.send(b"x").read(1000) if keeps_sending else client.read(1000)
+    assert outcomes(replies) == [1] * 6000
+    assert client.read_rest() == [{"event_type": "closing", "next_seq": 6000}]
+    assert daemon.wait() == 0
+
+
+def test_rotating_a_full_output_tears_no_line(start, digits, tmp_path):
+    path = tmp_path / "out"
+    daemon = start("-m", digits, "--serve", 0, "--output", path,
+                   wrapper=("sh", "-c", 'ulimit -f 20; exec "$@"', "sh"))
+    daemon.connect("serve").exchange([b"one\n" * 100])
+    wait_until(lambda: "inputs wait" in daemon.log())
+    path.rename(tmp_path / "old")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: "written again" in daemon.log())
+    written = parse((tmp_path / "old").read_bytes()) + parse(path.read_bytes())
+    assert [event["seq"] for event in written] == list(range(100))
 
 
 def test_running_out_of_descriptors_only_delays_clients(start, digits):

@@ -94,8 +94,9 @@ struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool
         int64_t weight = ((int64_t)random_below(seed, 65535) - 32767) * (exact ? 1000003 : 1);
         buffer_add(&weights, &weight, exact ? sizeof(int64_t) : sizeof(int16_t));
     }
-    json_t *facts = json_pack("{s:[],s:[],s:i,s:i,s:i,s:i,s:i}", "labels", "biases", "decimals", 0,
-                              "threshold", 0, "unit", 1, "length_power", 0, "temperature", 1);
+    json_t *facts =
+        json_pack("{s:[],s:[],s:i,s:i,s:i,s:i,s:i,s:i}", "labels", "biases", "decimals", 0,
+                  "threshold", 0, "unit", 1, "length_power", 0, "temperature", 1, "tail", 1);
     for (size_t label = 0; label < GREATER(labels, 2); label++) {
         json_array_append_new(json_object_get(facts, "labels"), json_sprintf("label%zu", label));
         json_array_append_new(json_object_get(facts, "biases"), json_real(0));

@@ -4,9 +4,8 @@
 
 #include "model/verdict.h"
 
-#define COLDEST 0.01
-#define HOTTEST 10000.0
-#define SEARCH_STEPS 24
+#define WIDEST_STEP 4.0 /* in the logarithm of the temperature */
+#define SEARCH_ROUNDS 10
 
 void trial_add(struct trial *trial, const struct fit *fit, const struct rows *rows,
                struct subset held_out)
@@ -34,36 +33,52 @@ void trial_free(struct trial *trial)
     buffer_free(&trial->truths);
 }
 
-/* Returns the slope of the loss, by the inverse of the temperature. As Platt does, it doubts each
- * truth a little, so that a trial without a mistake does not make the model certain. */
-static double assess(const struct trial *trial, struct calibration *calibration)
+/* As Platt does, it doubts each truth a little, so that a trial without a mistake does not make the
+ * model certain. */
+static struct calibration assess(const struct trial *trial, int tail, double log_temperature)
 {
-    const double doubt = 1 / ((double)trial->count + 2);
+    const double count = (double)trial->count, doubt = 1 / (count + 2), least = 1e-12;
     const size_t labels = trial->label_count;
-    double slope = 0, loss = 0, right = 0;
+    struct calibration result = {{exp(log_temperature), tail}};
     for (size_t i = 0; i < trial->count; i++) {
         const double *scores = (const double *)trial->scores.data + i * labels;
         uint32_t truth = ((const uint32_t *)trial->truths.data)[i];
         double probabilities[MAX_LABELS];
-        softmax(scores, labels, calibration->temperature, probabilities);
-        for (size_t label = 0; label < labels; label++)
-            slope += scores[label] * (probabilities[label] -
-                                      (label == truth ? 1 - doubt : doubt / (double)(labels - 1)));
-        loss -= log(GREATER(probabilities[truth], 1e-12));
-        right += best_label(scores, labels, NO_LABEL) == (int)truth;
+        scores_to_probabilities(scores, labels, result.curve, probabilities);
+        result.loss -= (1 - doubt) * log(probabilities[truth] + least) +
+                       doubt * log(1 - probabilities[truth] + least);
+        result.accuracy += best_label(scores, labels, NO_LABEL) == (int)truth;
     }
-    calibration->loss = loss / (double)trial->count;
-    calibration->accuracy = right / (double)trial->count;
-    return slope;
+    result.loss /= count;
+    result.accuracy /= count;
+    return result;
+}
+
+/* Far from its best the loss can be flat, so the search starts wide and narrows around the best so
+ * far. */
+static struct calibration best_with_tail(const struct trial *trial, int tail)
+{
+    double centre = 0;
+    struct calibration best = assess(trial, tail, centre);
+    for (int round = 0; round < SEARCH_ROUNDS; round++) {
+        double step = ldexp(WIDEST_STEP, -round), from = centre;
+        for (int side = -1; side <= 1; side += 2) {
+            struct calibration other = assess(trial, tail, from + side * step);
+            if (other.loss < best.loss) {
+                best = other;
+                centre = from + side * step;
+            }
+        }
+    }
+    return best;
 }
 
 struct calibration calibrate(const struct trial *trial)
 {
-    struct calibration calibration = {0};
-    double low = COLDEST, high = HOTTEST;
-    for (int step = 0; step < SEARCH_STEPS; step++) {
-        calibration.temperature = sqrt(low * high);
-        *(assess(trial, &calibration) > 0 ? &low : &high) = calibration.temperature;
+    struct calibration best = best_with_tail(trial, LONGEST_TAIL);
+    for (int tail = LONGEST_TAIL / 4; tail >= 2; tail /= 2) {
+        struct calibration other = best_with_tail(trial, tail);
+        best = other.loss < best.loss ? other : best;
     }
-    return calibration;
+    return best;
 }

@@ -11,7 +11,7 @@ struct trial {
 };
 
 struct calibration {
-    double temperature;
+    struct curve curve;
     double loss; /* the mean negative log probability of the truth */
     double accuracy;
 };
@@ -21,5 +21,5 @@ void trial_add(struct trial *trial, const struct fit *fit, const struct rows *ro
 void trial_merge(struct trial *trial, const struct trial *more);
 void trial_free(struct trial *trial);
 
-/* Finds the temperature with the least loss. The trial must not be empty. */
+/* Finds the curve with the least loss. The trial must not be empty. */
 struct calibration calibrate(const struct trial *trial);

@@ -99,14 +99,20 @@ static struct row read_row(struct reader *reader, uint32_t document)
     return row;
 }
 
-/* Common terms that lie together stay in the cache together. */
+/* Common terms that lie together stay in the cache together. Those that occur only once are left
+ * out if there are plenty of others to choose from. */
 static void keep_commonest(struct rows *rows, struct vocabulary *vocabulary, size_t term_uses,
-                           size_t most)
+                           size_t wanted)
 {
     float *uses = memory_new(rows->term_count, sizeof *uses);
     for (size_t i = 0; i < term_uses; i++)
         uses[rows->terms[i]]++;
-    struct subset kept = subset_of_highest(uses, rows->term_count, most);
+    size_t repeated = 0;
+    for (size_t term = 0; term < rows->term_count; term++)
+        repeated += uses[term] > 1;
+    size_t most = repeated >= 2 * wanted ? repeated : rows->term_count;
+    struct subset kept = subset_of_highest(uses, rows->term_count,
+                                           LESSER(most, GREATER(MOST_CANDIDATES, 2 * wanted)));
     struct rows fewer = rows_restrict(rows, kept);
     rows_free(rows);
     *rows = fewer;
@@ -143,7 +149,7 @@ void rows_from_sample(struct rows *rows, struct vocabulary *vocabulary, const st
     reader_free(&reader);
     key_map_free(&known);
     free(order.indexes);
-    keep_commonest(rows, vocabulary, term_uses, GREATER(MOST_CANDIDATES, 2 * recipe->max_terms));
+    keep_commonest(rows, vocabulary, term_uses, recipe->max_terms);
 }
 
 struct spooling {

@@ -16,7 +16,7 @@
 #define LANES 8
 #define SMOOTHING 0.25F
 #define WORKING_BYTES GIB /* for all threads together */
-#define PREFETCH_DISTANCE 12
+#define PREFETCH_DISTANCE 24
 
 /* It stops when no document's gradient is further than this from balance. A large corpus has learnt
  * what it can after a few rounds, so the work is bounded too. */
@@ -87,17 +87,22 @@ static void find_ratios(struct group *group, const float *documents)
 /* The row's sum of weights, and its squared length. A term used n times adds n squared to that. */
 static struct term sum_row(const struct group *group, const struct row *row)
 {
+    typedef float half
+        __attribute__((vector_size(sizeof(lanes) / 2), may_alias)); /* these stay in registers */
     const uint32_t *terms = group->problem->rows->terms + row->start;
-    struct term sum = {0};
-    float growth = 1;
-    for (size_t at = 0; at < row->size; at++) {
-        const struct term *term = &group->terms[terms[at]];
-        if (at + PREFETCH_DISTANCE < row->size)
-            __builtin_prefetch(&group->terms[terms[at + PREFETCH_DISTANCE]]);
-        growth = at > 0 && terms[at] == terms[at - 1] ? growth + 2 : 1;
-        sum.weight += term->weight;
-        sum.squared += term->squared * growth;
+    half sums[4] = {0};
+    for (uint32_t at = 0, growth = 1, previous = KEY_ABSENT; at < row->size;
+         previous = terms[at++]) {
+        const half *parts = (const half *)&group->terms[terms[at]];
+        __builtin_prefetch(&group->terms[terms[LESSER(at + PREFETCH_DISTANCE, row->size - 1)]]);
+        growth = terms[at] == previous ? growth + 2 : 1;
+        sums[0] += parts[0];
+        sums[1] += parts[1];
+        sums[2] += parts[2] * (float)growth;
+        sums[3] += parts[3] * (float)growth;
     }
+    struct term sum;
+    memcpy(&sum, sums, sizeof sum);
     return sum;
 }
 

@@ -2,13 +2,11 @@
  *
  * 1. Take a sample that fits in memory. For most corpora that is all of it.
  * 2. Rehearse: hold out a fifth of the sample, choose terms and fit on the rest, once for each
- * cost. The held-out part picks the cost and the temperature, and gives the accuracy that is
+ * cost. The held-out part picks the cost and the curve, and gives the accuracy that is
  * reported.
  * 3. Choose terms from the whole sample: fit roughly to all of them, and keep the most useful.
  * 4. Fit those terms to the whole corpus.
- *
- * What is held out is the end, or another unbroken stretch, of each label's documents. Neighbours
- * in a file are often replies or copies, and a random split would flatter the model. */
+ */
 #include "tools/train/trainer.h"
 
 #include <math.h>
@@ -16,6 +14,7 @@
 #include "base/thread.h"
 #include "tools/train/calibrate.h"
 #include "tools/train/export.h"
+#include "tools/train/kin.h"
 
 #define SAMPLE_BYTES (96 * MIB)
 #define SAMPLE_BYTES_PER_TERM 64 /* for a recipe that wants very many */
@@ -43,20 +42,21 @@ static void split_free(struct split *split)
     free(split->held_out.indexes);
 }
 
-/* Holds out, of each label's items, those that lie from `from` to `to` of the way through them. */
+/* Holds out, of each label's items, those that lie from `from` to `to` of the way through them in
+ * the given order. Item i is document `documents.indexes[i]`. */
 static struct split split_by_label(const struct corpus *corpus, struct subset documents,
-                                   double from, double to)
+                                   struct subset order, double from, double to)
 {
     struct split split = {subset_new(documents.count), subset_new(documents.count)};
     size_t totals[MAX_LABELS] = {0}, passed[MAX_LABELS] = {0};
     for (size_t i = 0; i < documents.count; i++)
         totals[corpus->entries[documents.indexes[i]].label]++;
-    for (size_t i = 0; i < documents.count; i++) {
-        uint32_t label = corpus->entries[documents.indexes[i]].label;
+    for (size_t i = 0; i < order.count; i++) {
+        uint32_t item = order.indexes[i], label = corpus->entries[documents.indexes[item]].label;
         double place = ((double)passed[label]++ + 0.5) / (double)totals[label];
         subset_add(place >= from && place < to && totals[label] > 1 ? &split.held_out
                                                                     : &split.training,
-                   i);
+                   item);
     }
     return split;
 }
@@ -115,6 +115,7 @@ struct trainer {
     const struct corpus *corpus;
     const struct recipe *recipe;
     struct subset sample;
+    struct subset by_kin; /* its rows */
     struct rows rows;
     struct vocabulary vocabulary;
 
@@ -129,7 +130,7 @@ struct trainer {
 static void rehearse_fold(struct trainer *trainer, size_t fold, struct problem problem)
 {
     double width = LESSER(1.0 / FOLDS, MOST_HELD_OUT / (double)trainer->sample.count);
-    struct split split = split_by_label(trainer->corpus, trainer->sample,
+    struct split split = split_by_label(trainer->corpus, trainer->sample, trainer->by_kin,
                                         1 - (double)(fold + 1) * width, 1 - (double)fold * width);
     problem.training = split.training;
     struct subset chosen = choose_terms(problem, trainer->recipe->max_terms);
@@ -167,8 +168,8 @@ static void explore(void *context, size_t task)
 static void choose_cost(struct trainer *trainer)
 {
     trainer->cost = costs[USUAL_COST];
-    trainer->calibration.temperature =
-        trainer->recipe->method == METHOD_SVM ? UNCALIBRATED_TEMPERATURE : 1;
+    trainer->calibration.curve = (struct curve){
+        trainer->recipe->method == METHOD_SVM ? UNCALIBRATED_TEMPERATURE : 1, LONGEST_TAIL};
     for (size_t i = 0; i < costs_to_try(trainer->recipe); i++) {
         struct trial all = {0};
         for (size_t fold = 0; fold < trainer->folds; fold++) {
@@ -195,7 +196,9 @@ static bool study_sample(struct trainer *trainer, struct error *error)
         return fail(error, "the documents have no words; is --text-field right?");
     trainer->folds =
         count < LEAST_TO_HOLD_OUT ? 0 : LESSER(FOLDS, (size_t)ENOUGH_HELD_OUT * FOLDS / count + 1);
+    trainer->by_kin = order_by_kin(&trainer->rows);
     thread_for_each(trainer->folds + 1, recipe->threads, explore, trainer);
+    free(trainer->by_kin.indexes);
     choose_cost(trainer);
     vocabulary_restrict(&trainer->vocabulary, trainer->chosen);
     return true;
@@ -217,10 +220,11 @@ static bool fit_and_export(struct trainer *trainer, struct split split, struct c
     rows_free(&trainer->rows);
     bool svm = recipe->method == METHOD_SVM;
     json_t *facts = memory_check(json_pack(
-        "{s:s,s:I,s:o*,s:o*,s:f}", "method", svm ? "svm" : "nb", "documents",
+        "{s:s,s:I,s:o*,s:o*,s:f,s:i}", "method", svm ? "svm" : "nb", "documents",
         (json_int_t)trainer->corpus->count, "cost", svm ? json_real(trainer->cost) : NULL,
         "held_out_accuracy", trainer->held_out ? json_real(trainer->calibration.accuracy) : NULL,
-        "temperature", trainer->calibration.temperature));
+        "temperature", trainer->calibration.curve.temperature, "tail",
+        trainer->calibration.curve.tail));
     bool done =
         export_model(&fit, &trainer->vocabulary, trainer->corpus, recipe, facts, container, error);
     json_decref(facts);
@@ -237,7 +241,7 @@ bool train(const struct corpus *corpus, const struct recipe *recipe, struct cont
 
     /* A sample would misjudge the final model, and so large a corpus can spare a few documents. */
     double spared = sampled ? LESSER(0.05, MOST_HELD_OUT / (double)corpus->count) : 0;
-    struct split split = split_by_label(corpus, trainer.sample, 1 - spared, 1);
+    struct split split = split_by_label(corpus, trainer.sample, trainer.sample, 1 - spared, 1);
     if (sampled) {
         free(trainer.sample.indexes);
         trainer.sample = draw_sample(corpus, split.training, budget);
