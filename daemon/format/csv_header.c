@@ -17,6 +17,7 @@ struct survey {
     size_t filled; /* cells that are not blank */
     size_t texts;  /* text fields that it names */
     bool all_names, any_usual_name;
+    bool may_go_on; /* if there is more text than was surveyed */
 };
 
 /* Columns count from 1. NO_COLUMN if the field is a name. */
@@ -78,6 +79,7 @@ static struct survey survey_row(const struct reading *reading, struct bytes text
          columns->count++) {
         struct bytes heading = heading_of(cell = cell_next(&rest, delimiter));
         survey.filled += heading.size > 0;
+        survey.may_go_on |= cell.unclosed;
         survey.all_names &= could_be_name(heading);
         survey.any_usual_name |= is_usual_name(heading);
         match(&columns->id, reading_id_field(reading), heading, columns->count,
@@ -91,6 +93,7 @@ static struct survey survey_row(const struct reading *reading, struct bytes text
     for (size_t i = 0; i < reading_text_count(reading); i++)
         survey.texts += columns->texts[i] < columns->count;
     survey.size = text.size - rest.size;
+    survey.may_go_on |= !bytes_end_caseless(bytes_first(text, survey.size), "\n");
     return survey;
 }
 
@@ -127,17 +130,20 @@ static struct survey survey_best(const struct reading *reading, struct bytes tex
                           reading->delimiter[1] ? '\t' : (uint8_t)reading->delimiter[0]);
     struct survey best = survey_row(reading, text, ',');
     size_t best_merit = 0;
+    bool may_go_on = false;
     for (size_t i = 0; i < COUNT_OF(usual_delimiters); i++) {
         struct survey survey = survey_row(reading, text, usual_delimiters[i]);
         size_t merit = names_its_text(reading)       ? survey.columns.count
                        : usual_delimiters[i] == '\t' ? NO_COLUMN
                                                      : 1 + count_like_rows(reading, text, survey);
+        may_go_on |= survey.may_go_on;
         merit += survey.texts * (NO_COLUMN + 1);
         if (survey.columns.count > 1 && merit > best_merit && survey.texts >= best.texts) {
             best = survey;
             best_merit = merit;
         }
     }
+    best.may_go_on = may_go_on;
     return best;
 }
 
@@ -194,7 +200,7 @@ enum csv_finding csv_find_header(const struct layout *layout, struct bytes sampl
     for (size_t titles = 0; rest.size && titles <= MOST_TITLE_ROWS;) {
         struct survey survey = survey_best(reading, rest);
         struct bytes row = bytes_first(rest, survey.size);
-        if (!complete && !bytes_end_caseless(row, "\n"))
+        if (!complete && survey.may_go_on)
             return CSV_UNDECIDED;
         rest = bytes_after(rest, survey.size);
         if (survey.filled == 0 || bytes_start_with(row, "sep="))

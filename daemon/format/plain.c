@@ -3,6 +3,7 @@
 
 #include "text/binary.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define FASTTEXT_LABEL "__label__"
 
 static size_t line_find_start(struct framer *framer, struct bytes input, bool at_end)
@@ -57,7 +58,8 @@ static bool decode_fasttext(const struct layout *layout, struct bytes record,
         buffer_add(&decoder->text, record.at, at);
         record = bytes_after(record, at + strlen(FASTTEXT_LABEL));
         size_t size = 0;
-        while (size < record.size && !byte_is_space(record.at[size]))
+        while (size < record.size && !byte_is_space(record.at[size]) &&
+               !bytes_start_with(bytes_after(record, size), NO_BREAK_SPACE))
             size++;
         if (document->label.size == 0)
             document->label = bytes_first(record, size - (size > 1 && record.at[size - 1] == ','));

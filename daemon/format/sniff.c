@@ -67,6 +67,19 @@ static const struct format *format_by_content(const struct framer *framer, struc
     return mail_count_known_fields(content) >= 2 ? &mail_format : NULL;
 }
 
+/* A title or a comment may stand above the records. */
+static bool goes_on_as_json_lines(struct bytes content)
+{
+    size_t records = 0, lines = 0;
+    for (bytes_cut(&content, '\n'); content.size && lines < 4;) {
+        struct bytes line = bytes_trim(bytes_cut(&content, '\n'));
+        records +=
+            bytes_start_with(line, "{\"") && (bytes_end_caseless(line, "}") || content.size == 0);
+        lines += line.size > 0;
+    }
+    return records >= 2 && records + 1 >= lines;
+}
+
 static const struct format *choose(const struct framer *framer, struct bytes sample)
 {
     const struct reading *reading = framer->layout.reading;
@@ -76,6 +89,8 @@ static const struct format *choose(const struct framer *framer, struct bytes sam
         return format;
     if ((format = format_by_name(framer->layout.path)))
         return format;
+    if (goes_on_as_json_lines(content))
+        return &jsonl_format;
     /* Other XML is a collection with another tag, and reading it as TREC says so. */
     if (is_prologue(content) && !is_live(framer))
         return &trec_format;

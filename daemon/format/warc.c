@@ -50,13 +50,16 @@ static struct warc_header parse_header(struct bytes record)
     return header;
 }
 
-/* Through its blank line; 0 if that is not there. `*searched` saves looking twice. */
+/* Through its blank line, or up to the next record; 0 if neither is there. `*searched` saves
+ * looking twice. */
 static size_t measure_header(struct bytes input, size_t *searched)
 {
     for (size_t at = *searched; (at = bytes_find(input, at, '\n')) < input.size; *searched = at++) {
         struct bytes next = bytes_after(input, at + 1);
         if (bytes_start_with(next, "\n") || bytes_start_with(next, "\r\n"))
             return bytes_find(input, at + 1, '\n') + 1;
+        if (bytes_start_with(next, OPENING))
+            return at + 1;
     }
     return 0;
 }

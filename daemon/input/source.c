@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
+#include "text/binary.h"
 
 #define AHEAD_BYTES (64 * KIB)
 #define GUESSED_BYTES (16 * MIB) /* after so much ASCII, the rest is taken for UTF-8 */
@@ -191,10 +192,18 @@ static bool guess_charset(struct source *source)
     return true;
 }
 
+/* As the old Mac OS wrote them, and Excel for the Mac still can. */
+static bool has_only_carriage_returns(struct bytes start)
+{
+    size_t second = bytes_find(start, bytes_find(start, 0, '\r') + 1, '\r');
+    return second < start.size && !bytes_has(start, '\n') && is_text(start, &(struct rejection){0});
+}
+
 static void recognise_charset(struct source *source)
 {
     struct bytes start = unread(&source->encoded);
     const char *wide = charset_of_wide_text(start);
+    source->ends_lines_with_cr = !source->from_stranger && has_only_carriage_returns(start);
     if (bytes_start_with(start, UTF8_BYTE_ORDER_MARK))
         start_converting(source, charset_named(bytes_of("utf8")));
     else if (source->charset && (!wide || charset_unit(source->charset) == 1))
@@ -226,14 +235,17 @@ static size_t read_utf8(struct source *source, uint8_t *to, size_t size)
 
 size_t source_read(struct source *source, uint8_t *to, size_t size)
 {
-    size_t got = read_utf8(source, to, size), mark = strlen(UTF8_BYTE_ORDER_MARK);
-    source->bytes_given += got;
-    if (source->bytes_given > got ||
-        !bytes_start_with((struct bytes){to, got}, UTF8_BYTE_ORDER_MARK))
-        return got;
+    struct bytes got = {to, read_utf8(source, to, size)};
+    bool is_start = source->bytes_given == 0;
+    source->bytes_given += got.size;
+    for (size_t at = 0; source->ends_lines_with_cr && (at = bytes_find(got, at, '\r')) < got.size;)
+        to[at] = '\n';
+    if (!is_start || !bytes_start_with(got, UTF8_BYTE_ORDER_MARK))
+        return got.size;
     source->has_mark = true;
-    memmove(to, to + mark, got - mark);
-    return got - mark;
+    got = bytes_after(got, strlen(UTF8_BYTE_ORDER_MARK));
+    memmove(to, got.at, got.size);
+    return got.size;
 }
 
 void source_free(struct source *source)

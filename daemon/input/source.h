@@ -39,7 +39,7 @@ struct source {
     uint64_t bytes_given;
 
     enum packing packing;
-    bool has_mark, must_guess, guessed;
+    bool has_mark, must_guess, guessed, ends_lines_with_cr;
     struct unpacker *unpacker;
     iconv_t converter;
     struct read_ahead packed, encoded;

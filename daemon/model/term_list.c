@@ -64,11 +64,11 @@ static double parse_weight(struct bytes field)
 }
 
 /* 1,500 is 1.5 to some and 1500 to others. */
-static bool may_be_thousands(struct bytes field)
+static bool may_be_thousands(struct bytes field, uint8_t mark)
 {
     field = unquote(field);
     field = bytes_after(field, bytes_start_with(field, "-") || bytes_start_with(field, "+"));
-    size_t comma = bytes_find(field, 0, ',');
+    size_t comma = bytes_find(field, 0, mark);
     return comma >= 1 && comma <= 3 && field.size == comma + 4 && field.at[0] != '0';
 }
 
@@ -87,7 +87,7 @@ static struct bytes split(struct bytes line, uint8_t separator, struct bytes *we
     if (separator == '\t')
         *weight = bytes_trim(*weight);
     *weight = bytes_trim(bytes_cut(weight, separator == ';' ? ';' : '\t'));
-    if (bytes_start_with(*weight, "#"))
+    if (bytes_start_with(*weight, "# "))
         weight->size = 0;
     return bytes_first(line, at);
 }
@@ -115,7 +115,7 @@ static struct dialect find_dialect(struct bytes text)
     size_t number = 0;
     for (struct bytes line, weight; next_line(&text, &line, &number);) {
         split(line, dialect.separator, &weight);
-        dialect.decimal_comma |= bytes_has(weight, ',') && !may_be_thousands(weight);
+        dialect.decimal_comma |= bytes_has(weight, ',') && !may_be_thousands(weight, ',');
     }
     return dialect;
 }
@@ -182,11 +182,13 @@ static bool read_line(struct compiler *compiler, struct bytes line, struct error
     if (isnan(weight))
         return fail(error, "the weight is \"%.*s\"; expected a number, as in term<TAB>2.5",
                     BYTES_SHOWN(field));
-    if (may_be_thousands(field) && !compiler->dialect.decimal_comma)
+    uint8_t other_mark = compiler->dialect.decimal_comma ? '.' : ',';
+    if (may_be_thousands(field, other_mark))
         return fail(error,
-                    "the comma in the weight \"%.*s\" could mark decimals or thousands; "
-                    "write it with a point, or with no comma",
-                    BYTES_SHOWN(field));
+                    "the '%c' in the weight \"%.*s\" could mark decimals or thousands; write "
+                    "decimals with a "
+                    "point throughout, and thousands without a mark",
+                    other_mark, BYTES_SHOWN(field));
     if (field.size || bytes_trim(term).size)
         add_term(compiler, term, weight);
     return true;

@@ -33,6 +33,11 @@ def data(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def public_mail():
+    return DATA / "mail"
+
+
 @pytest.fixture(scope="session")
 def trained(data):
     """Trains on a public set with default flags, once."""

@@ -19,7 +19,7 @@ def run(*arguments, stdin=b"", status=0, env=None, program="gramsift", wrapper=(
                           capture_output=True, timeout=5 * PATIENCE,
                           env={**os.environ, **(env or {})})
     done.stderr = done.stderr.decode()
-    assert done.returncode == status, done.stderr
+    assert status in (None, done.returncode), done.stderr
     assert "Sanitizer" not in done.stderr, done.stderr
     return done
 

@@ -123,10 +123,76 @@ def test_progress_shows_only_on_a_terminal():
     assert run("classify", stdin=b"some words\n" * 100000).stderr == ""
 
 
+def test_top_and_explain_add_up(train):
+    model = train(samples.topics(1, 5, 500, noise=0.9))
+    test = samples.topics(2, 5, 50, noise=0.9)
+    everything = events("classify", "-m", model, "--top", 9, "--explain", 1000, stdin=test)
+    for event, brief in zip(everything, events("classify", "-m", model, "--explain", 2, stdin=test)):
+        assert sum(top["probability"] for top in event["top"]) == pytest.approx(1, abs=1e-5)
+        assert event["top"][0] == {key: event[key] for key in ("label", "score", "probability")}
+        assert brief["terms"] == event["terms"][:2] and event["other_terms"] == 0
+        for one in (event, brief):
+            total = sum(term["weight"] for term in one["terms"]) + one["other_terms"] + one["bias"]
+            assert total == pytest.approx(one["score"], abs=1e-4)
+
+
+def test_target_threshold_and_min_probability(train):
+    model, test = train(samples.topics(1, 3, 600, noise=0.95)), samples.topics(2, 3, 200, noise=0.95)
+    usual = events("classify", "-m", model, "--top", 3, stdin=test)
+    aimed = events("classify", "-m", f"{model},target=topic1,threshold=0.1", stdin=test)
+    wary = events("classify", "-m", f"{model},min_probability=0.8", stdin=test)
+    for one, aim, careful in zip(usual, aimed, wary):
+        [target] = [top for top in one["top"] if top["label"] == "topic1"]
+        other = next(top["label"] for top in one["top"] if top is not target)
+        assert (aim["score"], aim["probability"]) == (target["score"], target["probability"])
+        assert aim["label"] == ("topic1" if target["probability"] > 0.1 else other)
+        assert careful["label"] == (one["label"] if one["probability"] >= 0.8 else None)
+    assert None in {event["label"] for event in wary}
+    assert "topic0, topic1" in run("classify", "-m", f"{model},target=x", status=2).stderr
+
+
+def test_probabilities_and_thresholds_mean_what_they_say(train):
+    model, test = train(samples.topics(1, 2, 4000, noise=0.97)), samples.topics(2, 2, 4000, noise=0.97)
+    found = measures(model, "--fpr", 0.05, stdin=test)
+    assert 0.6 < found["accuracy"] < 0.9 and found["calibration_error"] < 0.05
+    chosen = measures(f"{model},target=topic1,threshold={found['threshold']}", stdin=test)
+    assert 0.04 < chosen["confusion"]["topic0"]["topic1"] / 2000 == found["false_positive_rate"] <= 0.05
+
+
+def test_training_reports_accuracy_and_rare_labels(tmp_path):
+    documents = samples.topics(1, 2, 200) + jsonl([{"label": 1.0, "text": "a"}, {"label": "1", "text": "b"}])
+    report = run("train", "-o", tmp_path / "m", stdin=documents).stderr
+    assert '"1" is rare: it has only 2 documents' in report and "held-out accuracy" in report
+
+
+@pytest.mark.heavy
+def test_a_corpus_larger_than_the_sample(train):
+    padding = " ".join(["filler"] * 1500)
+    documents = jsonl({**record, "text": f"{record['text']} {padding}"}
+                      for record in parse(samples.topics(1, 3, 11000)))
+    documents += jsonl([{"label": "rare", "text": "seldom seen"}] * 30)
+    model = train(documents)
+    assert model.read_bytes() == train(documents, "--threads", 3, name="again").read_bytes()
+    test = jsonl({**record, "text": f"{record['text']} {padding}"}
+                 for record in parse(samples.topics(2, 3, 300)))
+    assert measures(model, stdin=test + jsonl([{"label": "rare", "text": "seldom seen"}]))["macro_f1"] > 0.99
+
+
 @pytest.mark.data
-@pytest.mark.parametrize("name, least", [("20ng", 0.875), ("r8", 0.968)])
+@pytest.mark.parametrize("name, least", [("20ng", 0.875), ("r8", 0.968), ("sms", 0.977),
+                                         ("sib-zho", 0.78)])
 def test_accuracy_on_public_sets(data, trained, name, least):
-    assert measures(trained(name), data / f"{name}.test.jsonl")["accuracy"] >= least
+    found = measures(trained(name), data / f"{name}.test.jsonl")
+    assert found["accuracy"] >= least
+    assert name != "20ng" or found["calibration_error"] < 0.05
+
+
+@pytest.mark.data
+def test_accuracy_on_public_mail(data, train):
+    def labelled(part):
+        return [f"{label}={data}/mail.{label}.{part}.mbox" for label in ("ham", "spam")]
+    found = measures(train(b"", *labelled("train")), *labelled("test"))
+    assert found["documents"] == 1814 and round((1 - found["accuracy"]) * 1814) <= 14
 
 
 @pytest.mark.data

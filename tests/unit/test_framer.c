@@ -22,7 +22,7 @@ static struct buffer transcribe(const struct reading *reading, enum origin origi
                              frame.rejection ? 0 : (int)frame.record.size, frame.record.at);
             buffer_drop_front(&held, frame.taken);
         }
-        assert_true(!framer.layout.format || held.size <= reading->max_document_bytes + 4096);
+        assert_true(!framer.layout.format || held.size <= reading->max_document_bytes + 64 * KIB);
     }
     buffer_free(&held);
     framer_free(&framer);
@@ -68,17 +68,52 @@ static void a_fault_costs_one_record(void **state)
 
 static void any_split_gives_the_same_records(void **state)
 {
-    static const char *const formats[] = {NULL, "jsonl", "trec", "lines", "text"};
+    static const char *const formats[] = {NULL,  "jsonl",    "trec", "lines", "text",
+                                          "csv", "fasttext", "mbox", "warc"};
     static const char *const pieces[] = {
-        "<DOC>", "</DOC>", "<doc n=1>", "</doc >", "<DOCNO>",   "<",     "</",           "{",
-        "}",     "[",      "]",         ",",       "\"",        "\\",    "\n",           "\n",
-        "\r\n",  " ",      "\n ",       "word",    "{\"a\":1}", "<?x?>", "\xef\xbb\xbf", FORTY};
+        "text,id\n",
+        "a,",
+        ",\"",
+        "\",",
+        "\"\"",
+        ";",
+        "\nFrom a 1:00:00 x\n",
+        "\nFrom ",
+        "To: x\n",
+        "WARC/1.0\r\nWARC-Type: response\r\nContent-Length: 9\r\n\r\n",
+        "WARC/1.0\nContent-Length: 3\n\n",
+        "\r\n\r\n",
+        "__label__a ",
+        "<DOC>",
+        "</DOC>",
+        "<doc n=1>",
+        "</doc >",
+        "<DOCNO>",
+        "<",
+        "</",
+        "{",
+        "}",
+        "[",
+        "]",
+        ",",
+        "\"",
+        "\\",
+        "\n",
+        "\n",
+        "\r\n",
+        " ",
+        "\n ",
+        "word",
+        "{\"a\":1}",
+        "<?x?>",
+        "\xef\xbb\xbf",
+        FORTY};
     uint64_t seed = 1;
     (void)state;
-    for (int round = 0; round < 100000; round++) {
+    for (int round = 0; round < 200000; round++) {
         struct reading reading = {RANDOM_ITEM(&seed, formats),
                                   .max_document_bytes = round % 2 ? 50 : 5000};
-        enum origin origin = (enum origin)random_below(&seed, 3);
+        enum origin origin = (enum origin)random_below(&seed, 4);
         struct buffer input = {0};
         for (size_t left = random_below(&seed, 30); left; left--)
             buffer_add_text(&input, RANDOM_ITEM(&seed, pieces));

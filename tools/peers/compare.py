@@ -53,6 +53,11 @@ class Bench:
                                           self.made.terms(10_000, (1,)), text])
         return text.stat().st_size / float(report.split()[0])
 
+    def bogofilter(self) -> float:
+        mail = self.made.mail()
+        return mail.stat().st_size / timed(["bogofilter", "-C", "-d", self.made.bogofilter(), "-M",
+                                            "-T", "-e", "-I", mail])[0]
+
     def daemon(self, connections: int) -> float:
         lines = self.made.news().read_bytes()
         rounds = BULK_BYTES // len(lines)
@@ -79,6 +84,8 @@ class Bench:
             Row("twenty", "20 labels / fastText", lambda: news(None), lambda: self.fasttext(None), 25),
             Row("words", "10,000 words / Hyperscan",
                 lambda: classify([made.term_model(10_000, (1,))], made.trec()), self.hyperscan, 15),
+            Row("mail", "raw mbox / bogofilter", lambda: classify([made.mail_model()], made.mail()),
+                self.bogofilter, 12),
             Row("avx512", "100,000 terms: avx512 / plain", lambda: phrases("avx512"),
                 lambda: phrases("plain"), 4),
             Row("avx2", "100,000 terms: avx2 / plain", lambda: phrases("avx2"),

@@ -73,6 +73,27 @@ class Corpora:
         return self.file("mail.mbox", lambda: self.public("mail.ham.test.mbox")
                          + self.public("mail.spam.test.mbox"))
 
+    def mail_model(self) -> Path:
+        path = self.folder / "mail.model"
+        if not path.exists():
+            subprocess.run([self.gramsift, "train", "-o", path,
+                            *(f"{label}={self.training_mail(label)}" for label in ("ham", "spam"))],
+                           check=True, stderr=subprocess.DEVNULL)
+        return path
+
+    def training_mail(self, label: str) -> Path:
+        return self.file(f"{label}.mbox", lambda: self.public(f"mail.{label}.train.mbox"))
+
+    def bogofilter(self) -> Path:
+        """The folder of its word list, trained on the same mail."""
+        folder = self.folder / "bogofilter"
+        if not folder.exists():
+            folder.mkdir()
+            for label, flag in (("ham", "-n"), ("spam", "-s")):
+                subprocess.run(["bogofilter", "-C", "-d", folder, "-M", flag, "-I",
+                                self.training_mail(label)], check=True)
+        return folder
+
     def relabelled(self, half: int | None) -> list[Record]:
         return [record if half is None else
                 {**record, "label": str(record["label"].startswith(HALVES[half]))}

@@ -20,11 +20,10 @@ def cpu_seconds_of(process: "subprocess.Popen[bytes]") -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def timed(command: Command, stdin: Path = Path(os.devnull)) -> tuple[float, float]:
+def timed(command: Command) -> tuple[float, float]:
     """CPU seconds and wall seconds."""
     start = time.monotonic()
-    with open(stdin, "rb") as source:
-        process = subprocess.Popen(command, stdin=source, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
     return cpu_seconds_of(process), time.monotonic() - start
 
 

@@ -100,6 +100,7 @@ static struct subset choose_terms(struct problem problem, size_t most)
     if (count <= most)
         return subset_of_all(count);
     problem.only_strength = true;
+    problem.method = METHOD_SVM; /* whose choice serves Naive Bayes better than its own */
     problem.cost = costs[USUAL_COST];
     struct fit rough = fit_run(&problem);
     float *usefulness = count_documents(problem.rows, problem.training);
