@@ -3,8 +3,19 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["kernels", "base", "text", "format", "input", "device", "model", "engine", "server",
-          "main.c", "tools"]
+LAYERS = [
+    "kernels",
+    "base",
+    "text",
+    "format",
+    "input",
+    "device",
+    "model",
+    "engine",
+    "server",
+    "main.c",
+    "tools",
+]
 
 
 def layer_of(path: Path) -> int:

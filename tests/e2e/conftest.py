@@ -41,11 +41,13 @@ def public_mail():
 @pytest.fixture(scope="session")
 def trained(data):
     """Trains on a public set with default flags, once."""
+
     def model(name):
         path = data / f"{name}.model"
         if not path.exists():
             run("train", "-o", path, data / f"{name}.train.jsonl")
         return path
+
     return model
 
 
@@ -56,6 +58,7 @@ def write(tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
         return path
+
     return make
 
 
@@ -65,6 +68,7 @@ def compile_list(write):
         source = write(f"{name}.tsv", terms)
         run("compile", "-o", source.with_suffix(".model"), *flags, source)
         return source.with_suffix(".model")
+
     return make
 
 
@@ -83,6 +87,7 @@ def start():
         folder = Path(tempfile.mkdtemp())  # a socket's path must be short
         started.append(Daemon(folder, arguments, **options))
         return started[-1]
+
     yield make
     try:
         for daemon in started:

@@ -15,9 +15,13 @@ PATIENCE = 120  # only ever reached by a failure
 
 
 def run(*arguments, stdin=b"", status=0, env=None, program="gramsift", wrapper=()):
-    done = subprocess.run([*wrapper, BUILD / program, *map(str, arguments)], input=stdin,
-                          capture_output=True, timeout=5 * PATIENCE,
-                          env={**os.environ, **(env or {})})
+    done = subprocess.run(
+        [*wrapper, BUILD / program, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        timeout=5 * PATIENCE,
+        env={**os.environ, **(env or {})},
+    )
     done.stderr = done.stderr.decode()
     assert status in (None, done.returncode), done.stderr
     assert "Sanitizer" not in done.stderr, done.stderr
@@ -33,8 +37,10 @@ def events(*arguments, **options):
 
 
 def timeless(found):
-    return [{key: value for key, value in event.items() if key not in ("timestamp", "stream")}
-            for event in found]
+    return [
+        {key: value for key, value in event.items() if key not in ("timestamp", "stream")}
+        for event in found
+    ]
 
 
 def outcomes(found):
@@ -53,8 +59,14 @@ def cpu_engines():
 def tuning_file(folder, wrapper=(), **changes):
     """Stores a tuning for each device, as `gramsift tune` would."""
     listing = run("devices", wrapper=wrapper).stdout.decode()
-    tuning = {"kernel": "group", "group_size": 32, "batch_bytes": 1 << 19, "filter": True,
-              "copy": True, **changes}
+    tuning = {
+        "kernel": "group",
+        "group_size": 32,
+        "batch_bytes": 1 << 19,
+        "filter": True,
+        "copy": True,
+        **changes,
+    }
     devices = re.findall(r"^opencl:\d+ +(.*): [CG]PU.*\n.*(, driver .*)", listing, re.MULTILINE)
     (folder / "tuning.json").write_text(json.dumps({"".join(key): tuning for key in devices}))
     return {"GRAMSIFT_TUNING": str(folder / "tuning.json")}
@@ -97,10 +109,12 @@ class Client:
 
     def exchange(self, pieces):
         """Sends while it reads, as a serve client should."""
+
         def send_all():
             for piece in pieces:
                 self.send(piece)
             self.end()
+
         sender = threading.Thread(target=send_all)
         sender.start()
         replies = self.read_rest()
@@ -114,7 +128,7 @@ class Client:
         sent = 0
         try:
             while sent < most:
-                sent += self.socket.send(block[sent % len(block):])
+                sent += self.socket.send(block[sent % len(block) :])
         except TimeoutError:
             pass
         self.socket.settimeout(PATIENCE)
@@ -136,7 +150,10 @@ class Daemon:
         with open(self.log_path, "wb") as log:
             self.process = subprocess.Popen(
                 [*wrapper, BUILD / "gramsiftd", "--control", self.control, *map(str, arguments)],
-                stderr=log, stdout=stdout, env={**os.environ, **(env or {})})
+                stderr=log,
+                stdout=stdout,
+                env={**os.environ, **(env or {})},
+            )
         wait_until(lambda: "ready" in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
         self.addresses = dict(re.findall(r"(listen|serve|publish|control) on (\S+)", self.log()))
@@ -162,6 +179,7 @@ class Daemon:
             stats = self.stats()
             documents = stats["documents"]
             return documents["received"] >= count and not documents["in_flight"] and stats
+
         return wait_until(counted)
 
     def peak_megabytes(self):

@@ -7,8 +7,10 @@ from collections import Counter
 
 import regex
 
-UNSPACED = (r"[[\p{Han}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}"
-            r"\u3006\u3040-\u30ff\U0001aff0-\U0001b16f]&&[\p{L}\p{M}\p{N}]--[\U00016fe0-\U00016fff]]")
+UNSPACED = (
+    r"[[\p{Han}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}"
+    r"\u3006\u3040-\u30ff\U0001aff0-\U0001b16f]&&[\p{L}\p{M}\p{N}]--[\U00016fe0-\U00016fff]]"
+)
 SOLO = rf"[{UNSPACED}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}]"
 TOKEN = regex.compile(rf"{SOLO}|[[\p{{L}}\p{{M}}\p{{N}}]--{SOLO}]+", regex.VERSION1)
 IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
@@ -46,10 +48,15 @@ def trec_texts(collection):
 
 
 def terms_of(words, lengths):
-    return Counter(" ".join(words[at:at + length])
-                   for length in lengths for at in range(len(words) - length + 1))
+    return Counter(
+        " ".join(words[at : at + length])
+        for length in lengths
+        for at in range(len(words) - length + 1)
+    )
 
 
 def score(weights, words, once=False, lengths=(1, 2, 3)):
-    return sum(weights.get(term, 0) * (1 if once else count)
-               for term, count in terms_of(words, lengths).items())
+    return sum(
+        weights.get(term, 0) * (1 if once else count)
+        for term, count in terms_of(words, lengths).items()
+    )

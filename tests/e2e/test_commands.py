@@ -28,21 +28,33 @@ def test_the_demo_shows_verdicts_that_match_its_samples():
 def test_a_verdict_has_the_documented_fields(digits):
     [event] = events("classify", "-m", digits, stdin=b'{"id":"a","text":"one ten x"}\n')
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", event.pop("timestamp"))
-    assert event == {"event_type": "verdict", "stream": 1, "seq": 0, "id": "a", "bytes": 29,
-                     "tokens": 3, "model": "digits", "label": "match", "score": 11}
+    assert event == {
+        "event_type": "verdict",
+        "stream": 1,
+        "seq": 0,
+        "id": "a",
+        "bytes": 29,
+        "tokens": 3,
+        "model": "digits",
+        "label": "match",
+        "score": 11,
+    }
 
 
-@pytest.mark.parametrize("flags, contents", [
-    ([], "one <ten> Café"),
-    ([], '{"text": "one <ten>\\nCaf\\u00e9", "other": {"text": "hundred"}}'),
-    ([], '\ufeff[\n {"Text": "one ten café"}\n]\n'),
-    ([], '{\n  "text": "one ten café"\n}\n'),
-    ([], "<doc n=1><hl>one</hl><DOCNO>hundred</DOCNO><x hundred>ten Caf&eacute;</doc>"),
-    (["--format", "lines"], "one ten cafe\u0301\r\n"),
-    (["--doc-tag", "story"], "<!DOCTYPE x>\n<STORY>one ten café</STORY>"),
-    (["--text-field", "a.b", "--text-field", "c"], '{"c": "café", "a": {"b": "one ten"}}'),
-    (["--text-field", "body"], "<DOC><HL>hundred</HL><BODY>one ten café</BODY></DOC>"),
-])
+@pytest.mark.parametrize(
+    "flags, contents",
+    [
+        ([], "one <ten> Café"),
+        ([], '{"text": "one <ten>\\nCaf\\u00e9", "other": {"text": "hundred"}}'),
+        ([], '\ufeff[\n {"Text": "one ten café"}\n]\n'),
+        ([], '{\n  "text": "one ten café"\n}\n'),
+        ([], "<doc n=1><hl>one</hl><DOCNO>hundred</DOCNO><x hundred>ten Caf&eacute;</doc>"),
+        (["--format", "lines"], "one ten cafe\u0301\r\n"),
+        (["--doc-tag", "story"], "<!DOCTYPE x>\n<STORY>one ten café</STORY>"),
+        (["--text-field", "a.b", "--text-field", "c"], '{"c": "café", "a": {"b": "one ten"}}'),
+        (["--text-field", "body"], "<DOC><HL>hundred</HL><BODY>one ten café</BODY></DOC>"),
+    ],
+)
 def test_the_same_text_scores_the_same_in_every_format(digits, write, flags, contents):
     [event] = events("classify", "-m", digits, *flags, write("in", contents))
     assert (event["tokens"], event["score"]) == (3, 1011)
@@ -50,16 +62,28 @@ def test_the_same_text_scores_the_same_in_every_format(digits, write, flags, con
 
 def test_ids_come_back_as_they_were_sent(digits):
     ids = ["plain", 'q"\\\n\u2028😀', 12345678901234567890123, -1.5, ""]
-    assert [event["id"] for event in events("classify", "-m", digits,
-                                            stdin=jsonl({"text": "", "id": i} for i in ids))] == ids
+    assert [
+        event["id"]
+        for event in events(
+            "classify", "-m", digits, stdin=jsonl({"text": "", "id": i} for i in ids)
+        )
+    ] == ids
     assert events("classify", stdin=b'{"id":"a\xff","text":""}')[0]["id"] == "a\ufffd"
 
 
 def test_each_fault_gives_one_error_and_the_rest_are_scored(digits):
-    lines = [b'{"text":"one"}', b'{"id":7,"text":"ten', b'{"id":8,"body":"ten"}', b'{"text":5}',
-             b'{"id":9,"text":"%s"}' % (b"x" * 2000), b'{"a":' + b"[" * 70, b'{"text":"hundred"}']
-    found = events("classify", "-m", digits, "--max-document-bytes", "1K",
-                   stdin=b"\n".join(lines), status=1)
+    lines = [
+        b'{"text":"one"}',
+        b'{"id":7,"text":"ten',
+        b'{"id":8,"body":"ten"}',
+        b'{"text":5}',
+        b'{"id":9,"text":"%s"}' % (b"x" * 2000),
+        b'{"a":' + b"[" * 70,
+        b'{"text":"hundred"}',
+    ]
+    found = events(
+        "classify", "-m", digits, "--max-document-bytes", "1K", stdin=b"\n".join(lines), status=1
+    )
     assert outcomes(found) == [1, "malformed", "no_text", "no_text", "too_large", "too_large", 100]
     assert [event.get("id") for event in found] == [None, 7, 8, None, 9, None, None]
     assert [event["seq"] for event in found] == list(range(7))
@@ -77,14 +101,19 @@ def test_inputs_that_cannot_be_read_are_named(digits, write):
 
 def test_a_full_disk_is_reported(digits):
     with open("/dev/full", "wb") as full:
-        done = subprocess.run([BUILD / "gramsift", "classify"], input=b"a\n", stdout=full,
-                              stderr=subprocess.PIPE)
+        done = subprocess.run(
+            [BUILD / "gramsift", "classify"], input=b"a\n", stdout=full, stderr=subprocess.PIPE
+        )
     assert done.returncode == 2 and b"No space left" in done.stderr
 
 
 def test_a_pipe_is_answered_line_by_line(digits):
-    with subprocess.Popen([BUILD / "gramsift", "classify", "-m", digits], stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE, bufsize=0) as process:
+    with subprocess.Popen(
+        [BUILD / "gramsift", "classify", "-m", digits],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+    ) as process:
         for line, score in ((b"one\n", 1), (b"ten\n", 10)):
             process.stdin.write(line)
             assert json.loads(process.stdout.readline())["score"] == score
@@ -99,32 +128,44 @@ def test_extract_keeps_case_and_decodes(write):
 
 def test_several_models_each_have_a_result(digits, compile_list):
     other = compile_list("ten\t0.25\n")
-    [event] = events("classify", "-m", f"first={digits},threshold=50", "-m", other, stdin=b"ten ten")
+    [event] = events(
+        "classify", "-m", f"first={digits},threshold=50", "-m", other, stdin=b"ten ten"
+    )
     assert (event["model"], event["label"], event["score"]) == ("first", "nomatch", 20)
-    assert event["models"] == {"first": {"label": "nomatch", "score": 20},
-                               "terms": {"label": "match", "score": 0.5}}
+    assert event["models"] == {
+        "first": {"label": "nomatch", "score": 20},
+        "terms": {"label": "match", "score": 0.5},
+    }
     assert "named" in run("classify", "-m", digits, "-m", digits, status=2).stderr
 
 
-@pytest.mark.parametrize("terms", [
-    "# note\n\nwire transfer\t1.5\nfund\n",
-    "\ufeffTerm\tWeight\r\nWire-Transfer\t1,5\r\nfund\t1",
-    "wire transfer;1,5\nfund;1\n",
-    '"wire, transfer",1.5\nfund,1\n',
-])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "# note\n\nwire transfer\t1.5\nfund\n",
+        "\ufeffTerm\tWeight\r\nWire-Transfer\t1,5\r\nfund\t1",
+        "wire transfer;1,5\nfund;1\n",
+        '"wire, transfer",1.5\nfund,1\n',
+    ],
+)
 def test_term_lists_as_people_save_them(compile_list, terms):
-    assert outcomes(events("classify", "-m", compile_list(terms), stdin=b"wire transfer fund")) == [2.5]
+    assert outcomes(events("classify", "-m", compile_list(terms), stdin=b"wire transfer fund")) == [
+        2.5
+    ]
 
 
-@pytest.mark.parametrize("terms, status, message", [
-    ("a\t1\nb\theavy\n", 2, 'terms.tsv:2: the weight is "heavy"'),
-    ("a\t1,500\n", 2, "decimals or thousands"),
-    ("a\t1e30\n", 2, "expected at most"),
-    ("# nothing\n", 2, "no terms"),
-    ("a\n$$$\n", 1, 'terms.tsv:2: left out "$$$"'),
-    ("a\nA\n", 0, "weights are added"),
-    ("a 5\nb 2\n", 0, "put a tab"),
-])
+@pytest.mark.parametrize(
+    "terms, status, message",
+    [
+        ("a\t1\nb\theavy\n", 2, 'terms.tsv:2: the weight is "heavy"'),
+        ("a\t1,500\n", 2, "decimals or thousands"),
+        ("a\t1e30\n", 2, "expected at most"),
+        ("# nothing\n", 2, "no terms"),
+        ("a\n$$$\n", 1, 'terms.tsv:2: left out "$$$"'),
+        ("a\nA\n", 0, "weights are added"),
+        ("a 5\nb 2\n", 0, "put a tab"),
+    ],
+)
 def test_faults_in_a_term_list_are_named(write, tmp_path, terms, status, message):
     model = tmp_path / "out.model"
     assert message in run("compile", "-o", model, write("terms.tsv", terms), status=status).stderr
@@ -132,18 +173,21 @@ def test_faults_in_a_term_list_are_named(write, tmp_path, terms, status, message
 
 
 def flip(contents, at):
-    return contents[:at] + bytes([contents[at] ^ 1]) + contents[at + 1:]
+    return contents[:at] + bytes([contents[at] ^ 1]) + contents[at + 1 :]
 
 
-@pytest.mark.parametrize("damage, reason", [
-    (lambda sound: b"", "empty"),
-    (lambda sound: sound[:20], "truncated"),
-    (lambda sound: sound[:-1], "truncated"),
-    (lambda sound: sound + b"\0", "corrupt"),
-    (lambda sound: flip(sound, len(sound) // 2), "checksum"),
-    (lambda sound: sound[:16] + b"\x63" + sound[17:], "version 99, newer"),
-    (lambda sound: b"one\t1\n", "not a gramsift model"),
-])
+@pytest.mark.parametrize(
+    "damage, reason",
+    [
+        (lambda sound: b"", "empty"),
+        (lambda sound: sound[:20], "truncated"),
+        (lambda sound: sound[:-1], "truncated"),
+        (lambda sound: sound + b"\0", "corrupt"),
+        (lambda sound: flip(sound, len(sound) // 2), "checksum"),
+        (lambda sound: sound[:16] + b"\x63" + sound[17:], "version 99, newer"),
+        (lambda sound: b"one\t1\n", "not a gramsift model"),
+    ],
+)
 def test_a_damaged_model_is_refused_with_the_reason(digits, write, damage, reason):
     path = write("damaged.model", damage(digits.read_bytes()))
     assert reason in run("info", path, status=2).stderr
@@ -154,8 +198,10 @@ def test_a_failed_write_leaves_the_old_model(digits, write):
     before = digits.read_bytes(), sorted(os.listdir(digits.parent))
     many = "".join(f"w{number}\n" for number in range(5000)).encode()
     limited = ("sh", "-c", 'trap "" XFSZ; ulimit -f 8; exec "$@"', "sh")
-    assert "too large" in run("compile", "-o", digits, "-", stdin=many, wrapper=limited,
-                              status=2).stderr
+    assert (
+        "too large"
+        in run("compile", "-o", digits, "-", stdin=many, wrapper=limited, status=2).stderr
+    )
     assert (digits.read_bytes(), sorted(os.listdir(digits.parent))) == before
 
 
@@ -167,7 +213,8 @@ def test_info_describes_a_model(digits):
 
 def test_bench_measures_what_it_is_given(digits, write):
     path = write("in", samples.trec([b"one " * 100] * 100))
-    [row] = events("bench", "throughput", "--json", "--engine", "plain", "--seconds", 0, "-m",
-                   digits, path)
+    [row] = events(
+        "bench", "throughput", "--json", "--engine", "plain", "--seconds", 0, "-m", digits, path
+    )
     per_document = row["bytes_per_second"] / row["documents_per_second"]
     assert per_document == pytest.approx(path.stat().st_size / 100, rel=0.001)

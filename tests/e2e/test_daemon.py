@@ -20,8 +20,13 @@ def test_a_feed_reaches_subscriber_output_and_stats(start, digits, tmp_path):
     assert outcomes(published) == [1, 0, 10, "truncated"]
     assert feed.reader.read() == b""
     [stats] = events("ctl", "-s", daemon.control, "stats")
-    assert stats["documents"] == {"received": 4, "scored": 3, "rejected": 1, "dropped": 0,
-                                  "in_flight": 0}
+    assert stats["documents"] == {
+        "received": 4,
+        "scored": 3,
+        "rejected": 1,
+        "dropped": 0,
+        "in_flight": 0,
+    }
     assert stats["labels"] == {"digits": {"match": 2, "nomatch": 1}}
     daemon.terminate()
     assert daemon.wait() == 0
@@ -33,9 +38,11 @@ def test_a_feed_reaches_subscriber_output_and_stats(start, digits, tmp_path):
 def test_any_split_gives_the_verdicts_of_classify(start, compile_list, form):
     documents = samples.texts(7, 400)
     model = compile_list(samples.term_list(samples.weights_from(8, documents, 2000)))
-    stream = {"trec": samples.trec(samples.damaged(9, documents)),
-              "jsonl": jsonl({"id": n, "text": text} for n, text in enumerate(documents)),
-              "lines": "\n".join(["first", *documents]).encode()}[form]
+    stream = {
+        "trec": samples.trec(samples.damaged(9, documents)),
+        "jsonl": jsonl({"id": n, "text": text} for n, text in enumerate(documents)),
+        "lines": "\n".join(["first", *documents]).encode(),
+    }[form]
     daemon = start("-m", model, "--serve", 0, "--threads", 3, "--set", "engine.batch_bytes=64K")
     expected = timeless(events("classify", "-m", model, stdin=stream))
     for largest in (300, 200000):
@@ -49,7 +56,9 @@ def test_interleaved_streams_each_keep_their_order(start, digits):
     feeds = [daemon.connect("listen") for _ in range(30)]
     for seq in range(100):
         for number, feed in enumerate(feeds):
-            feed.send(jsonl([{"id": number, "text": "one " * (30000 if seq % 37 == number else seq)}]))
+            feed.send(
+                jsonl([{"id": number, "text": "one " * (30000 if seq % 37 == number else seq)}])
+            )
     by_stream = {}
     for event in subscriber.read(3000):
         by_stream.setdefault((event["stream"], event["id"]), []).append(event["seq"])
@@ -63,13 +72,17 @@ def test_a_serve_client_is_answered_at_once(start, digits):
     assert client.end().read_rest() == []
 
 
-@pytest.mark.parametrize("stream, expected", [
-    (b'{"text":"one"}\n{"text":"te\n{"text":"ten"}\n', [1, "malformed", 10]),
-    (b'{broken\n{"text":"ten"}', ["malformed", 10]),
-    (b"<DOC>one</DOC><DOC>hundred<DOC>ten</DOC>", [1, "truncated", 10]),
-    (b"one\n" + b"x" * (3 << 20) + b"\nten", [1, "too_large", 10]),
-    (samples.trec([b"one", b"x" * (3 << 20), b"ten"]), [1, "too_large", 10]),
-], ids=range(5))
+@pytest.mark.parametrize(
+    "stream, expected",
+    [
+        (b'{"text":"one"}\n{"text":"te\n{"text":"ten"}\n', [1, "malformed", 10]),
+        (b'{broken\n{"text":"ten"}', ["malformed", 10]),
+        (b"<DOC>one</DOC><DOC>hundred<DOC>ten</DOC>", [1, "truncated", 10]),
+        (b"one\n" + b"x" * (3 << 20) + b"\nten", [1, "too_large", 10]),
+        (samples.trec([b"one", b"x" * (3 << 20), b"ten"]), [1, "too_large", 10]),
+    ],
+    ids=range(5),
+)
 def test_a_fault_gives_one_error(start, digits, stream, expected):
     daemon = start("-m", digits, "--serve", 0, "--set", "limits.max_document_bytes=1M")
     assert outcomes(daemon.connect("serve").exchange([stream])) == expected
@@ -89,12 +102,19 @@ def test_a_client_that_vanishes_gives_one_error(start, digits, door):
 
 
 def test_filters(start, digits, compile_list):
-    daemon = start("-m", digits, "-m", compile_list("other\n"), "--listen", 0,
-                   "--publish", "0,text=yes")
-    requests = [{}, {"labels": ["match"]}, {"min_score": 10, "errors": True},
-                {"model": "terms", "labels": ["match"], "text": True}]
+    daemon = start(
+        "-m", digits, "-m", compile_list("other\n"), "--listen", 0, "--publish", "0,text=yes"
+    )
+    requests = [
+        {},
+        {"labels": ["match"]},
+        {"min_score": 10, "errors": True},
+        {"model": "terms", "labels": ["match"], "text": True},
+    ]
     subscribers = [daemon.subscribe(request).end() for request in requests]
-    daemon.connect("listen").send(b'{"text":"one"}\n{"text":"Other\\n"}\n{\n{"text":"ten"}\n').close()
+    daemon.connect("listen").send(
+        b'{"text":"one"}\n{"text":"Other\\n"}\n{\n{"text":"ten"}\n'
+    ).close()
     daemon.await_documents(4)
     daemon.terminate()
     found = [subscriber.read_rest() for subscriber in subscribers]
@@ -102,10 +122,18 @@ def test_filters(start, digits, compile_list):
     assert found[3][0]["text"] == "Other\n" and "text" not in found[0][0]
 
 
-@pytest.mark.parametrize("request_line, message", [
-    (b"{", "not JSON"), (b'{"label":"x"}', "no key"), (b'{"labels":"x"}', "list of strings"),
-    (b'{"model":"x"}', "no model"), (b'{"text":true}', "text=yes"), (b"x" * 200000, "at most"),
-], ids=range(6))
+@pytest.mark.parametrize(
+    "request_line, message",
+    [
+        (b"{", "not JSON"),
+        (b'{"label":"x"}', "no key"),
+        (b'{"labels":"x"}', "list of strings"),
+        (b'{"model":"x"}', "no model"),
+        (b'{"text":true}', "text=yes"),
+        (b"x" * 200000, "at most"),
+    ],
+    ids=range(6),
+)
 def test_a_bad_filter_is_answered_and_the_old_one_stays(start, digits, request_line, message):
     daemon = start("-m", digits, *DOORS)
     subscriber = daemon.subscribe({"min_score": 5})
@@ -138,14 +166,17 @@ def test_the_allow_rule(start, digits):
     assert daemon.stats()["connections"]["refused"] == 1
 
 
-@pytest.mark.parametrize("arguments, message", [
-    ([], "nothing to do"),
-    (["--listen", "70000"], "expected PORT"),
-    (["--listen", "0,formt=trec"], '"formt"'),
-    (["--listen", "0,format=doc"], 'format is "doc"'),
-    (["--listen", 0, "--set", "limits.max_connections=0"], "from 1"),
-    (["--listen", 0, "--output", "/no/such/folder/out"], "No such file"),
-])
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ([], "nothing to do"),
+        (["--listen", "70000"], "expected PORT"),
+        (["--listen", "0,formt=trec"], '"formt"'),
+        (["--listen", "0,format=doc"], 'format is "doc"'),
+        (["--listen", 0, "--set", "limits.max_connections=0"], "from 1"),
+        (["--listen", 0, "--output", "/no/such/folder/out"], "No such file"),
+    ],
+)
 def test_start_up_mistakes_are_named(arguments, message):
     assert message in run(*arguments, program="gramsiftd", status=2).stderr
 
@@ -172,9 +203,16 @@ def test_ctl(start, digits):
 def test_send_prints_the_verdicts_of_every_input(start, digits, write):
     daemon = start("-m", digits, *DOORS)
     address = daemon.addresses["serve"]
-    inputs = [write("a.trec", samples.trec([b"one"] * 50000)), write("b.txt", "ten\nten\n"),
-              write("c.jsonl", '{"text":"hundred"}\n{\n')]
-    assert outcomes(events("send", address, *inputs, status=1)) == [1] * 50000 + [20, 100, "malformed"]
+    inputs = [
+        write("a.trec", samples.trec([b"one"] * 50000)),
+        write("b.txt", "ten\nten\n"),
+        write("c.jsonl", '{"text":"hundred"}\n{\n'),
+    ]
+    assert outcomes(events("send", address, *inputs, status=1)) == [1] * 50000 + [
+        20,
+        100,
+        "malformed",
+    ]
     assert outcomes(events("send", address, stdin=b"one\nten\n")) == [1, 10]
     assert outcomes(events("send", address, "--text-field", "b", stdin=b'{"b":"ten"}')) == [10]
     assert "no --serve" in run("send", daemon.addresses["listen"], stdin=b"a\n", status=2).stderr

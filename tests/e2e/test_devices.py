@@ -20,26 +20,58 @@ SCORES = [number % 300 for number in range(DOCUMENTS)]
 
 
 def faulty(fault, after):
-    return {"LD_PRELOAD": str(BUILD / "tests/e2e/opencl_faults.so"), "FAULT": fault,
-            "FAULT_AFTER": str(after)}
+    return {
+        "LD_PRELOAD": str(BUILD / "tests/e2e/opencl_faults.so"),
+        "FAULT": fault,
+        "FAULT_AFTER": str(after),
+    }
 
 
 def test_two_devices_with_two_workers_each_share_the_work(start, digits):
-    daemon = start("-m", digits, "--serve", 0, "--engine", "opencl", "--threads", 1, "--set",
-                   "device_workers=2", "--set", "batch_bytes=64K", env=TWO_DEVICES)
+    daemon = start(
+        "-m",
+        digits,
+        "--serve",
+        0,
+        "--engine",
+        "opencl",
+        "--threads",
+        1,
+        "--set",
+        "device_workers=2",
+        "--set",
+        "batch_bytes=64K",
+        env=TWO_DEVICES,
+    )
     assert outcomes(daemon.connect("serve").exchange([STREAM])) == SCORES
     cpu, *devices = daemon.stats()["workers"]
     assert [worker["engine"] for worker in devices] == ["opencl:0"] * 2 + ["opencl:1"] * 2
     assert all(worker["documents"] > 0 for worker in devices) and cpu["documents"] == 0
 
 
-@pytest.mark.parametrize("fault, reason", [
-    ("call", "clSetKernelArg gave CL_OUT_OF_RESOURCES"), ("command", "a queued command"),
-    ("memory", "CL_MEM_OBJECT_ALLOCATION_FAILURE"), ("hang", "has not come back"),
-])
+@pytest.mark.parametrize(
+    "fault, reason",
+    [
+        ("call", "clSetKernelArg gave CL_OUT_OF_RESOURCES"),
+        ("command", "a queued command"),
+        ("memory", "CL_MEM_OBJECT_ALLOCATION_FAILURE"),
+        ("hang", "has not come back"),
+    ],
+)
 def test_a_failing_device_is_retired_and_nothing_is_lost(start, digits, fault, reason):
-    daemon = start("-m", digits, "--serve", 0, "--engine", "opencl", "--set", "batch_bytes=64K",
-                   "--set", "device_timeout=3", env={**faulty(fault, 20), **TWO_DEVICES})
+    daemon = start(
+        "-m",
+        digits,
+        "--serve",
+        0,
+        "--engine",
+        "opencl",
+        "--set",
+        "batch_bytes=64K",
+        "--set",
+        "device_timeout=3",
+        env={**faulty(fault, 20), **TWO_DEVICES},
+    )
     for _ in range(2):
         assert outcomes(daemon.connect("serve").exchange([STREAM])) == SCORES
     assert re.search(f"error: opencl:0 .* is retired.*{reason}", daemon.log())
@@ -48,10 +80,19 @@ def test_a_failing_device_is_retired_and_nothing_is_lost(start, digits, fault, r
 
 
 def test_a_device_with_a_wrong_answer_gets_no_work(digits):
-    assert "known-answer" in run("classify", "--engine", "opencl", env=faulty("wrong", 0),
-                                 status=2).stderr
-    done = run("classify", "-m", digits, "--engine", "opencl", stdin=STREAM,
-               env={**faulty("call", 1), **TWO_DEVICES})
+    assert (
+        "known-answer"
+        in run("classify", "--engine", "opencl", env=faulty("wrong", 0), status=2).stderr
+    )
+    done = run(
+        "classify",
+        "-m",
+        digits,
+        "--engine",
+        "opencl",
+        stdin=STREAM,
+        env={**faulty("call", 1), **TWO_DEVICES},
+    )
     assert "cannot use opencl:1" in done.stderr and outcomes(parse(done.stdout)) == SCORES
     assert b"FAILED" in run("selftest", env=faulty("wrong", 0), status=2).stdout
 
@@ -71,8 +112,16 @@ def test_tuning_is_stored_by_device_and_driver_and_then_used(digits, write, tmp_
 
 
 def test_event_times_show_that_transfers_overlap_kernels(digits, write, tmp_path):
-    [row] = events("bench", "--json", "--engine", "opencl", "-m", digits, write("in", STREAM),
-                   env=tuning_file(tmp_path, kernel="document"))
+    [row] = events(
+        "bench",
+        "--json",
+        "--engine",
+        "opencl",
+        "-m",
+        digits,
+        write("in", STREAM),
+        env=tuning_file(tmp_path, kernel="document"),
+    )
     assert row["device_share"] == 1 and row["upload_share"] > 0 and row["overlap_share"] > 0
 
 
@@ -82,11 +131,29 @@ def test_oclgrind_finds_no_race_and_no_stray_access(compile_list, write, tmp_pat
     documents = samples.texts(11, 25)
     terms = samples.term_list(samples.weights_from(12, documents, 300))
     run("train", "-o", tmp_path / "wide.model", stdin=samples.topics(13, 40, 200))
-    arguments = ["-m", compile_list(terms), "-m", tmp_path / "wide.model",
-                 write("in", samples.trec(samples.damaged(14, documents)))]
-    oclgrind = ("oclgrind", "--data-races", "--uniform-writes", "--check-api", "--build-options", "-O0")
-    done = run("classify", "--engine", "opencl", *arguments, wrapper=oclgrind,
-               env=tuning_file(tmp_path, oclgrind, kernel=kernel))
+    arguments = [
+        "-m",
+        compile_list(terms),
+        "-m",
+        tmp_path / "wide.model",
+        write("in", samples.trec(samples.damaged(14, documents))),
+    ]
+    oclgrind = (
+        "oclgrind",
+        "--data-races",
+        "--uniform-writes",
+        "--check-api",
+        "--build-options",
+        "-O0",
+    )
+    done = run(
+        "classify",
+        "--engine",
+        "opencl",
+        *arguments,
+        wrapper=oclgrind,
+        env=tuning_file(tmp_path, oclgrind, kernel=kernel),
+    )
     assert done.stderr == ""
     assert timeless(parse(done.stdout)) == timeless(events("classify", *arguments))
 
@@ -94,48 +161,85 @@ def test_oclgrind_finds_no_race_and_no_stray_access(compile_list, write, tmp_pat
 def compile_for(target, folder, *flags, group_size=128):
     embedded = (BUILD / "generated/opencl_source.c").read_text()
     (folder / "all.cl").write_bytes(bytes(map(int, re.findall(r"(\d+),", embedded))))
-    subprocess.run(["clang", "-x", "cl", "-cl-std=CL1.2", "-O2", "-Wall", "-Wno-unused-function",
-                    "-Wno-sometimes-uninitialized",  # it takes local memory for private
-                    "-Werror", "-target", target, f"-DGROUP_SIZE={group_size}U", "-DUSE_FILTER=1",
-                    "-Xclang", "-finclude-default-header", *flags, "-S", "-o", folder / "out.s",
-                    folder / "all.cl"], check=True)
+    subprocess.run(
+        [
+            "clang",
+            "-x",
+            "cl",
+            "-cl-std=CL1.2",
+            "-O2",
+            "-Wall",
+            "-Wno-unused-function",
+            "-Wno-sometimes-uninitialized",  # it takes local memory for private
+            "-Werror",
+            "-target",
+            target,
+            f"-DGROUP_SIZE={group_size}U",
+            "-DUSE_FILTER=1",
+            "-Xclang",
+            "-finclude-default-header",
+            *flags,
+            "-S",
+            "-o",
+            folder / "out.s",
+            folder / "all.cl",
+        ],
+        check=True,
+    )
     return folder / "out.s"
 
 
 def with_library(name):
-    return ["-Wno-linker-warnings", "-Wno-unknown-warning-option", "-Xclang",
-            "-mlink-builtin-bitcode", "-Xclang", f"/usr/lib/clc/{name}.bc"]
+    return [
+        "-Wno-linker-warnings",
+        "-Wno-unknown-warning-option",
+        "-Xclang",
+        "-mlink-builtin-bitcode",
+        "-Xclang",
+        f"/usr/lib/clc/{name}.bc",
+    ]
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("group_size", [32, 128, 256])
 def test_the_kernels_compile_for_nvidia_without_spills(tmp_path, group_size):
-    ptx = compile_for("nvptx64-nvidia-nvcl", tmp_path, *with_library("nvptx64--nvidiacl"),
-                      group_size=group_size)
+    ptx = compile_for(
+        "nvptx64-nvidia-nvcl", tmp_path, *with_library("nvptx64--nvidiacl"), group_size=group_size
+    )
     assert ptx.read_text().count(".entry") == 5
     ptxas = shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin")
     if not ptxas:
         pytest.skip("it compiled, but there is no ptxas to count spills")
-    report = subprocess.run([ptxas, "-v", "-arch=sm_80", "-o", tmp_path / "out.cubin", ptx],
-                            check=True, capture_output=True, text=True).stderr
+    report = subprocess.run(
+        [ptxas, "-v", "-arch=sm_80", "-o", tmp_path / "out.cubin", ptx],
+        check=True,
+        capture_output=True,
+        text=True,
+    ).stderr
     assert set(re.findall(r"(\d+) bytes spill", report)) == {"0"}
 
 
 @pytest.mark.heavy
 def test_the_kernels_compile_for_amd_without_spills(tmp_path):
-    assembly = compile_for("amdgcn-amd-amdhsa", tmp_path, "-mcpu=gfx1030", "-nogpulib",
-                           *with_library("amdgcn--amdhsa")).read_text()
+    assembly = compile_for(
+        "amdgcn-amd-amdhsa", tmp_path, "-mcpu=gfx1030", "-nogpulib", *with_library("amdgcn--amdhsa")
+    ).read_text()
     assert re.findall(r"\.vgpr_spill_count: (\d+)", assembly) == ["0"] * 5
 
 
 @pytest.mark.heavy
 def test_the_gpu_check_bundle_runs_on_its_own(tmp_path, write):
-    subprocess.run(["make", "-s", "-C", ROOT, f"BUILD={BUILD}", f"{BUILD}/gpu-check.tar.gz"], check=True)
+    subprocess.run(
+        ["make", "-s", "-C", ROOT, f"BUILD={BUILD}", f"{BUILD}/gpu-check.tar.gz"], check=True
+    )
     with tarfile.open(BUILD / "gpu-check.tar.gz") as bundle:
         bundle.extractall(tmp_path)
     folder = Path(tmp_path, "gpu-check")
     needed = subprocess.check_output(["readelf", "-d", folder / "gramsift"], text=True)
     assert set(re.findall(r"\[(lib\w+)\.so", needed)) <= {"libc", "libm", "libOpenCL"}
-    subprocess.run([folder / "gpu-check.sh", write("in", STREAM[:100000] + b"</DOC>")], check=True,
-                   stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [folder / "gpu-check.sh", write("in", STREAM[:100000] + b"</DOC>")],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
     assert "verdicts equal" in (folder / "report.txt").read_text()

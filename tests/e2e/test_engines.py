@@ -11,8 +11,13 @@ import samples
 from harness import cpu_engines, events, jsonl, run, timeless, tuning_file
 
 opencl = pytest.mark.opencl
-ENGINES = [*cpu_engines(), ",".join(cpu_engines()), pytest.param("opencl", marks=opencl),
-           pytest.param("opencl-group", marks=opencl), pytest.param("mixed", marks=opencl)]
+ENGINES = [
+    *cpu_engines(),
+    ",".join(cpu_engines()),
+    pytest.param("opencl", marks=opencl),
+    pytest.param("opencl-group", marks=opencl),
+    pytest.param("mixed", marks=opencl),
+]
 
 
 @pytest.fixture(params=ENGINES)
@@ -27,6 +32,7 @@ def classify(request, tmp_path):
         done = run("classify", "--engine", engine, *arguments, env=env)
         assert done.stderr == ""
         return timeless(map(json.loads, done.stdout.splitlines()))
+
     return call
 
 
@@ -39,16 +45,29 @@ def random_case(tmp_path_factory):
     run("compile", "-o", folder / "all.model", folder / "terms.tsv")
     run("compile", "-o", folder / "once.model", "--count", "once", folder / "terms.tsv")
     for labels in (2, 20, 256):
-        run("train", "-o", folder / f"t{labels}.model", "--ngrams", 3, "--max-terms", 5000,
-            stdin=samples.topics(3, labels, 600))
+        run(
+            "train",
+            "-o",
+            folder / f"t{labels}.model",
+            "--ngrams",
+            3,
+            "--max-terms",
+            5000,
+            stdin=samples.topics(3, labels, 600),
+        )
     raw = samples.damaged(4, documents)
     (folder / "in.jsonl").write_bytes(jsonl({"text": text} for text in documents))
     (folder / "in.trec").write_bytes(samples.trec(raw))
     (folder / "in.lines").write_bytes(b"".join(one.replace(b"\n", b" ") + b"\n" for one in raw))
     decoded = [one.decode(errors="replace") for one in raw]
     texts = {"jsonl": documents, "lines": decoded, "trec": map(oracle.strip_markup, decoded)}
-    expected = {form: [(len(words), oracle.score(weights, words), oracle.score(weights, words, True))
-                       for words in map(oracle.tokens, texts[form])] for form in texts}
+    expected = {
+        form: [
+            (len(words), oracle.score(weights, words), oracle.score(weights, words, True))
+            for words in map(oracle.tokens, texts[form])
+        ]
+        for form in texts
+    }
     return folder, expected
 
 
@@ -58,22 +77,32 @@ def test_random_input(classify, random_case, form):
     arguments = [f"-m{folder}/{name}.model" for name in ("all", "once", "t2", "t20", "t256")]
     arguments += ["--top", 3, "--format", form, folder / f"in.{form}"]
     found = classify(*arguments)
-    assert [(event["tokens"], event["score"], event["models"]["once"]["score"])
-            for event in found] == expected[form]
+    assert [
+        (event["tokens"], event["score"], event["models"]["once"]["score"]) for event in found
+    ] == expected[form]
     assert found == timeless(events("classify", "--engine", "plain", *arguments))
 
 
 def test_models_that_share_a_table_score_as_they_do_alone(classify, random_case, digits):
     folder, _ = random_case
-    models = [folder / "t2.model", folder / "all.model", digits, folder / "t20.model",
-              f"again={folder}/t2.model"]
+    models = [
+        folder / "t2.model",
+        folder / "all.model",
+        digits,
+        folder / "t20.model",
+        f"again={folder}/t2.model",
+    ]
     arguments = ["--explain", 2, folder / "in.trec"]
-    together = [list(event["models"].values())
-                for event in classify(*(f"-m{model}" for model in models), *arguments)]
+    together = [
+        list(event["models"].values())
+        for event in classify(*(f"-m{model}" for model in models), *arguments)
+    ]
     for place, model in enumerate(models):
         alone = events("classify", "-m", model, *arguments)
-        assert all(results[place].items() <= event.items()
-                   for results, event in zip(together, alone, strict=True))
+        assert all(
+            results[place].items() <= event.items()
+            for results, event in zip(together, alone, strict=True)
+        )
 
 
 def test_words_and_tags_at_every_offset(classify, digits, write):
@@ -88,24 +117,43 @@ def test_a_60_mib_document_among_empty_ones(classify, digits, write):
     repeats = (60 << 20) // 16
     path = write("in", samples.trec([b"", b"one <i>TEN</i>, " * repeats, b"", b"hundred"]))
     assert [(event["tokens"], event["score"]) for event in classify("-m", digits, path)] == [
-        (0, 0), (2 * repeats, 11 * repeats), (0, 0), (1, 100)]
+        (0, 0),
+        (2 * repeats, 11 * repeats),
+        (0, 0),
+        (1, 100),
+    ]
 
 
 def test_every_character(write, compile_list):
-    known = [chr(code) for code in range(sys.maxunicode + 1)
-             if unicodedata.category(chr(code)) not in ("Cn", "Cs", "Co")]
+    known = [
+        chr(code)
+        for code in range(sys.maxunicode + 1)
+        if unicodedata.category(chr(code)) not in ("Cn", "Cs", "Co")
+    ]
     rng = random.Random(5)
     documents = [f"a{character}b {character}" for character in known]
     marks = [one for one in known if unicodedata.combining(one) and one != "\u0345"]
-    documents += ["".join(rng.choice(rng.choice([known[:2000], marks])) for _ in range(5))
-                  for _ in range(20000)]
+    documents += [
+        "".join(rng.choice(rng.choice([known[:2000], marks])) for _ in range(5))
+        for _ in range(20000)
+    ]
     words = [oracle.tokens(document) for document in documents]
-    weights = {word: rng.randint(1, 10**9) for word in sorted({w for some in words for w in some})
-               if oracle.tokens(word) == [word]}
-    found = events("classify", "-m", compile_list(samples.term_list(weights)),
-                   write("in", jsonl({"text": text} for text in documents)))
-    assert [ascii(document) for document, some, event in zip(documents, words, found, strict=True)
-            if (event["tokens"], event["score"]) != (len(some), oracle.score(weights, some))] == []
+    weights = {
+        word: rng.randint(1, 10**9)
+        for word in sorted({w for some in words for w in some})
+        if oracle.tokens(word) == [word]
+    }
+    found = events(
+        "classify",
+        "-m",
+        compile_list(samples.term_list(weights)),
+        write("in", jsonl({"text": text} for text in documents)),
+    )
+    assert [
+        ascii(document)
+        for document, some, event in zip(documents, words, found, strict=True)
+        if (event["tokens"], event["score"]) != (len(some), oracle.score(weights, some))
+    ] == []
 
 
 @pytest.fixture(scope="module")
@@ -119,8 +167,11 @@ def public_case(data, trained):
     (data / "terms.tsv").write_text(samples.term_list(weights))
     run("compile", "-o", data / "terms.model", data / "terms.tsv")
     models = ["-m", data / "terms.model", "-m", trained("20ng"), "-m", trained("sms")]
-    runs = [[*models, *files], [*models, "--doc-tag", "REUTERS", data / "reut2-000.sgm"],
-            [*models, "--format", "lines", *sorted(data.glob("*.mbox"))]]
+    runs = [
+        [*models, *files],
+        [*models, "--doc-tag", "REUTERS", data / "reut2-000.sgm"],
+        [*models, "--format", "lines", *sorted(data.glob("*.mbox"))],
+    ]
     plain = [timeless(events("classify", "--engine", "plain", *arguments)) for arguments in runs]
     return runs, plain, [oracle.score(weights, oracle.tokens(text)) for text in texts]
 

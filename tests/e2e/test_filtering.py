@@ -27,26 +27,40 @@ def test_chosen_records_are_written_byte_for_byte(digits, write, form):
     head, record = FILES[form]
     path = write("in", head + b"".join(record % word for word in (b"one", b"two", b"ten")))
     assert run("classify", "-m", digits, "--keep", "match", path).stdout == (
-        head + record % b"one" + record % b"ten")
+        head + record % b"one" + record % b"ten"
+    )
     assert run("classify", "-m", digits, "--drop", "match", path).stdout == head + record % b"two"
 
 
 def test_arrays_and_encodings_stay_what_they_were(digits, write):
     array = write("in", '[{"text":"one"}, {"text":"two"},\n {"text":"ten"}]')
     assert json.loads(run("classify", "-m", digits, "--keep", "match", array).stdout) == [
-        {"text": "one"}, {"text": "ten"}]
+        {"text": "one"},
+        {"text": "ten"},
+    ]
     wide = write("in", "text\ncafé\ntwo\n".encode("utf-16"))
     assert run("classify", "-m", digits, "--format", "csv", "--keep", "match", wide).stdout == (
-        "text\ncafé\n".encode("utf-16"))
+        "text\ncafé\n".encode("utf-16")
+    )
 
 
 def test_several_inputs_make_one_file_in_their_order(digits, write):
-    tables = [write(f"{n:02}.csv", "id,text\n" + f"{n},one\n" * (20000 if n % 7 == 0 else 1) + f"{n},ten")
-              for n in range(30)]
-    rows = run("classify", "-m", digits, "--threads", 4, "--keep", "match", *tables).stdout.split(b"\n")
-    assert rows == [b"id,text", *(row for table in tables for row in table.read_bytes().split(b"\n")[1:])]
+    tables = [
+        write(f"{n:02}.csv", "id,text\n" + f"{n},one\n" * (20000 if n % 7 == 0 else 1) + f"{n},ten")
+        for n in range(30)
+    ]
+    rows = run("classify", "-m", digits, "--threads", 4, "--keep", "match", *tables).stdout.split(
+        b"\n"
+    )
+    assert rows == [
+        b"id,text",
+        *(row for table in tables for row in table.read_bytes().split(b"\n")[1:]),
+    ]
     other = write("other.csv", "text,id\none,1\n")
-    assert "other columns" in run("classify", "-m", digits, "--keep", "match", tables[1], other, status=2).stderr
+    assert (
+        "other columns"
+        in run("classify", "-m", digits, "--keep", "match", tables[1], other, status=2).stderr
+    )
 
 
 def test_rules_for_several_models_and_null_labels(digits, tmp_path):
@@ -54,8 +68,12 @@ def test_rules_for_several_models_and_null_labels(digits, tmp_path):
     run("train", "-o", model, stdin=b"__label__a aa\n__label__b bb\n__label__c cc\n")
 
     def chosen(*rules):
-        return run("classify", "-m", model, "-m", digits, *rules,
-                   stdin=b"aa\nbb one\ncc\nzz\n").stdout.decode().splitlines()
+        return (
+            run("classify", "-m", model, "-m", digits, *rules, stdin=b"aa\nbb one\ncc\nzz\n")
+            .stdout.decode()
+            .splitlines()
+        )
+
     assert chosen("--keep", "a,b") == ["aa", "bb one"]
     assert chosen("--keep", "m:a,b", "--drop", "digits:match") == ["aa"]
     assert chosen("--drop", "a", "--drop", "b") == ["cc", "zz"]
@@ -63,11 +81,19 @@ def test_rules_for_several_models_and_null_labels(digits, tmp_path):
 
 
 def test_annotating_leaves_the_other_bytes_alone(digits):
-    done = run("classify", "-m", digits, "--annotate", "scores", status=1,
-               stdin=b'{"text": "one" , "n": 1.50 }\r\n{broken\n{"scores": [1], "text": "two"}\n')
+    done = run(
+        "classify",
+        "-m",
+        digits,
+        "--annotate",
+        "scores",
+        status=1,
+        stdin=b'{"text": "one" , "n": 1.50 }\r\n{broken\n{"scores": [1], "text": "two"}\n',
+    )
     assert done.stdout == (
         b'{"text": "one" , "n": 1.50,"scores":{"model":"digits","label":"match","score":1} }\r\n'
-        b'{"scores": {"model":"digits","label":"nomatch","score":0}, "text": "two"}\n')
+        b'{"scores": {"model":"digits","label":"nomatch","score":0}, "text": "two"}\n'
+    )
     assert "document 2: invalid JSON" in done.stderr
     assert "only into JSON" in run("classify", "--annotate", "x", stdin=b"one\n", status=2).stderr
 
@@ -82,7 +108,11 @@ def test_shards_are_written_alike_and_only_once(digits, write, tmp_path):
     command = ["classify", "-m", digits, "--keep", "match", "--output-dir", out, tmp_path / "in"]
     assert "cut.jsonl.gz could not be read to its end" in run(*command, status=1).stderr
     assert sorted(str(path.relative_to(out)) for path in out.rglob("*")) == [
-        "a.jsonl.gz", "none.jsonl", "sub", "sub/b.jsonl.zst"]
+        "a.jsonl.gz",
+        "none.jsonl",
+        "sub",
+        "sub/b.jsonl.zst",
+    ]
     assert gzip.decompress((out / "a.jsonl.gz").read_bytes()) == kept
     assert subprocess.check_output(["zstd", "-dc", out / "sub/b.jsonl.zst"]) == kept
     assert (out / "none.jsonl").read_bytes() == b""
@@ -98,6 +128,10 @@ def test_shards_of_events_and_clashing_names(digits, write, tmp_path):
     first, second = write("a/x.trec", "<DOC>ten</DOC>"), write("b/x.trec", "<DOC></DOC>")
     run("classify", "-m", digits, "--output-dir", tmp_path / "out", first)
     assert outcomes(parse((tmp_path / "out/x.trec.jsonl").read_bytes())) == [10]
-    assert "both" in run("classify", "--output-dir", tmp_path / "out", first, second, status=2).stderr
-    assert "own output" in run("classify", "--drop", "match", "--output-dir", first.parent, first,
-                               status=2).stderr
+    assert (
+        "both" in run("classify", "--output-dir", tmp_path / "out", first, second, status=2).stderr
+    )
+    assert (
+        "own output"
+        in run("classify", "--drop", "match", "--output-dir", first.parent, first, status=2).stderr
+    )

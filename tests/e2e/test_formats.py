@@ -12,9 +12,11 @@ import samples
 from harness import events, jsonl, outcomes, run, timeless
 
 TABLE = 'id,label,text\n1,a,"one, ""ten""\nCafé"\n2,b,hundred\n'
-MESSAGE = "From: a@example.org\nMessage-ID: <{0}@example.org>\nSubject: {0}\n\nbody\n"
-MBOX = "".join(f"From a Thu Aug 15 18:54:20 2002\n{MESSAGE.format(word)}From here on\n\n"
-               for word in ("one ten café", "hundred")).replace("<one ten café@", "<1@").replace("<hundred@", "<2@")
+MBOX = "".join(
+    f"From a Thu Aug 15 18:54:20 2002\nMessage-ID: <{number}@example.org>\nSubject: {words}\n\n"
+    "body\nFrom here on\n\n"
+    for number, words in enumerate(["one ten café", "hundred"])
+)
 
 
 def zstd(contents):
@@ -22,24 +24,38 @@ def zstd(contents):
 
 
 def warc(kind, block, uri="http://example.org/", content_type="application/http"):
-    return (f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Target-URI: {uri}\r\nContent-Type: {content_type}\r\n"
-            f"Content-Length: {len(block)}\r\n\r\n").encode() + block + b"\r\n\r\n"
+    return (
+        (
+            f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Target-URI: {uri}\r\n"
+            f"Content-Type: {content_type}\r\n"
+            f"Content-Length: {len(block)}\r\n\r\n"
+        ).encode()
+        + block
+        + b"\r\n\r\n"
+    )
 
 
 def response(body, *fields):
     return warc("response", "\r\n".join(["HTTP/1.1 200 OK", *fields, "", ""]).encode() + body)
 
 
-ARCHIVE = (warc("warcinfo", b"hundred") + warc("request", b"GET /hundred HTTP/1.1\r\n\r\n")
-           + response("<p>one ten café".encode(), "Content-Type: text/html")
-           + warc("conversion", b"hundred", content_type="text/plain"))
+ARCHIVE = (
+    warc("warcinfo", b"hundred")
+    + warc("request", b"GET /hundred HTTP/1.1\r\n\r\n")
+    + response("<p>one ten café".encode(), "Content-Type: text/html")
+    + warc("conversion", b"hundred", content_type="text/plain")
+)
 TEXTS = {
     "csv": TABLE,
     "jsonl": '{"text": "one ten Café"}\n{"text": "hundred"}\n',
     "trec": "<DOC>one ten Café</DOC>\n<DOC>hundred</DOC>\n",
     "fasttext": "__label__one __label__x one ten Café\nhundred __label__ten\n",
 }
-STREAMS = {**{form: text.encode() for form, text in TEXTS.items()}, "mbox": MBOX.encode(), "warc": ARCHIVE}
+STREAMS = {
+    **{form: text.encode() for form, text in TEXTS.items()},
+    "mbox": MBOX.encode(),
+    "warc": ARCHIVE,
+}
 
 SAVED = {
     "marked": lambda text: text.encode("utf-8-sig"),
@@ -59,13 +75,18 @@ SAVED = {
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("form", TEXTS)
 def test_however_a_file_is_saved(digits, write, form, saved):
-    assert outcomes(events("classify", "-m", digits, write("in", SAVED[saved](TEXTS[form])))) == [1011, 100]
+    assert outcomes(events("classify", "-m", digits, write("in", SAVED[saved](TEXTS[form])))) == [
+        1011,
+        100,
+    ]
 
 
 @pytest.mark.parametrize("saved", SAVED)
 def test_however_a_term_list_is_saved(compile_list, saved):
     model = compile_list(SAVED[saved]("café\t2\nfor internal use only\t5\n"))
-    assert outcomes(events("classify", "-m", model, stdin="Café: For internal use only".encode())) == [7]
+    assert outcomes(
+        events("classify", "-m", model, stdin="Café: For internal use only".encode())
+    ) == [7]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, zstd])
@@ -96,19 +117,27 @@ def test_damaged_utf8_is_not_taken_for_another_encoding(digits, write):
     path = write("in", b"caf\xe9 one")
     assert "--encoding" in run("classify", path).stderr
     assert outcomes(events("classify", "-m", digits, "--encoding", "utf-8", path)) == [1]
-    assert events("extract", "--encoding", "koi8-r", write("in", "да".encode("koi8-r")))[0]["text"] == "да"
+    assert (
+        events("extract", "--encoding", "koi8-r", write("in", "да".encode("koi8-r")))[0]["text"]
+        == "да"
+    )
 
 
-@pytest.mark.parametrize("table, flags", [
-    ("Export, March\n\nID;Text\n1;one, ten;\n;\n2;\"hundred\"\n", []),
-    ("sep=;\nid;text\n1;one ten\n2;hundred\n", []),
-    ('id\ttext\n1\t"one" ten\n2\t"hundred\n', []),
-    ("id|a|b\n1|one|ten\n2|hundred|\n", ["--text-field", "a", "--text-field", "b"]),
-    ("1\tone, ten\n2\thundred\n", ["--text-field", 2, "--id-field", 1]),
-    ("id,body\n1,one ten\n2,hundred\n", ["--text-field", 2, "--id-field", 1]),
-    ("x:y\n1:one ten\n2:hundred\n", ["--text-field", 2, "--id-field", 1, "--header", "yes",
-                                     "--delimiter", ":"]),
-])
+@pytest.mark.parametrize(
+    "table, flags",
+    [
+        ('Export, March\n\nID;Text\n1;one, ten;\n;\n2;"hundred"\n', []),
+        ("sep=;\nid;text\n1;one ten\n2;hundred\n", []),
+        ('id\ttext\n1\t"one" ten\n2\t"hundred\n', []),
+        ("id|a|b\n1|one|ten\n2|hundred|\n", ["--text-field", "a", "--text-field", "b"]),
+        ("1\tone, ten\n2\thundred\n", ["--text-field", 2, "--id-field", 1]),
+        ("id,body\n1,one ten\n2,hundred\n", ["--text-field", 2, "--id-field", 1]),
+        (
+            "x:y\n1:one ten\n2:hundred\n",
+            ["--text-field", 2, "--id-field", 1, "--header", "yes", "--delimiter", ":"],
+        ),
+    ],
+)
 def test_tables(digits, write, table, flags):
     found = events("classify", "-m", digits, *flags, write("in", table))
     assert [(event["id"], event["score"]) for event in found] == [("1", 11), ("2", 100)]
@@ -117,18 +146,28 @@ def test_tables(digits, write, table, flags):
 def test_a_bad_row_costs_only_itself(digits, write):
     rows = 'id,text\n1,"one\n2,"ten"\n3,a,b\n4\n5,hundred\n6,"one\n7,ten\n'
     assert outcomes(events("classify", "-m", digits, write("in.csv", rows), status=1)) == [
-        "malformed", 10, "malformed", "no_text", 100, "malformed", 10]
+        "malformed",
+        10,
+        "malformed",
+        "no_text",
+        100,
+        "malformed",
+        10,
+    ]
 
 
-@pytest.mark.parametrize("name, contents, message", [
-    ("in", "id,body\n1,one\n", 'no column "text"; the first row has "id", "body"'),
-    ("in.csv", "ham,one\n", "by its number"),
-    ("in.csv", "id,text\n", "no document found"),
-    ("in", "<?xml version='1.0'?>\n<item>one</item>", "--doc-tag"),
-    ("in", 'Export\n{"text":"one"}\n{"text":"ten"}\n', "invalid JSON"),
-    ("in", gzip.compress(b"one\n" * 1000)[:-9], "truncated"),
-    ("in", zstd(b"one") + b"junk", "cannot be unpacked"),
-])
+@pytest.mark.parametrize(
+    "name, contents, message",
+    [
+        ("in", "id,body\n1,one\n", 'no column "text"; the first row has "id", "body"'),
+        ("in.csv", "ham,one\n", "by its number"),
+        ("in.csv", "id,text\n", "no document found"),
+        ("in", "<?xml version='1.0'?>\n<item>one</item>", "--doc-tag"),
+        ("in", 'Export\n{"text":"one"}\n{"text":"ten"}\n', "invalid JSON"),
+        ("in", gzip.compress(b"one\n" * 1000)[:-9], "truncated"),
+        ("in", zstd(b"one") + b"junk", "cannot be unpacked"),
+    ],
+)
 def test_a_misread_is_never_silent(write, name, contents, message):
     assert message in run("classify", write(name, contents), status=1).stderr
 
@@ -139,8 +178,10 @@ def test_prose_is_no_table(digits, write):
 
 
 def test_a_page_is_its_visible_text(write):
-    page = ('<!DOCTYPE html><meta charset="windows-1251"><title>Да</title><style>p{}</style>'
-            "<SCRIPT>if (a<b) x('</p>')</SCRIPT ><!-- a > b -->Caf&eacute;&nbsp &#x41;<br/>1 < 2")
+    page = (
+        '<!DOCTYPE html><meta charset="windows-1251"><title>Да</title><style>p{}</style>'
+        "<SCRIPT>if (a<b) x('</p>')</SCRIPT ><!-- a > b -->Caf&eacute;&nbsp &#x41;<br/>1 < 2"
+    )
     path = write("page", page.encode("cp1251"))
     assert events("extract", path) == [{"id": str(path), "text": "Да Café\xa0 A 1 < 2"}]
 
@@ -178,7 +219,15 @@ Subject: inner
 
 never closed"""  # noqa: W291
     [found] = events("extract", write("in", message))
-    for words in ("From: Ж x <a@", "Subject: folded ż", "日本", "soft café", "bill.pdf", "inner", "never closed"):
+    for words in (
+        "From: Ж x <a@",
+        "Subject: folded ż",
+        "日本",
+        "soft café",
+        "bill.pdf",
+        "inner",
+        "never closed",
+    ):
         assert words in found["text"]
     assert "unseen" not in found["text"]
 
@@ -188,7 +237,11 @@ def test_public_mail_yields_its_words(public_mail):
     for line in (public_mail / "expected.jsonl").read_bytes().splitlines():
         expected = json.loads(line)
         [found] = events("extract", public_mail / expected["file"])
-        missing = [word for word in [*expected["words"], expected["subject"] or ""] if word not in found["text"]]
+        missing = [
+            word
+            for word in [*expected["words"], expected["subject"] or ""]
+            if word not in found["text"]
+        ]
         assert (missing, [word for word in expected["absent"] if word in found["text"]]) == ([], [])
 
 
@@ -203,18 +256,24 @@ def test_a_maildir_has_only_its_messages(write, tmp_path):
 def test_archived_responses_are_decoded(digits):
     raw = zlib.compressobj(wbits=-15)
     packed = gzip.compress(b"one ten")
-    archive = b"".join([
-        response(b"5;x\r\n%s\r\n%x\r\n%s\r\n0\r\n\r\n" % (packed[:5], len(packed) - 5, packed[5:]),
-                 "Transfer-Encoding: chunked", "Content-Encoding: gzip"),
-        response(zlib.compress(b"one ten"), "Content-Encoding: deflate"),
-        response(raw.compress(b"one ten") + raw.flush(), "Content-Encoding: deflate"),
-        response(brotli.compress(b"one ten"), "Content-Encoding: br"),
-        response(zstd(b"one ten"), "Content-Encoding: zstd"),
-        response(b"one ten", "Transfer-Encoding: chunked", "Content-Encoding: gzip"),
-        response(b"one", "Content-Type: image/png"),
-        b"WARC/1.0\r\nContent-Length: many\r\n\r\none\r\n\r\n",
-        response("café".encode("utf-16-le"), "Content-Type: text/plain; charset=UTF-16LE"),
-        response(b"one ten")[:-8]])
+    archive = b"".join(
+        [
+            response(
+                b"5;x\r\n%s\r\n%x\r\n%s\r\n0\r\n\r\n" % (packed[:5], len(packed) - 5, packed[5:]),
+                "Transfer-Encoding: chunked",
+                "Content-Encoding: gzip",
+            ),
+            response(zlib.compress(b"one ten"), "Content-Encoding: deflate"),
+            response(raw.compress(b"one ten") + raw.flush(), "Content-Encoding: deflate"),
+            response(brotli.compress(b"one ten"), "Content-Encoding: br"),
+            response(zstd(b"one ten"), "Content-Encoding: zstd"),
+            response(b"one ten", "Transfer-Encoding: chunked", "Content-Encoding: gzip"),
+            response(b"one", "Content-Type: image/png"),
+            b"WARC/1.0\r\nContent-Length: many\r\n\r\none\r\n\r\n",
+            response("café".encode("utf-16-le"), "Content-Type: text/plain; charset=UTF-16LE"),
+            response(b"one ten")[:-8],
+        ]
+    )
     found = events("classify", "-m", digits, stdin=archive, status=1)
     assert outcomes(found) == [11] * 6 + ["not_text", "malformed", 1000, "truncated"]
     assert found[0]["id"] == "http://example.org/"
@@ -222,25 +281,52 @@ def test_archived_responses_are_decoded(digits):
 
 def test_bombs_are_refused_and_the_next_document_is_scored(digits):
     bomb = gzip.compress(b"a" * (1 << 24)) * 16
-    nested = "".join(f"Content-Type: multipart/mixed; boundary={n}\n\n--{n}\n" for n in range(10000))
+    nested = "".join(
+        f"Content-Type: multipart/mixed; boundary={n}\n\n--{n}\n" for n in range(10000)
+    )
     separator = "From a Thu Aug 15 18:54:20 2002\n"
-    for stream in (bomb + gzip.compress(b"\nten\n"),
-                   response(bomb, "Content-Encoding: gzip") + response(b"ten"),
-                   f"{separator}{nested}\n{separator}\nten\n".encode(),
-                   (separator + "Content-Type: message/rfc822\n\n" * 10000 + f"{separator}\nten").encode()):
-        assert outcomes(events("classify", "-m", digits, stdin=stream, status=1)) == ["too_large", 10]
+    for stream in (
+        bomb + gzip.compress(b"\nten\n"),
+        response(bomb, "Content-Encoding: gzip") + response(b"ten"),
+        f"{separator}{nested}\n{separator}\nten\n".encode(),
+        (separator + "Content-Type: message/rfc822\n\n" * 10000 + f"{separator}\nten").encode(),
+    ):
+        assert outcomes(events("classify", "-m", digits, stdin=stream, status=1)) == [
+            "too_large",
+            10,
+        ]
 
 
-@pytest.mark.parametrize("form, start, unit", [
-    ("html", "", "<!--"), ("html", "", "<script "), ("html", "", "<meta a="), ("html", "", "&#1"),
-    ("html", "<script>", "</"), ("mail", "Subject: ", "=?a?q?"), ("mail", "Subject: ", "=?koi8-r?q?=FF?= "),
-    ("mail", "", "A: b\n"), ("mail", "A: b\n", "x\nB: c\n"), ("mail", "Content-Type: text/plain;", "a=b;"),
-    ("mail", "Content-Type: multipart/mixed; boundary=b\n\n", "--b\n"),
-    ("mail", "Content-Transfer-Encoding: quoted-printable\n\n", "= "), ("mbox", "", "\nFrom "),
-    ("mbox", "", ">"), ("csv", "text\n", '""a'), ("csv", "a,text\n", '"a",'), ("csv", "a,text\n", "a,"),
-    ("csv", "", '"\n'), ("trec", "<DOC>", "<DOCNO>"), ("trec", "<DOC>", "<"), ("warc", "", "WARC/1.0\n"),
-    ("warc", "", "x\nWARC/"), ("fasttext", "", "__label__"), ("jsonl", "[", '"\\\\"x'), ("text", "a", "\u0301\u0323"),
-])
+@pytest.mark.parametrize(
+    "form, start, unit",
+    [
+        ("html", "", "<!--"),
+        ("html", "", "<script "),
+        ("html", "", "<meta a="),
+        ("html", "", "&#1"),
+        ("html", "<script>", "</"),
+        ("mail", "Subject: ", "=?a?q?"),
+        ("mail", "Subject: ", "=?koi8-r?q?=FF?= "),
+        ("mail", "", "A: b\n"),
+        ("mail", "A: b\n", "x\nB: c\n"),
+        ("mail", "Content-Type: text/plain;", "a=b;"),
+        ("mail", "Content-Type: multipart/mixed; boundary=b\n\n", "--b\n"),
+        ("mail", "Content-Transfer-Encoding: quoted-printable\n\n", "= "),
+        ("mbox", "", "\nFrom "),
+        ("mbox", "", ">"),
+        ("csv", "text\n", '""a'),
+        ("csv", "a,text\n", '"a",'),
+        ("csv", "a,text\n", "a,"),
+        ("csv", "", '"\n'),
+        ("trec", "<DOC>", "<DOCNO>"),
+        ("trec", "<DOC>", "<"),
+        ("warc", "", "WARC/1.0\n"),
+        ("warc", "", "x\nWARC/"),
+        ("fasttext", "", "__label__"),
+        ("jsonl", "[", '"\\\\"x'),
+        ("text", "a", "\u0301\u0323"),
+    ],
+)
 def test_repetitive_input_ends(write, form, start, unit):
     """Quadratic time on 8 MB would take hours, and so run into the harness's limit."""
     path = write("in", start + unit * (8_000_000 // len(unit)))
@@ -251,4 +337,6 @@ def test_long_phrases(compile_list):
     phrase = " ".join(f"w{number}" for number in range(16))
     model = compile_list(f"{phrase}\t5\n中华人民共和国\t2\n")
     texts = [f"{'x ' * pad}{phrase} 中华人民共和国" for pad in range(3050, 3080)] + [phrase[:-1]]
-    assert outcomes(events("classify", "-m", model, stdin=jsonl({"text": text} for text in texts))) == [7] * 30 + [0]
+    assert outcomes(
+        events("classify", "-m", model, stdin=jsonl({"text": text} for text in texts))
+    ) == [7] * 30 + [0]

@@ -6,22 +6,55 @@ import pytest
 
 from harness import BUILD, ROOT
 
-pytestmark = [pytest.mark.heavy,
-              pytest.mark.skipif(platform.machine() != "x86_64", reason="this is no x86 already")]
+pytestmark = [
+    pytest.mark.heavy,
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="this is no x86 already"),
+]
 
 
 def test_arm(tmp_path):
     arm = BUILD / "arm64"
     headers = f"-idirafter /usr/include -idirafter /usr/include/{platform.machine()}-linux-gnu"
-    subprocess.run(["make", "-s", "-j2", "-C", ROOT, f"BUILD={arm}", "CC=aarch64-linux-gnu-gcc",
-                    "CFLAGS=-O1 -Werror", f"CPPFLAGS={headers}", "objects"], check=True)
+    subprocess.run(
+        [
+            "make",
+            "-s",
+            "-j2",
+            "-C",
+            ROOT,
+            f"BUILD={arm}",
+            "CC=aarch64-linux-gnu-gcc",
+            "CFLAGS=-O1 -Werror",
+            f"CPPFLAGS={headers}",
+            "objects",
+        ],
+        check=True,
+    )
 
     # Only the kernels can be linked without Arm builds of the libraries.
     totals = []
-    for build, compiler, runner in ((BUILD, "gcc", []), (arm, "aarch64-linux-gnu-gcc", ["qemu-aarch64"])):
-        subprocess.run([compiler, "-static", "-I", ROOT, "-o", tmp_path / "probe",
-                        ROOT / "tests/e2e/kernel_probe.c", *build.glob("kernels/cpu/*.o"),
-                        build / "generated/glyphs.o"], check=True)
-        totals.append(subprocess.check_output([*runner, tmp_path / "probe"],
-                                              input="One <b>ПРИВЕТ</b> 中文 😀 x\u00ady ".encode() * 999))
+    for build, compiler, runner in (
+        (BUILD, "gcc", []),
+        (arm, "aarch64-linux-gnu-gcc", ["qemu-aarch64"]),
+    ):
+        subprocess.run(
+            [
+                compiler,
+                "-static",
+                "-I",
+                ROOT,
+                "-o",
+                tmp_path / "probe",
+                ROOT / "tests/e2e/kernel_probe.c",
+                *build.glob("kernels/cpu/*.o"),
+                build / "generated/glyphs.o",
+            ],
+            check=True,
+        )
+        totals.append(
+            subprocess.check_output(
+                [*runner, tmp_path / "probe"],
+                input="One <b>ПРИВЕТ</b> 中文 😀 x\u00ady ".encode() * 999,
+            )
+        )
     assert totals[0] == totals[1] and totals[0].startswith(b"5994 tokens")

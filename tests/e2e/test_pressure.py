@@ -66,8 +66,10 @@ def send_large_documents(daemon, clients, size):
     """Each sends most of its document before any sends the end."""
     text = b"one " * (size // 4)
     with ThreadPoolExecutor(clients) as pool:
-        replies = pool.map(lambda client: client.exchange([b"<DOC>", text, b"</DOC>"]),
-                           [daemon.connect("serve") for _ in range(clients)])
+        replies = pool.map(
+            lambda client: client.exchange([b"<DOC>", text, b"</DOC>"]),
+            [daemon.connect("serve") for _ in range(clients)],
+        )
         assert [outcomes(reply) for reply in replies] == [[size // 4]] * clients
 
 
@@ -85,8 +87,9 @@ def test_twenty_60_mib_documents_at_once(start, digits):
 
 
 def test_a_stalled_document_cannot_hold_up_the_others(start, digits):
-    daemon = start("-m", digits, "--serve", 0, "--set", "max_unfinished_bytes=1M",
-                   "--set", "finish_timeout=1")
+    daemon = start(
+        "-m", digits, "--serve", 0, "--set", "max_unfinished_bytes=1M", "--set", "finish_timeout=1"
+    )
     stalled = daemon.connect("serve").send(b"<DOC>" + b"x" * (2 << 20))
     wait_until(lambda: daemon.stats()["bytes"]["unfinished"] > 2 << 20)
     assert outcomes(daemon.connect("serve").exchange([b"ten\n"])) == [10]
@@ -113,7 +116,9 @@ def test_a_reset_is_noticed_even_if_a_reply_meets_it_first(start, digits):
 
 @pytest.mark.parametrize("keeps_sending", [False, True])
 def test_a_slow_reader_gets_every_reply_when_the_daemon_stops(start, digits, keeps_sending):
-    daemon = start("-m", digits, "--serve", 0, "--set", f"drain_timeout={0 if keeps_sending else 100}")
+    daemon = start(
+        "-m", digits, "--serve", 0, "--set", f"drain_timeout={0 if keeps_sending else 100}"
+    )
     client = daemon.connect("serve", receive_buffer=65536).send(b"one\n" * 6000)
     daemon.await_documents(6000)
     if not keeps_sending:
@@ -130,8 +135,15 @@ def test_a_slow_reader_gets_every_reply_when_the_daemon_stops(start, digits, kee
 
 def test_rotating_a_full_output_tears_no_line(start, digits, tmp_path):
     path = tmp_path / "out"
-    daemon = start("-m", digits, "--serve", 0, "--output", path,
-                   wrapper=("sh", "-c", 'ulimit -f 20; exec "$@"', "sh"))
+    daemon = start(
+        "-m",
+        digits,
+        "--serve",
+        0,
+        "--output",
+        path,
+        wrapper=("sh", "-c", 'ulimit -f 20; exec "$@"', "sh"),
+    )
     daemon.connect("serve").exchange([b"one\n" * 100])
     wait_until(lambda: "inputs wait" in daemon.log())
     path.rename(tmp_path / "old")
@@ -142,7 +154,9 @@ def test_rotating_a_full_output_tears_no_line(start, digits, tmp_path):
 
 
 def test_running_out_of_descriptors_only_delays_clients(start, digits):
-    daemon = start("-m", digits, "--serve", 0, wrapper=("sh", "-c", 'ulimit -n 24; exec "$@"', "sh"))
+    daemon = start(
+        "-m", digits, "--serve", 0, wrapper=("sh", "-c", 'ulimit -n 24; exec "$@"', "sh")
+    )
     clients = [daemon.connect("serve") for _ in range(40)]
     wait_until(lambda: "cannot accept" in daemon.log())
     assert [outcomes(client.exchange([b"one"])) for client in clients] == [[1]] * 40
@@ -150,8 +164,9 @@ def test_running_out_of_descriptors_only_delays_clients(start, digits):
 
 @pytest.mark.heavy
 def test_memory_is_flat_while_10_gb_flow_through(start, digits):
-    daemon = start("-m", digits, "--listen", 0, "--publish", 0, "--threads", 2,
-                   "--output", os.devnull)
+    daemon = start(
+        "-m", digits, "--listen", 0, "--publish", 0, "--threads", 2, "--output", os.devnull
+    )
     idle = daemon.subscribe()
     rounds = 10**10 // len(ORDINARY) // 4 + 1
 
@@ -160,6 +175,7 @@ def test_memory_is_flat_while_10_gb_flow_through(start, digits):
         for _ in range(rounds):
             client.send(ORDINARY)
         client.close()
+
     feeds = [threading.Thread(target=feed) for _ in range(4)]
     for thread in feeds:
         thread.start()

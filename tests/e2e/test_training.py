@@ -17,6 +17,7 @@ def train(tmp_path):
     def make(documents, *flags, name="m"):
         run("train", "-o", tmp_path / f"{name}.model", *flags, stdin=documents)
         return tmp_path / f"{name}.model"
+
     return make
 
 
@@ -24,10 +25,17 @@ def measures(model, *inputs, **options):
     return events("eval", "--json", "-m", model, *inputs, **options)[0]
 
 
-@pytest.mark.parametrize("labels, flags", [
-    (2, []), (9, []), (9, ["--method", "nb"]), (9, ["--count", "all", "--ngrams", 3]),
-    (9, ["--max-terms", 100]), (256, ["--ngrams", 1]),
-])
+@pytest.mark.parametrize(
+    "labels, flags",
+    [
+        (2, []),
+        (9, []),
+        (9, ["--method", "nb"]),
+        (9, ["--count", "all", "--ngrams", 3]),
+        (9, ["--max-terms", 100]),
+        (256, ["--ngrams", 1]),
+    ],
+)
 def test_training_learns(train, labels, flags):
     model = train(samples.topics(1, labels, 2000), *flags)
     assert measures(model, stdin=samples.topics(2, labels, 1000))["accuracy"] > 0.98
@@ -46,17 +54,25 @@ def test_naive_bayes_is_the_textbook_one(train):
 
     def stems(record):
         return [word.encode()[:16] for word in oracle.tokens(record["text"])]
+
     for record in parse(training):
         counts[record["label"]].update(stems(record))
     known = set().union(*counts.values())
     model = train(training, "--method", "nb", "--ngrams", 1)
     for record, event in zip(parse(test), events("classify", "-m", model, "--top", 3, stdin=test)):
-        joint = {label: math.log(priors[label]) + sum(
-            math.log((own[word] + 0.01) / (own.total() + 0.01 * len(known)))
-            for word in stems(record) if word in known) for label, own in counts.items()}
+        joint = {
+            label: math.log(priors[label])
+            + sum(
+                math.log((own[word] + 0.01) / (own.total() + 0.01 * len(known)))
+                for word in stems(record)
+                if word in known
+            )
+            for label, own in counts.items()
+        }
         mean = sum(joint.values()) / 3
         assert {top["label"]: top["score"] for top in event["top"]} == pytest.approx(
-            {label: score - mean for label, score in joint.items()}, abs=0.005)
+            {label: score - mean for label, score in joint.items()}, abs=0.005
+        )
 
 
 def test_unknown_text_gets_no_label(train):
@@ -71,20 +87,31 @@ def test_labels_come_from_operands_folders_and_tags(write, tmp_path):
     write("mail/bad/c.txt", "cheap pills")
     tagged = write("t.trec", "<DOC><CAT><D>tagged</D></CAT>quarterly report</DOC>")
     model = tmp_path / "m.model"
-    run("train", "-o", model, "--label-field", "cat", tmp_path / "mail", tagged,
-        f"named={write('n.txt', 'holiday photos')}")
+    run(
+        "train",
+        "-o",
+        model,
+        "--label-field",
+        "cat",
+        tmp_path / "mail",
+        tagged,
+        f"named={write('n.txt', 'holiday photos')}",
+    )
     assert events("info", "--json", model)[0]["labels"] == ["bad", "good", "named", "tagged"]
     found = events("classify", "-m", model, stdin=b"friday\ncheap pills\ntagged\n")
     assert [event["label"] for event in found] == ["good", "bad", None]
 
 
-@pytest.mark.parametrize("records, message", [
-    ([], "no labelled document"),
-    ([{"text": "a", "class": "x"}], '"text", "class"'),
-    ([{"text": "a", "label": "x"}], "at least two labels"),
-    ([{"text": "!", "label": n} for n in range(2)], "no words"),
-    ([{"text": "a", "label": n} for n in range(257)], "more than 256 labels"),
-])
+@pytest.mark.parametrize(
+    "records, message",
+    [
+        ([], "no labelled document"),
+        ([{"text": "a", "class": "x"}], '"text", "class"'),
+        ([{"text": "a", "label": "x"}], "at least two labels"),
+        ([{"text": "!", "label": n} for n in range(2)], "no words"),
+        ([{"text": "a", "label": n} for n in range(257)], "more than 256 labels"),
+    ],
+)
 def test_training_says_why_it_cannot(tmp_path, records, message):
     assert message in run("train", "-o", tmp_path / "m", stdin=jsonl(records), status=2).stderr
     assert os.listdir(tmp_path) == []
@@ -101,15 +128,22 @@ def test_eval_counts_as_by_hand(compile_list):
     found = measures(model, stdin=jsonl({"label": label, "text": text} for label, text in cases))
     assert found["accuracy"] == pytest.approx(3 / 5)
     assert found["macro_f1"] == pytest.approx((2 / 3 + 1 / 2) / 2)
-    assert found["confusion"] == {"match": {"match": 2, "nomatch": 1},
-                                  "nomatch": {"match": 1, "nomatch": 1}}
+    assert found["confusion"] == {
+        "match": {"match": 2, "nomatch": 1},
+        "nomatch": {"match": 1, "nomatch": 1},
+    }
     assert found["auc"] == pytest.approx(4 / 6)
 
 
 def test_progress_shows_only_on_a_terminal():
     watcher, terminal = pty.openpty()
-    with subprocess.Popen([BUILD / "gramsift", "classify"], stdin=subprocess.PIPE, bufsize=0,
-                          stdout=subprocess.DEVNULL, stderr=terminal) as process:
+    with subprocess.Popen(
+        [BUILD / "gramsift", "classify"],
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        stdout=subprocess.DEVNULL,
+        stderr=terminal,
+    ) as process:
         os.set_blocking(watcher, False)
         with open(watcher, "rb", buffering=0) as screen:
             for _ in range(100000):
@@ -127,7 +161,9 @@ def test_top_and_explain_add_up(train):
     model = train(samples.topics(1, 5, 500, noise=0.9))
     test = samples.topics(2, 5, 50, noise=0.9)
     everything = events("classify", "-m", model, "--top", 9, "--explain", 1000, stdin=test)
-    for event, brief in zip(everything, events("classify", "-m", model, "--explain", 2, stdin=test)):
+    for event, brief in zip(
+        everything, events("classify", "-m", model, "--explain", 2, stdin=test)
+    ):
         assert sum(top["probability"] for top in event["top"]) == pytest.approx(1, abs=1e-5)
         assert event["top"][0] == {key: event[key] for key in ("label", "score", "probability")}
         assert brief["terms"] == event["terms"][:2] and event["other_terms"] == 0
@@ -137,7 +173,9 @@ def test_top_and_explain_add_up(train):
 
 
 def test_target_threshold_and_min_probability(train):
-    model, test = train(samples.topics(1, 3, 600, noise=0.95)), samples.topics(2, 3, 200, noise=0.95)
+    model, test = train(samples.topics(1, 3, 600, noise=0.95)), samples.topics(
+        2, 3, 200, noise=0.95
+    )
     usual = events("classify", "-m", model, "--top", 3, stdin=test)
     aimed = events("classify", "-m", f"{model},target=topic1,threshold=0.1", stdin=test)
     wary = events("classify", "-m", f"{model},min_probability=0.8", stdin=test)
@@ -152,15 +190,24 @@ def test_target_threshold_and_min_probability(train):
 
 
 def test_probabilities_and_thresholds_mean_what_they_say(train):
-    model, test = train(samples.topics(1, 2, 4000, noise=0.97)), samples.topics(2, 2, 4000, noise=0.97)
+    model, test = train(samples.topics(1, 2, 4000, noise=0.97)), samples.topics(
+        2, 2, 4000, noise=0.97
+    )
     found = measures(model, "--fpr", 0.05, stdin=test)
     assert 0.6 < found["accuracy"] < 0.9 and found["calibration_error"] < 0.05
     chosen = measures(f"{model},target=topic1,threshold={found['threshold']}", stdin=test)
-    assert 0.04 < chosen["confusion"]["topic0"]["topic1"] / 2000 == found["false_positive_rate"] <= 0.05
+    assert (
+        0.04
+        < chosen["confusion"]["topic0"]["topic1"] / 2000
+        == found["false_positive_rate"]
+        <= 0.05
+    )
 
 
 def test_training_reports_accuracy_and_rare_labels(tmp_path):
-    documents = samples.topics(1, 2, 200) + jsonl([{"label": 1.0, "text": "a"}, {"label": "1", "text": "b"}])
+    documents = samples.topics(1, 2, 200) + jsonl(
+        [{"label": 1.0, "text": "a"}, {"label": "1", "text": "b"}]
+    )
     report = run("train", "-o", tmp_path / "m", stdin=documents).stderr
     assert '"1" is rare: it has only 2 documents' in report and "held-out accuracy" in report
 
@@ -168,19 +215,27 @@ def test_training_reports_accuracy_and_rare_labels(tmp_path):
 @pytest.mark.heavy
 def test_a_corpus_larger_than_the_sample(train):
     padding = " ".join(["filler"] * 1500)
-    documents = jsonl({**record, "text": f"{record['text']} {padding}"}
-                      for record in parse(samples.topics(1, 3, 11000)))
+    documents = jsonl(
+        {**record, "text": f"{record['text']} {padding}"}
+        for record in parse(samples.topics(1, 3, 11000))
+    )
     documents += jsonl([{"label": "rare", "text": "seldom seen"}] * 30)
     model = train(documents)
     assert model.read_bytes() == train(documents, "--threads", 3, name="again").read_bytes()
-    test = jsonl({**record, "text": f"{record['text']} {padding}"}
-                 for record in parse(samples.topics(2, 3, 300)))
-    assert measures(model, stdin=test + jsonl([{"label": "rare", "text": "seldom seen"}]))["macro_f1"] > 0.99
+    test = jsonl(
+        {**record, "text": f"{record['text']} {padding}"}
+        for record in parse(samples.topics(2, 3, 300))
+    )
+    assert (
+        measures(model, stdin=test + jsonl([{"label": "rare", "text": "seldom seen"}]))["macro_f1"]
+        > 0.99
+    )
 
 
 @pytest.mark.data
-@pytest.mark.parametrize("name, least", [("20ng", 0.875), ("r8", 0.968), ("sms", 0.977),
-                                         ("sib-zho", 0.78)])
+@pytest.mark.parametrize(
+    "name, least", [("20ng", 0.875), ("r8", 0.968), ("sms", 0.977), ("sib-zho", 0.78)]
+)
 def test_accuracy_on_public_sets(data, trained, name, least):
     found = measures(trained(name), data / f"{name}.test.jsonl")
     assert found["accuracy"] >= least
@@ -191,6 +246,7 @@ def test_accuracy_on_public_sets(data, trained, name, least):
 def test_accuracy_on_public_mail(data, train):
     def labelled(part):
         return [f"{label}={data}/mail.{label}.{part}.mbox" for label in ("ham", "spam")]
+
     found = measures(train(b"", *labelled("train")), *labelled("test"))
     assert found["documents"] == 1814 and round((1 - found["accuracy"]) * 1814) <= 14
 

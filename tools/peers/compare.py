@@ -33,11 +33,26 @@ class Bench:
         self.build = build
         self.made = Corpora(build, data)
 
-    def classify(self, models: list[Path], once: Path, engine: str = "cpu", threads: int = 1,
-                 wall: bool = False) -> float:
+    def classify(
+        self,
+        models: list[Path],
+        once: Path,
+        engine: str = "cpu",
+        threads: int = 1,
+        wall: bool = False,
+    ) -> float:
         text = self.made.bulk(once)
-        seconds = timed([self.made.gramsift, "classify", "--engine", engine, f"--threads={threads}",
-                         *(f"-m{model}" for model in models), text])
+        seconds = timed(
+            [
+                self.made.gramsift,
+                "classify",
+                "--engine",
+                engine,
+                f"--threads={threads}",
+                *(f"-m{model}" for model in models),
+                text,
+            ]
+        )
         return text.stat().st_size / seconds[wall]
 
     def fasttext(self, half: int | None) -> float:
@@ -49,20 +64,28 @@ class Bench:
 
     def hyperscan(self) -> float:
         text = self.made.file("ap10.trec", lambda: 10 * self.made.trec().read_bytes())
-        report = subprocess.check_output([self.build / "hyperscan-peer",
-                                          self.made.terms(10_000, (1,)), text])
+        report = subprocess.check_output(
+            [self.build / "hyperscan-peer", self.made.terms(10_000, (1,)), text]
+        )
         return text.stat().st_size / float(report.split()[0])
 
     def bogofilter(self) -> float:
         mail = self.made.mail()
-        return mail.stat().st_size / timed(["bogofilter", "-C", "-d", self.made.bogofilter(), "-M",
-                                            "-T", "-e", "-I", mail])[0]
+        return (
+            mail.stat().st_size
+            / timed(
+                ["bogofilter", "-C", "-d", self.made.bogofilter(), "-M", "-T", "-e", "-I", mail]
+            )[0]
+        )
 
     def daemon(self, connections: int) -> float:
         lines = self.made.news().read_bytes()
         rounds = BULK_BYTES // len(lines)
-        return rounds * len(lines) / feed_daemon(self.build, self.made.trained(0), lines, rounds,
-                                                 connections)
+        return (
+            rounds
+            * len(lines)
+            / feed_daemon(self.build, self.made.trained(0), lines, rounds, connections)
+        )
 
     def rows(self) -> list[Row]:
         made, classify = self.made, self.classify
@@ -81,38 +104,98 @@ class Bench:
 
         return [
             Row("two", "2 labels / fastText", news, lambda: self.fasttext(0), 40),
-            Row("twenty", "20 labels / fastText", lambda: news(None), lambda: self.fasttext(None), 25),
-            Row("words", "10,000 words / Hyperscan",
-                lambda: classify([made.term_model(10_000, (1,))], made.trec()), self.hyperscan, 15),
-            Row("mail", "raw mbox / bogofilter", lambda: classify([made.mail_model()], made.mail()),
-                self.bogofilter, 12),
-            Row("avx512", "100,000 terms: avx512 / plain", lambda: phrases("avx512"),
-                lambda: phrases("plain"), 4),
-            Row("avx2", "100,000 terms: avx2 / plain", lambda: phrases("avx2"),
-                lambda: phrases("plain"), 2),
-            Row("russian", "Russian / English", lambda: language("sib-rus.test"),
-                lambda: language("r8.train"), 0.25),
-            Row("chinese", "Chinese / English", lambda: language("sib-zho.test"),
-                lambda: language("r8.train"), 0.25),
-            Row("four", "four models / one",
-                lambda: classify([made.trained(half) for half in range(4)], made.news()), news, 0.4),
+            Row(
+                "twenty",
+                "20 labels / fastText",
+                lambda: news(None),
+                lambda: self.fasttext(None),
+                25,
+            ),
+            Row(
+                "words",
+                "10,000 words / Hyperscan",
+                lambda: classify([made.term_model(10_000, (1,))], made.trec()),
+                self.hyperscan,
+                15,
+            ),
+            Row(
+                "mail",
+                "raw mbox / bogofilter",
+                lambda: classify([made.mail_model()], made.mail()),
+                self.bogofilter,
+                12,
+            ),
+            Row(
+                "avx512",
+                "100,000 terms: avx512 / plain",
+                lambda: phrases("avx512"),
+                lambda: phrases("plain"),
+                4,
+            ),
+            Row(
+                "avx2",
+                "100,000 terms: avx2 / plain",
+                lambda: phrases("avx2"),
+                lambda: phrases("plain"),
+                2,
+            ),
+            Row(
+                "russian",
+                "Russian / English",
+                lambda: language("sib-rus.test"),
+                lambda: language("r8.train"),
+                0.25,
+            ),
+            Row(
+                "chinese",
+                "Chinese / English",
+                lambda: language("sib-zho.test"),
+                lambda: language("r8.train"),
+                0.25,
+            ),
+            Row(
+                "four",
+                "four models / one",
+                lambda: classify([made.trained(half) for half in range(4)], made.news()),
+                news,
+                0.4,
+            ),
             Row("daemon", "daemon / classify", lambda: self.daemon(1), news, 0.65),
-            Row("workers", "two workers / one, wall time", lambda: news(threads=2, wall=True),
-                lambda: news(wall=True), 1.7),
-            Row("small", "200-byte documents / 2 KB",
-                lambda: classify([made.trained(0)], made.prose("20ng.test", 200)), news),
-            Row("connections", "1,000 connections / one", lambda: self.daemon(1000),
-                lambda: self.daemon(1)),
+            Row(
+                "workers",
+                "two workers / one, wall time",
+                lambda: news(threads=2, wall=True),
+                lambda: news(wall=True),
+                1.7,
+            ),
+            Row(
+                "small",
+                "200-byte documents / 2 KB",
+                lambda: classify([made.trained(0)], made.prose("20ng.test", 200)),
+                news,
+            ),
+            Row(
+                "connections",
+                "1,000 connections / one",
+                lambda: self.daemon(1000),
+                lambda: self.daemon(1),
+            ),
             Row("million", "1 million terms / 100,000", lambda: padded(10**6), phrases),
             Row("ten-million", "10 million terms / 100,000", lambda: padded(10**7), phrases),
         ]
 
     def print_latency(self) -> None:
         lines = self.made.prose("20ng.test", 2000).read_bytes().splitlines(keepends=True)
-        runs = [serve_latencies(self.build, self.made.trained(0), lines, 10_000) for _ in range(ROUNDS)]
-        p50, p99 = (1000 * median(run[int(len(run) * share)] for run in runs) for share in (0.5, 0.99))
-        print(f"--serve, 2 KB documents, 10,000 a second: p50 {p50:.2f} ms, p99 {p99:.2f} ms "
-              f"(goal: under 2){'' if p99 < 2 else '  SHORT'}")
+        runs = [
+            serve_latencies(self.build, self.made.trained(0), lines, 10_000) for _ in range(ROUNDS)
+        ]
+        p50, p99 = (
+            1000 * median(run[int(len(run) * share)] for run in runs) for share in (0.5, 0.99)
+        )
+        print(
+            f"--serve, 2 KB documents, 10,000 a second: p50 {p50:.2f} ms, p99 {p99:.2f} ms "
+            f"(goal: under 2){'' if p99 < 2 else '  SHORT'}"
+        )
 
 
 def print_row(row: Row) -> None:
@@ -120,14 +203,18 @@ def print_row(row: Row) -> None:
     pairs = [(row.ours(), row.other()) for _ in range(ROUNDS)]
     ours, other = (median(speeds) for speeds in zip(*pairs))
     goal = f"{row.least:7g}x{'  SHORT' if ours / other < row.least else ''}" if row.least else ""
-    print(f"{row.title:34}{ours / 1e6:9.0f}{other / 1e6:9.1f}{ours / other:8.2f}x{goal}", flush=True)
+    print(
+        f"{row.title:34}{ours / 1e6:9.0f}{other / 1e6:9.1f}{ours / other:8.2f}x{goal}", flush=True
+    )
 
 
 def main(build: Path, wanted: list[str]) -> None:
     data = Path(os.environ.get("GRAMSIFT_DATA", "../shared/data"))
     if not (data / "text").is_dir():
-        raise SystemExit("GRAMSIFT_DATA must name the public test data; see docs/development.md. "
-                         "`gramsift bench` needs none.")
+        raise SystemExit(
+            "GRAMSIFT_DATA must name the public test data; see docs/development.md. "
+            "`gramsift bench` needs none."
+        )
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     bench = Bench(build, data)
@@ -138,7 +225,9 @@ def main(build: Path, wanted: list[str]) -> None:
     print(f"MB per CPU second, medians of {ROUNDS} alternating runs")
     print(f"{'':34}{'first':>9}{'second':>9}{'ratio':>9}{'goal':>8}")
     for row in bench.rows():
-        if row.name in (wanted or names) and (not row.name.startswith("avx") or row.name in engines):
+        if row.name in (wanted or names) and (
+            not row.name.startswith("avx") or row.name in engines
+        ):
             print_row(row)
     if "latency" in (wanted or names):
         bench.print_latency()

@@ -27,7 +27,7 @@ def as_jsonl(records: Iterable[Record]) -> bytes:
 def pieces(text: str, size: int) -> list[str]:
     """Cuts a text into documents of about `size` bytes."""
     step = size * len(text) // len(text.encode())
-    return [text[at:at + step] for at in range(0, len(text) - step, step)]
+    return [text[at : at + step] for at in range(0, len(text) - step, step)]
 
 
 class Corpora:
@@ -53,14 +53,19 @@ class Corpora:
 
     def bulk(self, once: Path) -> Path:
         """The same again and again, so that start-up counts for as little as it does in use."""
-        return self.file(f"bulk-{once.name}",
-                         lambda: once.read_bytes() * (BULK_BYTES // once.stat().st_size))
+        return self.file(
+            f"bulk-{once.name}", lambda: once.read_bytes() * (BULK_BYTES // once.stat().st_size)
+        )
 
     def model(self, name: str, command: str, source: Callable[[], bytes]) -> Path:
         path = self.folder / f"{name}.model"
         if not path.exists():
-            subprocess.run([self.gramsift, command, "-o", path, "-"], input=source(), check=True,
-                           stderr=subprocess.DEVNULL)
+            subprocess.run(
+                [self.gramsift, command, "-o", path, "-"],
+                input=source(),
+                check=True,
+                stderr=subprocess.DEVNULL,
+            )
         return path
 
     def news(self) -> Path:
@@ -70,15 +75,25 @@ class Corpora:
         return self.file("ap.trec", lambda: self.public("ap.trec"))
 
     def mail(self) -> Path:
-        return self.file("mail.mbox", lambda: self.public("mail.ham.test.mbox")
-                         + self.public("mail.spam.test.mbox"))
+        return self.file(
+            "mail.mbox",
+            lambda: self.public("mail.ham.test.mbox") + self.public("mail.spam.test.mbox"),
+        )
 
     def mail_model(self) -> Path:
         path = self.folder / "mail.model"
         if not path.exists():
-            subprocess.run([self.gramsift, "train", "-o", path,
-                            *(f"{label}={self.training_mail(label)}" for label in ("ham", "spam"))],
-                           check=True, stderr=subprocess.DEVNULL)
+            subprocess.run(
+                [
+                    self.gramsift,
+                    "train",
+                    "-o",
+                    path,
+                    *(f"{label}={self.training_mail(label)}" for label in ("ham", "spam")),
+                ],
+                check=True,
+                stderr=subprocess.DEVNULL,
+            )
         return path
 
     def training_mail(self, label: str) -> Path:
@@ -90,14 +105,19 @@ class Corpora:
         if not folder.exists():
             folder.mkdir()
             for label, flag in (("ham", "-n"), ("spam", "-s")):
-                subprocess.run(["bogofilter", "-C", "-d", folder, "-M", flag, "-I",
-                                self.training_mail(label)], check=True)
+                subprocess.run(
+                    ["bogofilter", "-C", "-d", folder, "-M", flag, "-I", self.training_mail(label)],
+                    check=True,
+                )
         return folder
 
     def relabelled(self, half: int | None) -> list[Record]:
-        return [record if half is None else
-                {**record, "label": str(record["label"].startswith(HALVES[half]))}
-                for record in self.records("20ng.train")]
+        return [
+            record
+            if half is None
+            else {**record, "label": str(record["label"].startswith(HALVES[half]))}
+            for record in self.records("20ng.train")
+        ]
 
     def trained(self, half: int | None) -> Path:
         """Default training: on two classes, or with None on all twenty."""
@@ -105,29 +125,54 @@ class Corpora:
 
     def fasttext(self, half: int | None) -> Path:
         stem = self.folder / f"fasttext{half}"
-        lines = self.file(f"{stem.name}.txt", lambda: "".join(
-            f"__label__{record['label']} {' '.join(words_of(record['text']))}\n"
-            for record in self.relabelled(half)).encode())
+        lines = self.file(
+            f"{stem.name}.txt",
+            lambda: "".join(
+                f"__label__{record['label']} {' '.join(words_of(record['text']))}\n"
+                for record in self.relabelled(half)
+            ).encode(),
+        )
         if not stem.with_suffix(".bin").exists():
-            subprocess.run(["fasttext", "supervised", "-input", lines, "-output", stem,
-                            "-wordNgrams", "2", "-verbose", "0"], check=True)
+            subprocess.run(
+                [
+                    "fasttext",
+                    "supervised",
+                    "-input",
+                    lines,
+                    "-output",
+                    stem,
+                    "-wordNgrams",
+                    "2",
+                    "-verbose",
+                    "0",
+                ],
+                check=True,
+            )
         return stem.with_suffix(".bin")
 
     def tokenised_news(self) -> Path:
-        return self.file("news.txt", lambda: "".join(
-            " ".join(words_of(record["text"])) + "\n"
-            for record in self.records("20ng.test")).encode())
+        return self.file(
+            "news.txt",
+            lambda: "".join(
+                " ".join(words_of(record["text"])) + "\n" for record in self.records("20ng.test")
+            ).encode(),
+        )
 
     def terms(self, count: int, lengths: tuple[int, ...]) -> Path:
         """Terms drawn evenly from those that occur twice or more in other news text."""
+
         def draw() -> bytes:
             seen: Counter[str] = Counter()
             for record in self.records("r8.train") + self.records("20ng.train")[:3000]:
                 words = [word for word in words_of(record["text"]) if word.isascii()]
-                seen.update(" ".join(words[at:at + length]) for length in lengths
-                            for at in range(len(words) - length + 1))
+                seen.update(
+                    " ".join(words[at : at + length])
+                    for length in lengths
+                    for at in range(len(words) - length + 1)
+                )
             usable = [term for term, times in seen.items() if times > 1 and 3 < len(term) < 60]
             return "\n".join(random.Random(1).sample(usable, count)).encode() + b"\n"
+
         return self.file(f"terms{count}.tsv", draw)
 
     def term_model(self, count: int, lengths: tuple[int, ...]) -> Path:
@@ -135,18 +180,34 @@ class Corpora:
 
     def padded_term_model(self, count: int) -> Path:
         """The 100,000 real terms, among made-up ones that never occur."""
-        return self.model(f"padded{count}", "compile", lambda: (
-            self.terms(100_000, (1, 2, 3)).read_bytes()
-            + b"".join(b"zq%d\n" % number for number in range(count - 100_000))))
+        return self.model(
+            f"padded{count}",
+            "compile",
+            lambda: (
+                self.terms(100_000, (1, 2, 3)).read_bytes()
+                + b"".join(b"zq%d\n" % number for number in range(count - 100_000))
+            ),
+        )
 
     def prose(self, name: str, size: int) -> Path:
-        return self.file(f"{name}-{size}.jsonl", lambda: as_jsonl(
-            {"id": str(number), "text": text} for number, text in enumerate(
-                pieces(" ".join(record["text"] for record in self.records(name)), size))))
+        return self.file(
+            f"{name}-{size}.jsonl",
+            lambda: as_jsonl(
+                {"id": str(number), "text": text}
+                for number, text in enumerate(
+                    pieces(" ".join(record["text"] for record in self.records(name)), size)
+                )
+            ),
+        )
 
     def polyglot(self) -> Path:
         """One two-label model that knows English, Russian and Chinese."""
-        return self.model("polyglot", "train", lambda: as_jsonl(
-            {"label": str(len(record["label"]) % 2), "text": record["text"]}
-            for name in ("r8.test", "sib-rus.train", "sib-zho.train")
-            for record in self.records(name)[:701]))
+        return self.model(
+            "polyglot",
+            "train",
+            lambda: as_jsonl(
+                {"label": str(len(record["label"]) % 2), "text": record["text"]}
+                for name in ("r8.test", "sib-rus.train", "sib-zho.train")
+                for record in self.records(name)[:701]
+            ),
+        )

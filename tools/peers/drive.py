@@ -17,7 +17,7 @@ def cpu_seconds_of(process: "subprocess.Popen[bytes]") -> float:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         raise SystemExit(f"{process.args!r} ended with status {process.returncode}")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def timed(command: Command) -> tuple[float, float]:
@@ -30,8 +30,23 @@ def timed(command: Command) -> tuple[float, float]:
 class Daemon:
     def __init__(self, build: Path, model: Path) -> None:
         self.process = subprocess.Popen(
-            [build / "gramsiftd", "-m", model, "--engine", "cpu", "--threads", "1", "--listen", "0",
-             "--serve", "0", "--publish", "0"], stderr=subprocess.PIPE)
+            [
+                build / "gramsiftd",
+                "-m",
+                model,
+                "--engine",
+                "cpu",
+                "--threads",
+                "1",
+                "--listen",
+                "0",
+                "--serve",
+                "0",
+                "--publish",
+                "0",
+            ],
+            stderr=subprocess.PIPE,
+        )
         assert self.process.stderr
         log = b"".join(self.process.stderr.readline() for _ in range(4)).decode()
         self.ports = {door: int(port) for door, port in re.findall(r"(\w+) on .*:(\d+)", log)}
@@ -54,14 +69,17 @@ def feed_daemon(build: Path, model: Path, lines: bytes, rounds: int, connections
     def count_events() -> None:
         while block := subscriber.recv(1 << 20):
             events[0] += block.count(b"\n")
+
     reader = threading.Thread(target=count_events)
     reader.start()
     feeds = [daemon.connect("listen") for _ in range(connections)]
-    cuts = [0] + [lines.index(b"\n", len(lines) * part // connections - 1) + 1
-                  for part in range(1, connections + 1)]
+    cuts = [0] + [
+        lines.index(b"\n", len(lines) * part // connections - 1) + 1
+        for part in range(1, connections + 1)
+    ]
     for _ in range(rounds):
         for number, feed in enumerate(feeds):
-            feed.sendall(memoryview(lines)[cuts[number]:cuts[number + 1]])
+            feed.sendall(memoryview(lines)[cuts[number] : cuts[number + 1]])
     for feed in feeds:
         feed.close()
     seconds = daemon.stop()
@@ -84,8 +102,9 @@ def serve_latencies(build: Path, model: Path, lines: list[bytes], rate: int) -> 
         wait = start + sent / rate - time.monotonic() if sent < total else 1
         if select.select([client], [], [], max(wait, 0))[0]:
             answered, now = client.recv(1 << 20).count(b"\n"), time.monotonic()
-            delays += [now - start - number / rate
-                       for number in range(len(delays), len(delays) + answered)]
+            delays += [
+                now - start - number / rate for number in range(len(delays), len(delays) + answered)
+            ]
         if sent < total and time.monotonic() >= start + sent / rate:
             client.sendall(lines[sent % len(lines)])
             sent += 1
