@@ -63,6 +63,12 @@ int classify_main(int argc, char **argv)
     event_style_options(&style, style_flags);
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     style.file = !folder && names_several_files(&inputs);
+    for (size_t i = 0; selection.annotation_key && i < reading_text_count(&pipeline.reading); i++) {
+        struct bytes path = bytes_of(reading_text_field(&pipeline.reading, i));
+        if (bytes_are(bytes_cut(&path, '.'), selection.annotation_key))
+            command_line_refuse(&usage, "--annotate %s would overwrite the text",
+                                selection.annotation_key);
+    }
     int status = classify(&pipeline, &inputs, &selection, folder);
     selection_free(&selection);
     pipeline_free(&pipeline);

@@ -27,9 +27,14 @@ static bool read_list(const char *path, const char *charset, struct buffer *text
         text->size += source_read(&source, buffer_room(text, MIB), MIB);
     close(source.fd);
     source_free(&source);
-    if (source.guessed)
-        log_warning("%s is not UTF-8, and was read as Windows-1252; --encoding names another",
-                    path);
+    if (source.guess)
+        log_warning("%s %s", path, source_guess_warning(&source));
+    if (source.guess == GUESS_WINDOWS) {
+        struct buffer raw = *text;
+        *text = (struct buffer){0};
+        charset_decode_by_guess(buffer_bytes(&raw), text);
+        buffer_free(&raw);
+    }
     if (text->size > MAX_LIST_BYTES)
         return fail(error, "%s is larger than %s", path, size_text(MAX_LIST_BYTES).text);
     return (source.state == SOURCE_ENDED && is_text(buffer_bytes(text), &source.failure)) ||

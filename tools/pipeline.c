@@ -12,6 +12,7 @@
 #define IDLE_MILLISECONDS 2
 #define LONGEST_BATCH_WAIT (50 * MILLISECOND) /* when a pipe trickles */
 #define MOST_LOGGED_REJECTIONS 20
+#define ID_FIELD_BIT (1U << MAX_TEXT_FIELDS)
 #define PIPE_BYTES (1 << 20)
 
 struct input {
@@ -26,7 +27,8 @@ void pipeline_init(struct pipeline *pipeline)
                                   .engine_options = ENGINE_DEFAULTS,
                                   .model_flags = {{"model", OPTION_LIST, &pipeline->model_specs,
                                                    MODEL_SPEC, MODEL_SPEC_HELP, .letter = 'm'}},
-                                  .out_fd = STDOUT_FILENO};
+                                  .out_fd = STDOUT_FILENO,
+                                  .never_seen = ~0U};
     pipeline->engine_options.caller_works = true;
     reading_options(&pipeline->reading, pipeline->reading_flags);
     pipeline->reading_flags[READING_ROWS - 1] =
@@ -48,7 +50,10 @@ bool pipeline_load_models(struct pipeline *pipeline, struct error *error)
 /* A rejection is rendered as a message and a NUL, and then as the command would have it. */
 static void render(const void *context, const struct outcome *outcome, struct buffer *out)
 {
-    const struct pipeline *pipeline = context;
+    struct pipeline *pipeline = (struct pipeline *)context;
+    unsigned absent = outcome->document.absent | (outcome->document.id.size ? 0 : ID_FIELD_BIT);
+    if (!outcome->rejection && (pipeline->never_seen & ~absent))
+        pipeline->never_seen &= absent;
     if (outcome->rejection) {
         const char *path = outcome->run->layout.path;
         struct bytes id = outcome->document.id;
@@ -136,6 +141,16 @@ static void deliver(struct stream *stream, struct event_range events)
     }
 }
 
+static void report_guesses(struct pipeline *pipeline, const struct stream *stream, const char *name)
+{
+    const struct columns *columns = &stream->framer.layout.columns;
+    if (stream->source.guess && pipeline->guesses++ < MOST_LOGGED_REJECTIONS)
+        log_warning("%s %s", name, source_guess_warning(&stream->source));
+    if (columns->header_in_doubt && pipeline->guesses++ < MOST_LOGGED_REJECTIONS)
+        log_warning("the first row of %s was taken for a %s; --header yes or no settles it", name,
+                    columns->count ? "header" : "document");
+}
+
 static void finish(struct stream *stream)
 {
     struct input *input = (struct input *)stream;
@@ -144,9 +159,7 @@ static void finish(struct stream *stream)
     const char *name = input->path ? input->path : "standard input";
     if (stream->delivered == 0 && !pipeline->stopped)
         log_warning("no document was found in %s: it is empty", name);
-    if (stream->source.guessed && pipeline->guesses++ < MOST_LOGGED_REJECTIONS)
-        log_warning("%s is not UTF-8, and was read as Windows-1252; --encoding names another",
-                    name);
+    report_guesses(pipeline, stream, name);
     if (consumer->end_input && !pipeline->stopped)
         pipeline->stopped = !consumer->end_input(consumer->context, stream, &pipeline->why_stopped);
     framer_free(&stream->framer);
@@ -256,6 +269,19 @@ void pipeline_read_all(struct pipeline *pipeline, const struct text_list *operan
         walk_operands(&walk, operands);
 }
 
+/* One document may lack a field, but if all do then its name is likely to be wrong. */
+static void report_unseen_fields(const struct pipeline *pipeline)
+{
+    const struct reading *reading = &pipeline->reading;
+    if (pipeline->intake.counters.documents_scored == 0)
+        return;
+    for (size_t i = 0; i < reading->text_fields.count; i++)
+        if (pipeline->never_seen >> i & 1)
+            log_warning("no document has the --text-field \"%s\"", reading->text_fields.items[i]);
+    if (reading->id_field && (pipeline->never_seen & ID_FIELD_BIT))
+        log_warning("no document has the --id-field \"%s\"", reading->id_field);
+}
+
 int pipeline_finish(struct pipeline *pipeline)
 {
     const struct counters *counters = &pipeline->intake.counters;
@@ -263,6 +289,7 @@ int pipeline_finish(struct pipeline *pipeline)
     log_progress_end();
     if (pipeline->stopped)
         return log_failure(&pipeline->why_stopped);
+    report_unseen_fields(pipeline);
     if (pipeline->rejections)
         log_warning("%zu of %ju documents %s rejected%s%s", pipeline->rejections,
                     (uintmax_t)counters->documents_received,

@@ -38,6 +38,7 @@ struct pipeline {
     struct renderer wrapper;
     struct buffer out;
     size_t unreadable, rejections, guesses;
+    atomic_uint never_seen; /* a bit for each field that no document has had */
     bool stopped;
     struct error why_stopped, first_rejection;
 };

@@ -38,6 +38,7 @@ static void add_record(struct stream *stream, struct batch *batch, const struct 
             (struct run){stream, stream->framer.layout, stream->number, stream->framer.records - 1,
                          batch->count};
     batch->runs[batch->run_count - 1].count++;
+    batch->runs[batch->run_count - 1].layout.may_be_windows = stream->source.guess == GUESS_WINDOWS;
     struct record *record = &batch->records[batch->count++];
     *record = (struct record){offset, frame->record.size};
     if (frame->rejection) {

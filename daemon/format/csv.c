@@ -6,7 +6,8 @@
 
 #define LONGEST_BLANK_ROW 4096
 
-/* Within quotes, the framer's `mark` is where their first line ended, or 0. */
+/* Within quotes, the framer's `mark` is where their first line ended, or 0. Its `depth` counts the
+ * row's cells of several lines. */
 enum state {
     BEFORE_HEADER,
     AT_CELL_START,
@@ -25,6 +26,8 @@ static size_t read_header(struct framer *framer, struct bytes input, bool at_end
                                                     &framer->rejection) != CSV_FOUND)
         return 0;
     framer->layout.columns = header.columns;
+    if (bytes_start_with(sample, "sep=")) /* Excel needs it to open the file again */
+        buffer_add_bytes(&framer->preamble, bytes_first(sample, bytes_find(sample, 0, '\n') + 1));
     buffer_add_bytes(&framer->preamble, header.row);
     framer->state = header.columns.delimiter ? AT_CELL_START : BEFORE_HEADER;
     framer->mark = 0;
@@ -55,6 +58,7 @@ static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
     while (framer->state != BEFORE_HEADER && junk < input.size) {
         size_t blank = measure_blank_row(&framer->layout.columns, bytes_after(input, junk), at_end);
         framer->state = AT_CELL_START;
+        framer->depth = 0;
         framer->inside = blank == 0;
         if (blank == 0 || blank == END_NOT_SEEN)
             break;
@@ -68,6 +72,29 @@ static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
 static bool may_take_back_quote(const struct framer *framer, size_t at)
 {
     return framer->mark && !framer->skipping && at <= framer->layout.reading->max_document_bytes;
+}
+
+static size_t count_tabs(struct bytes line)
+{
+    size_t tabs = 0;
+    for (size_t at = 0; (at = bytes_find(line, at, '\t')) < line.size; at++)
+        tabs++;
+    return tabs;
+}
+
+/* Without quoting, one row's text may start with a quote and a later one's end with another. Then
+ * the lines of `row`, which ends at that second quote, are all rows themselves. */
+static bool spans_tabbed_rows(struct bytes row)
+{
+    size_t tabs = count_tabs(bytes_cut(&row, '\n')), like = 0;
+    while (tabs && row.size && row.at[0] != '\t') {
+        bool is_last = !bytes_has(row, '\n');
+        size_t found = count_tabs(bytes_cut(&row, '\n'));
+        like += found > 0;
+        if (is_last || found != tabs)
+            return is_last && found <= tabs && like > 0;
+    }
+    return false;
 }
 
 /* Scans on within quotes. Returns the record's size if a stray quote settles it. */
@@ -84,7 +111,9 @@ static size_t scan_quotes(struct framer *framer, struct bytes input, bool at_end
     uint8_t next = quote + 1 < input.size ? input.at[quote + 1] : '\n';
     bool closes_well = quote < input.size &&
                        (next == framer->layout.columns.delimiter || next == '\r' || next == '\n');
-    if (next != '"' && !closes_well && may_take_back_quote(framer, quote))
+    if (next != '"' && may_take_back_quote(framer, quote) &&
+        (!closes_well || (framer->layout.columns.delimiter == '\t' && framer->depth++ == 0 &&
+                          spans_tabbed_rows(bytes_first(input, quote)))))
         return framer->mark;
     framer->scanned = LESSER(quote + 1 + (next == '"'), input.size);
     framer->state = next == '"' ? IN_QUOTES : IN_CELL;
@@ -126,7 +155,7 @@ static struct bytes read_cell(const struct layout *layout, struct cell cell,
     if (!layout->reading->encoding && ascii_prefix(text) < text.size && !utf8_is_valid(text) &&
         charset_is_likely_windows_1252(text)) {
         decoder->bodies.converted.size = 0;
-        charset_decode(&decoder->bodies.converters, NULL, text, &decoder->bodies.converted);
+        windows_1252_decode(text, &decoder->bodies.converted);
         out->size = start;
         buffer_add_bytes(out, buffer_bytes(&decoder->bodies.converted));
     }

@@ -1,6 +1,7 @@
 /* The header is the first row that names the text column. Whatever is above it is a title. */
 #include "format/csv_header.h"
 
+#include "base/utf8.h"
 #include "format/csv_cell.h"
 
 #define MOST_TITLE_ROWS 30
@@ -16,7 +17,7 @@ struct survey {
     size_t size;   /* of the row */
     size_t filled; /* cells that are not blank */
     size_t texts;  /* text fields that it names */
-    bool all_names, any_usual_name;
+    bool all_names, any_usual_name, any_number;
     bool may_go_on; /* if there is more text than was surveyed */
 };
 
@@ -54,11 +55,25 @@ static bool is_usual_name(struct bytes heading)
     return false;
 }
 
+/* Headings are read before the file's encoding is known. */
+static bool spells_in_windows_1252(struct bytes heading, const char *field)
+{
+    struct bytes name = bytes_of(field);
+    uint32_t code = 0;
+    for (size_t width; heading.size && name.size; name = bytes_after(name, width)) {
+        if (!(width = utf8_read(name, &code)) || code != windows_1252(heading.at[0]))
+            return false;
+        heading = bytes_after(heading, 1);
+    }
+    return heading.size == 0 && name.size == 0;
+}
+
 /* The first exact heading wins, and else the first in another case. */
 static void match(uint16_t *column, const char *field, struct bytes heading, uint16_t place,
                   bool *exact)
 {
-    if (*exact || numbered_column(field) != NO_COLUMN || !bytes_are_caseless(heading, field))
+    if (*exact || numbered_column(field) != NO_COLUMN ||
+        !(bytes_are_caseless(heading, field) || spells_in_windows_1252(heading, field)))
         return;
     *exact = bytes_are(heading, field);
     if (*exact || *column == NO_COLUMN)
@@ -81,6 +96,7 @@ static struct survey survey_row(const struct reading *reading, struct bytes text
         survey.filled += heading.size > 0;
         survey.may_go_on |= cell.unclosed;
         survey.all_names &= could_be_name(heading);
+        survey.any_number |= heading.size && ascii_is_digit(heading.at[0]);
         survey.any_usual_name |= is_usual_name(heading);
         match(&columns->id, reading_id_field(reading), heading, columns->count,
               &exact[MAX_TEXT_FIELDS]);
@@ -158,7 +174,7 @@ static bool reject_for_missing(const char *kind, const char *field, struct bytes
     (void)reject(
         rejection, strcmp(kind, "label") == 0 ? REJECT_NO_LABEL : REJECT_NO_TEXT,
         "there is no column \"%s\"; the first row has %s. Choose one with --%s-field, by its name "
-        "or by its number from 1",
+        "or by its number from 1; or name another --format",
         field, buffer_text(&names), kind);
     buffer_free(&names);
     return false;
@@ -181,21 +197,47 @@ static bool check_columns(const struct layout *layout, struct survey survey, str
                               rejection);
 }
 
-static bool is_header(const struct reading *reading, struct survey survey)
+static bool names_a_column(const struct reading *reading)
 {
-    bool any_named = names_its_text(reading) ||
-                     (reading->label_field && numbered_column(reading->label_field) == NO_COLUMN) ||
-                     (reading->id_field && numbered_column(reading->id_field) == NO_COLUMN);
-    return reading->header == HEADER_AUTO ? any_named || (survey.all_names && survey.any_usual_name)
-                                          : reading->header == HEADER_YES;
+    return names_its_text(reading) ||
+           (reading->label_field && numbered_column(reading->label_field) == NO_COLUMN) ||
+           (reading->id_field && numbered_column(reading->id_field) == NO_COLUMN);
+}
+
+static struct csv_header settle_header(const struct reading *reading, struct survey survey,
+                                       struct bytes row, struct bytes sample)
+{
+    bool guessed = reading->header == HEADER_AUTO && !names_a_column(reading);
+    bool is_header =
+        guessed ? survey.all_names && survey.any_usual_name : reading->header != HEADER_NO;
+    struct csv_header header = {survey.columns, bytes_first(row, is_header ? row.size : 0)};
+    header.data = (size_t)(bytes_end(header.row) - sample.at);
+    header.columns.count = is_header ? survey.columns.count : 0;
+    header.columns.header_in_doubt = guessed && survey.all_names;
+    return header;
+}
+
+/* A cell of data may read "text" too. `above` is the rows since the last blank one. */
+static bool continues_table(const struct reading *reading, struct bytes above, struct survey row)
+{
+    size_t as_wide = 0;
+    bool under_header = false;
+    while (above.size) {
+        struct survey earlier = survey_row(reading, above, row.columns.delimiter);
+        bool is_wide = earlier.filled >= GREATER(row.filled, 2);
+        as_wide += is_wide;
+        under_header |= is_wide && earlier.all_names && earlier.any_usual_name;
+        above = bytes_after(above, earlier.size);
+    }
+    return under_header || as_wide > (row.all_names && !row.any_number);
 }
 
 enum csv_finding csv_find_header(const struct layout *layout, struct bytes sample, bool complete,
                                  struct csv_header *header, struct rejection *rejection)
 {
     const struct reading *reading = layout->reading;
-    struct bytes rest = sample,
-                 shown = bytes_first(sample, 0); /* the row to list, if none will do */
+    struct bytes rest = sample, above = bytes_first(sample, 0);
+    struct bytes shown = above; /* the row to list, if none will do */
     struct survey widest = {0};
     for (size_t titles = 0; rest.size && titles <= MOST_TITLE_ROWS;) {
         struct survey survey = survey_best(reading, rest);
@@ -203,17 +245,16 @@ enum csv_finding csv_find_header(const struct layout *layout, struct bytes sampl
         if (!complete && survey.may_go_on)
             return CSV_UNDECIDED;
         rest = bytes_after(rest, survey.size);
-        if (survey.filled == 0 || bytes_start_with(row, "sep="))
+        if (survey.filled == 0 || bytes_start_with(row, "sep=")) {
+            above = bytes_first(rest, 0);
             continue;
-        if (survey.texts) {
-            bool has_header = is_header(reading, survey);
-            *header =
-                (struct csv_header){survey.columns, bytes_first(row, has_header ? row.size : 0)};
-            header->data = (size_t)(bytes_end(header->row) - sample.at);
-            header->columns.count = has_header ? survey.columns.count : 0;
+        }
+        if (survey.texts && !continues_table(reading, above, survey)) {
+            *header = settle_header(reading, survey, row, sample);
             return check_columns(layout, survey, row, rejection) ? CSV_FOUND : CSV_REJECTED;
         }
-        if (titles++ == 0 || (widest.filled < 2 && survey.filled >= 2)) {
+        above.size += row.size;
+        if (titles++ == 0 || (widest.filled < 2 && survey.filled >= 2 && !survey.texts)) {
             widest = survey;
             shown = row;
         }
@@ -226,22 +267,24 @@ enum csv_finding csv_find_header(const struct layout *layout, struct bytes sampl
                                                                               : CSV_REJECTED;
 }
 
-bool csv_is_likely(const struct reading *reading, struct bytes sample, bool alone)
+bool csv_is_likely(const struct reading *reading, struct bytes sample, bool piped)
 {
-    for (size_t row = 0; row <= (alone ? 0 : MOST_TITLE_ROWS) && sample.size; row++) {
+    struct bytes above = bytes_first(sample, 0);
+    for (size_t row = 0; row <= MOST_TITLE_ROWS && sample.size; row++) {
         struct survey survey = survey_best(reading, sample);
-        if (survey.filled >= 2 && survey.all_names) {
-            size_t like = count_like_rows(reading, sample, survey);
+        struct bytes below = bytes_after(sample, survey.size);
+        uint8_t delimiter = survey.columns.delimiter;
+        size_t like = survey.filled >= 2 ? count_like_rows(reading, sample, survey) : 0;
+        if (row == 0 && !piped && like == ROWS_COMPARED && (survey.all_names || delimiter == '\t'))
+            return true;
+        if (survey.filled >= 2 && survey.all_names && !continues_table(reading, above, survey)) {
             bool named = survey.texts && names_its_text(reading);
-            bool few_rows =
-                survey_row(reading, bytes_after(sample, survey.size), survey.columns.delimiter)
-                    .size == sample.size - survey.size;
-            if (named                   ? alone || like > 0 || (row == 0 && few_rows)
-                : survey.any_usual_name ? like > 0
-                                        : row == 0 && like == ROWS_COMPARED)
+            bool few_rows = piped || survey_row(reading, below, delimiter).size == below.size;
+            if (((named || survey.any_usual_name) && like > 0) || (named && row == 0 && few_rows))
                 return true;
         }
-        sample = bytes_after(sample, survey.size);
+        above.size += survey.size;
+        sample = below;
     }
     return false;
 }

@@ -21,6 +21,6 @@ enum csv_finding {
 enum csv_finding csv_find_header(const struct layout *layout, struct bytes sample, bool complete,
                                  struct csv_header *header, struct rejection *rejection);
 
-/* Whether text that nobody has called CSV is a table with a header. `alone`: with only its first
- * line to go by. */
-bool csv_is_likely(const struct reading *reading, struct bytes sample, bool alone);
+/* Whether text that nobody has called CSV is a table. What is `piped` must have a header, and may
+ * so far have nothing else. */
+bool csv_is_likely(const struct reading *reading, struct bytes sample, bool piped);

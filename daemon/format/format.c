@@ -137,6 +137,12 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
 {
     *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
     decoder->text.size = decoder->label.size = decoder->scratch.size = 0;
+    decoder->bodies.converters.was_converted = layout->reading->encoding != NULL;
+    if (layout->may_be_windows && !utf8_is_valid(record)) {
+        decoder->record.size = 0;
+        windows_1252_decode(record, &decoder->record);
+        record = buffer_bytes(&decoder->record);
+    }
     if (!layout->format->decode(layout, record, decoder, document))
         return false;
     return !layout->reading->want_label || settle_label(layout, decoder, document);
@@ -144,6 +150,7 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
 
 void decoder_reset(struct decoder *decoder, size_t keep)
 {
+    buffer_reset(&decoder->record, keep);
     buffer_reset(&decoder->text, keep);
     buffer_reset(&decoder->id, keep);
     buffer_reset(&decoder->label, keep);

@@ -49,6 +49,7 @@ struct columns {
     uint8_t delimiter;
     uint16_t count; /* in the header; 0 without one */
     uint16_t id, label, texts[MAX_TEXT_FIELDS];
+    bool header_in_doubt;
 };
 
 /* All that decoding needs to know of a stream. It is settled before the first record. */
@@ -59,6 +60,7 @@ struct layout {
     const char *label;      /* of every document, if the user gave one */
     const char *folder;     /* the label of documents that have none */
     struct columns columns; /* of CSV */
+    bool may_be_windows;    /* from here on, a record that is no UTF-8 is Windows-1252 */
 };
 
 struct document {
@@ -66,13 +68,14 @@ struct document {
     struct bytes label; /* only if it was wanted */
     struct bytes text;  /* followed by KERNEL_PADDING */
     enum text_syntax syntax;
+    unsigned absent; /* a bit for each text field that it lacks */
 };
 
 /* Working space for one thread. A document points into this or into its record. */
 struct decoder {
     const struct cpu_kernel *kernel;
     bool verbatim; /* the text will be shown, so gaps must stay as they were written */
-    struct buffer text, id, label, scratch;
+    struct buffer record, text, id, label, scratch;
     struct body_reader bodies;
     struct rejection rejection;
 };

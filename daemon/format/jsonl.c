@@ -217,13 +217,16 @@ static bool reject_for_missing(struct bytes record, const struct json_field *fie
 
 /* Some of several text fields may be absent. False if all are. */
 static bool join_texts(const struct json_field *fields, size_t count, struct buffer *out,
-                       struct bytes *text)
+                       struct document *document)
 {
+    struct bytes *text = &document->text;
     bool found = false;
     out->size = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!is_string(fields[i].raw))
+        if (!is_string(fields[i].raw)) {
+            document->absent |= 1U << i;
             continue;
+        }
         if (found) {
             if (out->size == 0)
                 buffer_add_bytes(out, *text);
@@ -247,7 +250,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     if (!valid)
         return false;
     if (!join_texts(fields + FIRST_TEXT_FIELD, count - FIRST_TEXT_FIELD, &decoder->scratch,
-                    &document->text))
+                    document))
         return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
     if (!layout->reading->want_label || layout->label)
         return true;

@@ -28,19 +28,40 @@ size_t mail_count_known_fields(struct bytes text)
     return count;
 }
 
-/* Not every writer escapes "From " in a body, so the line must also have a time, such as 9:05:59,
- * or a header after it. */
+bool mail_has_body(struct bytes text)
+{
+    struct bytes rest = text;
+    for (struct field field; header_next(&rest, &field);)
+        text = rest;
+    return rest.size < text.size;
+}
+
+/* A month, and later a time such as 9:05:59. */
+static bool has_date(struct bytes line)
+{
+    static const char months[] = " Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ";
+    bool after_month = false;
+    while (line.size) {
+        struct bytes word = bytes_cut(&line, ' ');
+        size_t colon = bytes_find(word, 0, ':');
+        if (after_month && colon + 4 < word.size && ascii_is_digit(word.at[0]) &&
+            word.at[colon + 3] == ':')
+            return true;
+        after_month |= word.size == 3 && memmem(months, sizeof months, word.at, word.size);
+    }
+    return false;
+}
+
+/* Not every writer escapes "From " in a body, so the line must also have a sender and a date, or a
+ * header after it. */
 bool mbox_is_separator(struct bytes text)
 {
     text = bytes_first(text, SEPARATOR_BYTES);
     struct bytes line = bytes_cut(&text, '\n');
     if (!bytes_start_with(line, "From ") || header_name_size(line))
         return false;
-    for (size_t at = 5; (at = bytes_find(line, at, ':')) + 4 < line.size; at++)
-        if (ascii_is_digit(line.at[at - 1]) && ascii_is_digit(line.at[at + 1]) &&
-            line.at[at + 3] == ':')
-            return true;
-    return header_name_size(text) && mail_count_known_fields(text) > 0;
+    return has_date(bytes_after(line, bytes_find(line, 5, ' '))) ||
+           (header_name_size(text) && mail_count_known_fields(text) > 0);
 }
 
 static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
@@ -71,9 +92,10 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
                    struct document *document)
 {
     struct bytes id = {0};
-    bool read = is_text(bytes_first(record, 64), &decoder->rejection) &&
-                mime_read(&decoder->bodies, record, layout->reading->max_document_bytes,
-                          &decoder->text, &id, &decoder->rejection);
+    bool read =
+        (header_name_size(record) || is_text(bytes_first(record, 64), &decoder->rejection)) &&
+        mime_read(&decoder->bodies, record, layout->reading->max_document_bytes, &decoder->text,
+                  &id, &decoder->rejection);
     if (id.size)
         document_set_id(document, decoder, id);
     else if (layout->format == &mail_format)

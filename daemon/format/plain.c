@@ -108,6 +108,7 @@ static bool decode_page(const struct layout *layout, struct bytes record, struct
 {
     whole_set_id(layout, decoder, document);
     bool read =
+        (charset_of_wide_text(record) || is_text(record, &decoder->rejection)) &&
         body_read(&decoder->bodies, MEDIA_HTML, NULL, record, &decoder->text, &decoder->rejection);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     return read;

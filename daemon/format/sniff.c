@@ -64,7 +64,8 @@ static const struct format *format_by_content(const struct framer *framer, struc
         return &trec_format;
     if (fasttext_find_label(line) < line.size)
         return &fasttext_format;
-    return mail_count_known_fields(content) >= 2 ? &mail_format : NULL;
+    size_t least_fields = framer->origin == ORIGIN_FILE && mail_has_body(content) ? 1 : 2;
+    return mail_count_known_fields(content) >= least_fields ? &mail_format : NULL;
 }
 
 /* A title or a comment may stand above the records. */
@@ -80,7 +81,9 @@ static bool goes_on_as_json_lines(struct bytes content)
     return records >= 2 && records + 1 >= lines;
 }
 
-static const struct format *choose(const struct framer *framer, struct bytes sample)
+/* A pipe's table is judged by all that has `arrived`, since a header shows only by its rows. */
+static const struct format *choose(const struct framer *framer, struct bytes sample,
+                                   struct bytes arrived)
 {
     const struct reading *reading = framer->layout.reading;
     struct bytes content = bytes_trim_start(sample);
@@ -96,7 +99,7 @@ static const struct format *choose(const struct framer *framer, struct bytes sam
         return &trec_format;
     bool has_columns = reading->text_fields.count || reading->delimiter || reading->header;
     if (framer->origin != ORIGIN_SOCKET &&
-        (has_columns || csv_is_likely(reading, content, is_live(framer))))
+        (has_columns || csv_is_likely(reading, bytes_trim_start(arrived), is_live(framer))))
         return &csv_format;
     return NULL;
 }
@@ -124,7 +127,7 @@ bool sniff(struct framer *framer, struct bytes start, bool at_end)
         complete |= cut_live_sample(framer, &sample);
     if (!complete)
         return false;
-    if (!(framer->layout.format = choose(framer, sample))) {
+    if (!(framer->layout.format = choose(framer, sample, bytes_first(start, SAMPLE_BYTES)))) {
         framer->layout.format = framer->origin == ORIGIN_FILE ? &text_format : &lines_format;
         is_text(sample, &framer->rejection);
     }

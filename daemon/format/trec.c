@@ -182,12 +182,14 @@ static bool gather_text_fields(const struct text_list *fields, struct bytes body
     decoder->text.size = 0;
     for (size_t i = 0; i < fields->count; i++) {
         struct element element = {bytes_first(body, 0), body};
+        size_t before = decoder->text.size;
         while ((element = find_element(bytes_between(bytes_end(element.whole), bytes_end(body)),
                                        fields->items[i]))
                    .whole.size) {
             buffer_add_bytes(&decoder->text, element.whole);
             buffer_add_byte(&decoder->text, '\n');
         }
+        document->absent |= (unsigned)(decoder->text.size == before) << i;
     }
     document->text = buffer_bytes(&decoder->text);
     return document->text.size || reject(&decoder->rejection, REJECT_NO_TEXT,

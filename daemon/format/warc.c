@@ -113,7 +113,8 @@ static size_t find_end_of_damage(struct framer *framer, struct bytes input, bool
         return END_NOT_SEEN;
     }
     (void)reject(&framer->rejection, REJECT_MALFORMED,
-                 "expected a WARC record with a Content-Length");
+                 "expected a WARC record with a Content-Length; if that of the record before is "
+                 "wrong, documents may have been lost");
     return LESSER(next + 1, input.size);
 }
 

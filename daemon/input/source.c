@@ -187,8 +187,10 @@ static bool guess_charset(struct source *source)
     }
     source->must_guess = false;
     source->may_guess = NULL;
-    if ((source->guessed = charset_is_likely_windows_1252(bytes_first(unread(ahead), AHEAD_BYTES))))
-        start_converting(source, charset_named(bytes_of(CHARSET_WESTERN)));
+    struct bytes sample = bytes_first(unread(ahead), AHEAD_BYTES);
+    source->guess = charset_is_likely_windows_1252(sample) ? GUESS_WINDOWS
+                    : charset_is_far_from_utf8(sample)     ? GUESS_UNKNOWN
+                                                           : GUESS_UTF8;
     return true;
 }
 
@@ -246,6 +248,13 @@ size_t source_read(struct source *source, uint8_t *to, size_t size)
     got = bytes_after(got, strlen(UTF8_BYTE_ORDER_MARK));
     memmove(to, got.at, got.size);
     return got.size;
+}
+
+const char *source_guess_warning(const struct source *source)
+{
+    return source->guess == GUESS_WINDOWS
+               ? "is not UTF-8, and was read as Windows-1252; --encoding names another"
+               : "is not UTF-8, so words were lost; name its encoding with --encoding";
 }
 
 void source_free(struct source *source)

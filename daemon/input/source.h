@@ -13,6 +13,13 @@ enum source_state {
     SOURCE_DAMAGED, /* the rest cannot be read */
 };
 
+/* A guess changes no byte, because a file may mix encodings: each record is judged in its turn. */
+enum charset_guess {
+    GUESS_UTF8,
+    GUESS_WINDOWS,
+    GUESS_UNKNOWN
+};
+
 /* Bytes that one layer has read and not yet passed on. */
 struct read_ahead {
     struct buffer bytes;
@@ -39,7 +46,8 @@ struct source {
     uint64_t bytes_given;
 
     enum packing packing;
-    bool has_mark, must_guess, guessed, ends_lines_with_cr;
+    enum charset_guess guess;
+    bool has_mark, must_guess, ends_lines_with_cr;
     struct unpacker *unpacker;
     iconv_t converter;
     struct read_ahead packed, encoded;
@@ -56,5 +64,8 @@ static inline bool source_is_busy(const struct source *source)
 {
     return source->packed.has_more || source->encoded.has_more;
 }
+
+/* What to say after the input's name, unless the guess is UTF-8. */
+const char *source_guess_warning(const struct source *source);
 
 void source_free(struct source *source);

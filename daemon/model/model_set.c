@@ -119,17 +119,16 @@ static bool add_classifier(struct model_set *set, const char *spec, struct error
 /* Gives a table to the model at `first`, and to those after it that can share one. */
 static void add_table(struct model_set *set, size_t first)
 {
-    struct classifier *group[MAX_MODELS];
-    const struct model *models[MAX_MODELS];
-    size_t count = 0;
-    for (size_t i = first; i < set->count; i++) {
+    struct classifier *lead = &set->classifiers[first], *group[MAX_MODELS] = {lead};
+    const struct model *models[MAX_MODELS] = {lead->model};
+    size_t count = 1;
+    for (size_t i = first + 1; i < set->count; i++) {
         group[count] = &set->classifiers[i];
         models[count] = group[count]->model;
-        count +=
-            i == first || (!group[count]->totals_offset && fusion_is_worthwhile(models, count + 1));
+        if (!group[count]->totals_offset && fusion_is_worthwhile(models, count + 1))
+            count++;
     }
     struct fusion *fusion = &set->fusions[set->table_count];
-    struct classifier *lead = &set->classifiers[first];
     bool fused = count > 1 && fusion_build(fusion, models, count);
     lead->totals_offset = set->totals_length;
     /* A term list has no column for its number of terms, and never reads the cell before its sum.

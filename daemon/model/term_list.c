@@ -13,13 +13,13 @@
 /* What only the whole file can tell. */
 struct dialect {
     uint8_t separator;
-    bool decimal_comma;
+    bool has_tabs, has_weights, decimal_comma;
 };
 
 struct compiler {
     struct term_list *list;
     struct dialect dialect;
-    size_t line, repeats;
+    size_t line, lines_read, repeats;
     struct normaliser normaliser;
     struct key_map seen;
     struct term_set terms;
@@ -86,32 +86,46 @@ static struct bytes split(struct bytes line, uint8_t separator, struct bytes *we
     *weight = bytes_after(line, at + 1);
     if (separator == '\t')
         *weight = bytes_trim(*weight);
-    *weight = bytes_trim(bytes_cut(weight, separator == ';' ? ';' : '\t'));
+    /* 1,5 is kept whole, to be refused: it may be one number or two columns. */
+    bool whole = separator == ',' && !isnan(parse_weight(*weight));
+    from = bytes_start_with(*weight, "\"") ? bytes_find(*weight, 1, '"') : 0;
+    *weight =
+        bytes_trim(whole ? *weight : bytes_first(*weight, bytes_find(*weight, from, separator)));
     if (bytes_start_with(*weight, "# "))
         weight->size = 0;
     return bytes_first(line, at);
 }
 
-/* Whether the separator is followed by a weight wherever it occurs, and occurs in most lines. */
+struct census {
+    size_t lines, separated, weighted;
+};
+
+static struct census count_lines(struct bytes text, uint8_t separator)
+{
+    struct census census = {0};
+    size_t number = 0;
+    for (struct bytes line, weight; next_line(&text, &line, &number); census.lines++) {
+        split(line, separator, &weight);
+        census.separated += bytes_has(line, separator);
+        census.weighted += !isnan(parse_weight(weight));
+    }
+    return census;
+}
+
 static bool separates_weights(struct bytes text, uint8_t separator)
 {
-    size_t number = 0, lines = 0, weights = 0;
-    for (struct bytes line, weight; next_line(&text, &line, &number); lines++) {
-        split(line, separator, &weight);
-        if (weight.size && isnan(parse_weight(weight)) && !is_heading(weight))
-            return false;
-        weights += bytes_has(line, separator);
-    }
-    return weights > lines / 2;
+    struct census census = count_lines(text, separator);
+    return census.separated > census.lines / 2 && 2 * census.weighted >= census.separated;
 }
 
 static struct dialect find_dialect(struct bytes text)
 {
-    struct dialect dialect = {'\t', false};
-    if (!bytes_has(text, '\t'))
+    struct dialect dialect = {'\t', .has_tabs = count_lines(text, '\t').separated > 0};
+    if (!dialect.has_tabs)
         dialect.separator = separates_weights(text, ';')   ? ';'
                             : separates_weights(text, ',') ? ','
                                                            : '\t';
+    dialect.has_weights = count_lines(text, dialect.separator).weighted > 0;
     size_t number = 0;
     for (struct bytes line, weight; next_line(&text, &line, &number);) {
         split(line, dialect.separator, &weight);
@@ -120,20 +134,26 @@ static struct dialect find_dialect(struct bytes text)
     return dialect;
 }
 
-static void warn_of_spaced_weights(const struct term_list *list)
+/* In a list that was read as terms alone. */
+static void warn_of_unread_weights(const struct term_list *list)
 {
-    struct bytes text = list->text, line;
-    size_t number = 0;
-    if (bytes_has(text, '\t'))
-        return;
-    while (next_line(&text, &line, &number)) {
+    struct bytes text = list->text, line, weight;
+    bool all_end_in_numbers = true;
+    for (size_t number = 0; next_line(&text, &line, &number);) {
+        split(line, bytes_has(line, ';') ? ';' : ',', &weight);
+        if (!isnan(parse_weight(weight)) && (weight.size != 3 || bytes_has(weight, '.'))) {
+            log_warning(
+                "%s:%zu: all of \"%.*s\" is a term; if it has a weight, put a tab before that",
+                list->name, number, BYTES_SHOWN(line));
+            return;
+        }
         line = bytes_trim(line);
         const uint8_t *space = memrchr(line.at, ' ', line.size);
-        if (!space || isnan(parse_weight(bytes_between(space, bytes_end(line)))))
-            return;
+        all_end_in_numbers &= space && !isnan(parse_weight(bytes_between(space, bytes_end(line))));
     }
-    log_warning("%s: every term ends in a number; if those are weights, put a tab before them",
-                list->name);
+    if (all_end_in_numbers)
+        log_warning("%s: every term ends in a number; if those are weights, put a tab before them",
+                    list->name);
 }
 
 static const char *why_unusable(struct bytes spelling, uint32_t tokens)
@@ -177,8 +197,18 @@ static bool read_line(struct compiler *compiler, struct bytes line, struct error
 {
     struct bytes field, term = split(line, compiler->dialect.separator, &field);
     double weight = field.size ? parse_weight(field) : 1;
+    bool is_first = compiler->lines_read++ == 0;
     if (compiler->terms.count == 0 && is_heading(field))
         return true;
+    if (is_first && isnan(weight) && compiler->dialect.has_weights) {
+        log_warning("%s:%zu: \"%.*s\" is no weight, so the line was taken for a heading",
+                    compiler->list->name, compiler->line, BYTES_SHOWN(field));
+        return true;
+    }
+    if (compiler->dialect.separator == ',' && bytes_has(field, ',') && field.at[0] != '"')
+        return fail(error,
+                    "\"%.*s\" could be one weight or two columns; separate columns with tabs",
+                    BYTES_SHOWN(field));
     if (isnan(weight))
         return fail(error, "the weight is \"%.*s\"; expected a number, as in term<TAB>2.5",
                     BYTES_SHOWN(field));
@@ -254,8 +284,8 @@ bool term_list_compile(struct term_list *list, struct container *container, stru
                fail_within(error, "%s:%zu", list->name, compiler.line);
     key_map_free(&compiler.seen);
     good = good && (build(&compiler, container, error) || fail_within(error, "%s", list->name));
-    if (good)
-        warn_of_spaced_weights(list);
+    if (good && !compiler.dialect.has_tabs && compiler.dialect.separator == '\t')
+        warn_of_unread_weights(list);
     if (list->skipped > MAX_WARNINGS || compiler.repeats > MAX_WARNINGS)
         log_warning("%s: in all, %zu terms were left out and %zu repeated", list->name,
                     list->skipped, compiler.repeats);

@@ -71,11 +71,12 @@ struct verdict verdict_decide(const struct classifier *classifier, const int64_t
     struct label_scores all;
     verdict_score_labels(classifier, totals, &all);
     int target = classifier->target, label = best_label(all.scores, model->label_count, target);
-    assert(target < (int)model->label_count && label < (int)model->label_count);
     int subject = target == NO_LABEL ? label : target;
-    if (target != NO_LABEL && all.probabilities[target] > classifier->threshold)
-        label = target;
+    /* NOLINTBEGIN(clang-analyzer-core.*): it cannot tell that a target is one of the labels */
+    if (all.probabilities[subject] > classifier->threshold)
+        label = subject;
     if (own[0] == 0 || all.probabilities[label] < classifier->min_probability)
         label = NO_LABEL;
+    /* NOLINTEND(clang-analyzer-core.*) */
     return (struct verdict){label, subject, all.scores[subject], all.probabilities[subject]};
 }

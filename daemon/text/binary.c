@@ -34,14 +34,14 @@ static const struct {
 /* clang-format on */
 
 /* Real text may hold a stray control character, but random bytes are a tenth controls. */
-static bool is_full_of_controls(struct bytes sample)
+static bool is_full_of_controls(struct bytes sample, size_t least)
 {
     const uint32_t usual =
         0x1fU << '\t' | 3U << 0x0e | 1U << '\033'; /* space, and ISO 2022's shifts */
     size_t controls = 0;
     for (size_t i = 0; i < sample.size; i++)
         controls += sample.at[i] < ' ' && !(usual >> sample.at[i] & 1);
-    return controls >= 4 && controls > sample.size / 20;
+    return controls >= least && controls > sample.size / 20;
 }
 
 bool is_text(struct bytes start, struct rejection *rejection)
@@ -51,6 +51,11 @@ bool is_text(struct bytes start, struct rejection *rejection)
         if (bytes_equal(bytes_first(start, magic.size), magic))
             return reject(rejection, REJECT_NOT_TEXT, "this is %s, not text", binary_kinds[i].kind);
     }
-    return !is_full_of_controls(bytes_first(start, JUDGED_BYTES)) ||
+    return !is_full_of_controls(bytes_first(start, JUDGED_BYTES), 4) ||
            reject(rejection, REJECT_NOT_TEXT, "this is binary data, not text");
+}
+
+bool is_text_as_claimed(struct bytes body, struct rejection *rejection)
+{
+    return is_text(body, rejection) || !is_full_of_controls(body, 16);
 }

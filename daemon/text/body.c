@@ -95,7 +95,7 @@ bool body_read(struct body_reader *reader, enum media media, const char *charset
                struct buffer *out, struct rejection *rejection)
 {
     charset = settle_charset(media, charset, body);
-    if ((!charset || charset_unit(charset) == 1) && !is_text(body, rejection))
+    if ((!charset || charset_unit(charset) == 1) && !is_text_as_claimed(body, rejection))
         return false;
     if (media == MEDIA_PLAIN) {
         charset_decode(&reader->converters, charset, body, out);

@@ -128,7 +128,7 @@ void converters_free(struct converters *converters)
     *converters = (struct converters){0};
 }
 
-static void decode_by_guess(struct bytes text, struct buffer *out)
+void charset_decode_by_guess(struct bytes text, struct buffer *out)
 {
     while (text.size) {
         size_t valid = utf8_valid_prefix(text);
@@ -146,9 +146,11 @@ void charset_decode(struct converters *converters, const char *charset, struct b
         charset = charset_of_wide_text(text);
     bool trusted =
         charset && strcmp(charset, "UTF-8") != 0 && strcmp(charset, CHARSET_WESTERN) != 0;
+    trusted &=
+        !(converters->was_converted && ascii_prefix(text) < text.size && utf8_is_valid(text));
     iconv_t state = trusted ? converter_for(converters, charset) : NULL;
     if (!state) {
-        decode_by_guess(text, out);
+        charset_decode_by_guess(text, out);
         return;
     }
     for (size_t before = 0; text.size && text.size != before;) {
@@ -189,18 +191,45 @@ static bool is_usual_in_windows_1252(uint8_t before, uint8_t byte, uint8_t after
     return byte < 0xfe && !(capital && before >= 'a' && before <= 'z');
 }
 
+/* Western words make valid UTF-8 by chance, as "Fuß“" does, but not with the lead bytes that
+ * Western text has in UTF-8. */
 bool charset_is_likely_windows_1252(struct bytes text)
 {
-    size_t stray = 0, odd = 0;
-    for (size_t i = 0; i < text.size; i++) {
+    size_t high = 0, odd = 0, invalid = 0, valid = 0;
+    for (size_t i = 0, character_end = 0; i < text.size; i++) {
         uint32_t code;
         uint8_t byte = text.at[i];
-        bool valid = byte >= 0x80 && utf8_read(bytes_after(text, i), &code);
-        stray += byte >= 0x80;
-        odd += valid || !is_usual_in_windows_1252(i ? text.at[i - 1] : ' ', byte,
-                                                  i + 1 < text.size ? text.at[i + 1] : ' ');
+        size_t width = byte >= 0x80 ? utf8_read(bytes_after(text, i), &code) : 0;
+        character_end = width ? i + width : character_end;
+        high += byte >= 0x80;
+        valid += width > 0;
+        invalid += byte >= 0x80 && i >= character_end;
+        odd += (width && (byte <= 0xc3 || byte == 0xe2)) ||
+               !is_usual_in_windows_1252(i ? text.at[i - 1] : ' ', byte,
+                                         i + 1 < text.size ? text.at[i + 1] : ' ');
     }
-    return stray > 0 && odd <= stray / 50;
+    return invalid > 0 && valid <= invalid && odd <= high / 50;
+}
+
+bool charset_is_far_from_utf8(struct bytes text)
+{
+    size_t high = 0, invalid = 0;
+    for (size_t i = 0; i < text.size; i++)
+        high += text.at[i] >= 0x80;
+    for (size_t valid; (valid = utf8_valid_prefix(text)) < text.size; invalid++)
+        text = bytes_after(text, valid + 1);
+    return invalid >= 4 && invalid > high / 5;
+}
+
+void windows_1252_decode(struct bytes text, struct buffer *out)
+{
+    while (text.size) {
+        size_t ascii = ascii_prefix(text);
+        buffer_add(out, text.at, ascii);
+        if (ascii < text.size)
+            utf8_add(out, windows_1252(text.at[ascii]));
+        text = bytes_after(text, ascii + 1);
+    }
 }
 
 uint32_t windows_1252(uint8_t byte)

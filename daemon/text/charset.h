@@ -19,13 +19,16 @@ struct converters {
         iconv_t state;
     } kept[KEPT_CONVERTERS];
     size_t next;
+    bool was_converted; /* the whole input was, so its labels may be out of date */
 };
 
 void converters_free(struct converters *converters);
 
-/* Appends `text` as UTF-8. `charset` is from charset_named. If it is NULL, or one of those that are
- * often claimed falsely (ASCII, Latin-1, UTF-8), what is valid UTF-8 is kept and the other bytes
- * are read as Windows-1252. */
+/* Appends `text` as UTF-8: what is valid is kept, and the other bytes are read as Windows-1252. */
+void charset_decode_by_guess(struct bytes text, struct buffer *out);
+
+/* Appends `text` as UTF-8. `charset` is from charset_named. It guesses if that is NULL, or one of
+ * those that are often claimed falsely: ASCII, Latin-1 and UTF-8. */
 void charset_decode(struct converters *converters, const char *charset, struct bytes text,
                     struct buffer *out);
 
@@ -44,6 +47,11 @@ const char *charset_of_wide_text(struct bytes start);
 
 /* Whether the bytes beyond ASCII are Western words and punctuation, rather than damaged UTF-8. */
 bool charset_is_likely_windows_1252(struct bytes text);
+
+/* Whether the text is in some other encoding, rather than a little damaged. */
+bool charset_is_far_from_utf8(struct bytes text);
+
+void windows_1252_decode(struct bytes text, struct buffer *out);
 
 /* The code point of a byte. The five that Windows leaves out stay controls. */
 uint32_t windows_1252(uint8_t byte);

@@ -2,6 +2,7 @@
  * if the bytes bear it out. */
 #include "text/http.h"
 
+#include "base/utf8.h"
 #include "text/binary.h"
 #include "text/header.h"
 #include "text/unpack.h"
@@ -38,6 +39,12 @@ static enum packing packing_for(struct bytes coding, struct bytes body)
     return has_header ? PACKING_ZLIB : PACKING_DEFLATE;
 }
 
+static bool was_stored_decoded(struct bytes body)
+{
+    return is_text(body, &(struct rejection){0}) &&
+           (utf8_is_valid(body) || body_is_html(body) || charset_is_likely_windows_1252(body));
+}
+
 bool http_read_body(struct body_reader *reader, struct bytes type, struct bytes body,
                     struct buffer *out, struct rejection *rejection)
 {
@@ -45,6 +52,8 @@ bool http_read_body(struct body_reader *reader, struct bytes type, struct bytes 
     if (media == MEDIA_OTHER)
         return reject(rejection, REJECT_NOT_TEXT, "this is %.*s, not text",
                       BYTES_SHOWN(header_token(type)));
+    if (type.size == 0 && !charset_of_wide_text(body) && !is_text(body, rejection))
+        return false;
     return body_read(reader, media, charset_named(header_parameter(type, "charset")), body, out,
                      rejection);
 }
@@ -74,8 +83,7 @@ bool http_read(struct body_reader *reader, struct bytes message, size_t limit, s
     if (packing && unpack_all(packing, message, limit, &unpacked, rejection))
         message = buffer_bytes(&unpacked);
     else if (packing)
-        good = rejection->code == REJECT_MALFORMED && !packing_of(message) &&
-               is_text(message, &(struct rejection){0});
+        good = rejection->code != REJECT_TOO_LARGE && was_stored_decoded(message);
     good = good && http_read_body(reader, type, message, out, rejection);
     buffer_free(&unpacked);
     return good;

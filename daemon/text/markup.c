@@ -40,11 +40,12 @@ static size_t skip_unseen(struct bytes tag, bool *comments_close)
         return *comments_close ? end : 0;
     }
     for (size_t i = 0; tag.size > 1 && i < COUNT_OF(unseen); i++) {
-        if (byte_lower(tag.at[1]) != unseen[i][0] ||
+        if (byte_lower(tag.at[1]) != (uint8_t)unseen[i][0] ||
             !starts_with_name(bytes_after(tag, 1), unseen[i]))
             continue;
         size_t at = bytes_find(tag, 0, '>');
-        if (tag.at[at - 1] == '/') /* XHTML's empty element */
+        bool after_bare_value = memchr(tag.at, '=', at) && !strchr("\"' ", tag.at[at - 2]);
+        if (tag.at[at - 1] == '/' && !after_bare_value) /* XHTML's empty element */
             return 0;
         while ((at = bytes_search(tag, at, "</")) < tag.size &&
                !starts_with_name(bytes_after(tag, at + 2), unseen[i]))

@@ -143,6 +143,7 @@ bool unpack_all(enum packing packing, struct bytes in, size_t limit, struct buff
         out->size += made;
     }
     good |= unpacker->ended_one; /* servers append junk */
+    good = good && (out->size > start || unpacker_may_end(unpacker, rejection));
     unpacker_free(unpacker);
     return good && (out->size - start <= limit ||
                     reject(rejection, REJECT_TOO_LARGE,

@@ -33,6 +33,6 @@ bool unpacker_step(struct unpacker *unpacker, struct bytes *in, uint8_t *out, si
 bool unpacker_may_end(const struct unpacker *unpacker, struct rejection *rejection);
 
 /* Appends all of `in`, unpacked, unless that is more than `limit`. Data that is cut short gives
- * what there is of it. */
+ * what there is of it, and fails only if that is nothing. */
 bool unpack_all(enum packing packing, struct bytes in, size_t limit, struct buffer *out,
                 struct rejection *rejection);

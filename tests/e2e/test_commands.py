@@ -146,6 +146,7 @@ def test_several_models_each_have_a_result(digits, compile_list):
         "\ufeffTerm\tWeight\r\nWire-Transfer\t1,5\r\nfund\t1",
         "wire transfer;1,5\nfund;1\n",
         '"wire, transfer",1.5\nfund,1\n',
+        '# term\tweight\nphrase,points,note\nwire transfer,"1,5",x\nfund,1,y\n',
     ],
 )
 def test_term_lists_as_people_save_them(compile_list, terms):
@@ -158,6 +159,9 @@ def test_term_lists_as_people_save_them(compile_list, terms):
     "terms, status, message",
     [
         ("a\t1\nb\theavy\n", 2, 'terms.tsv:2: the weight is "heavy"'),
+        ("a,1\nb,heavy\nc,2\n", 2, 'terms.tsv:2: the weight is "heavy"'),
+        ("a,1,5\n", 2, "one weight or two columns"),
+        ("a\nb,5\nc\n", 0, "put a tab"),
         ("a\t1,500\n", 2, "decimals or thousands"),
         ("a\t1e30\n", 2, "expected at most"),
         ("# nothing\n", 2, "no terms"),

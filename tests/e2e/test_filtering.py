@@ -14,6 +14,7 @@ SEPARATOR = b"From a Thu Aug 15 18:54:20 2002\n"
 FILES = {
     "jsonl": (b"", b'  {"text" : "%s caf\\u00e9s",  "n": 1.50}\r\n'),
     "csv": (b"\xef\xbb\xbfid;Text\r\n", b'7;"%s;\n""x"""\r\n'),
+    "excel": (b"sep=;\nid;text\n", b"7;%s\n"),
     "windows-1252": (b"text,id\n", b"%s na\xefve,7\n"),
     "trec": (b"", b"<doc n=1>\n%s\n</doc>\n"),
     "fasttext": (b"", b"__label__x  %s\n"),
@@ -95,6 +96,8 @@ def test_annotating_leaves_the_other_bytes_alone(digits):
         b'{"scores": {"model":"digits","label":"nomatch","score":0}, "text": "two"}\n'
     )
     assert "document 2: invalid JSON" in done.stderr
+    assert 'own field "scores"' in done.stderr
+    assert "overwrite the text" in run("classify", "--annotate", "text", status=2).stderr
     assert "only into JSON" in run("classify", "--annotate", "x", stdin=b"one\n", status=2).stderr
 
 
@@ -104,6 +107,7 @@ def test_shards_are_written_alike_and_only_once(digits, write, tmp_path):
     write("in/sub/b.jsonl.zst", zstd(lines))
     write("in/none.jsonl", b'{"text":"two"}\n')
     write("in/cut.jsonl.gz", gzip.compress(lines)[:-20])
+    write("in/misnamed.jsonl", b'{"body":"one"}\n')
     out = tmp_path / "out"
     command = ["classify", "-m", digits, "--keep", "match", "--output-dir", out, tmp_path / "in"]
     assert "cut.jsonl.gz could not be read to its end" in run(*command, status=1).stderr
@@ -118,8 +122,9 @@ def test_shards_are_written_alike_and_only_once(digits, write, tmp_path):
     assert (out / "none.jsonl").read_bytes() == b""
 
     write("in/cut.jsonl.gz", gzip.compress(lines))
+    write("in/misnamed.jsonl", b'{"text":"one"}\n')
     write("out/none.jsonl", "untouched")
-    assert "skipped 3 of 4" in run(*command).stderr
+    assert "skipped 3 of 5" in run(*command).stderr
     assert outcomes(events("classify", "-m", digits, out / "cut.jsonl.gz")) == [1] * 20000
     assert (out / "none.jsonl").read_text() == "untouched"
 

@@ -160,7 +160,9 @@ def test_a_bad_row_costs_only_itself(digits, write):
     "name, contents, message",
     [
         ("in", "id,body\n1,one\n", 'no column "text"; the first row has "id", "body"'),
+        ("in", "id,type,content\n1,image,a\n3,text,one\n4,text,ten\n", 'no column "text"'),
         ("in.csv", "ham,one\n", "by its number"),
+        ("in", "ham\tone and ten, and then a hundred more.\n" * 6, "by its number"),
         ("in.csv", "id,text\n", "no document found"),
         ("in", "<?xml version='1.0'?>\n<item>one</item>", "--doc-tag"),
         ("in", 'Export\n{"text":"one"}\n{"text":"ten"}\n', "invalid JSON"),
@@ -172,6 +174,51 @@ def test_a_misread_is_never_silent(write, name, contents, message):
     assert message in run("classify", write(name, contents), status=1).stderr
 
 
+@pytest.mark.parametrize(
+    "contents, flags, message",
+    [
+        ("id,text\n1,中文的文本分类很有用\n".encode("gbk"), [], "--encoding"),
+        ("kind,words\na,one\n", ["--text-field", 2], "--header"),
+        ('{"a":"one"}\n', ["--text-field", "a", "--text-field", "bb"], '--text-field "bb"'),
+        ('{"text":"one"}\n', ["--id-field", "key"], '--id-field "key"'),
+    ],
+)
+def test_a_doubt_is_named(write, contents, flags, message):
+    assert message in run("classify", *flags, write("in", contents)).stderr
+
+
+def test_piped_tables(digits):
+    assert outcomes(events("classify", "-m", digits, stdin=b"Export\n\nid,text\n1,ten\n")) == [10]
+    assert '"body"' in run("classify", stdin=b"id,body\n1,ten\n", status=1).stderr
+    assert outcomes(events("classify", "-m", digits, stdin=b"hello, one\n" * 9)) == [1] * 9
+
+
+def test_quotes_in_unquoted_tab_separated_rows(digits, write):
+    rows = 'id\ttext\n1\t"one\n2\tten\n3\thundred"\n4\t"one\n\tten"\n'
+    assert outcomes(events("classify", "-m", digits, write("in", rows))) == [1, 10, 100, 11]
+
+
+def test_windows_text_that_is_partly_valid_utf8(write):
+    texts = ["Größe „Fuß“", "«\xa0café\xa0» à", "x" * 70000, "Ё ” é"]
+    saved = "".join(f"{text}\n" for text in ["Größe", *texts[:3]]).encode("cp1252")
+    path = write("in.csv", saved + texts[3].encode())
+    found = events("extract", "--text-field", "Größe", path)
+    assert [document["text"] for document in found] == texts
+    kept = run("classify", "--drop", "match", "--text-field", "Größe", path).stdout
+    assert kept == path.read_bytes()
+
+
+def test_mail_that_only_looks_odd(digits, write):
+    separator = "From a Thu Aug 15 18:54:20 2002\n"
+    bodies = ["GIF89a ten", "\1\2\3\4 ten", "one\nFrom 10:00:00 to noon\nten"]
+    mbox = "".join(f"{separator}To: b\n\n{body}\n\n" for body in bodies)
+    assert outcomes(events("classify", "-m", digits, write("in", mbox))) == [10, 10, 11]
+    encoded = write("in", "Content-Transfer-Encoding: base64\n\ndGVu\n")
+    assert outcomes(events("classify", "-m", digits, encoded)) == [10]
+    russian = write("in", "Content-Type: text/plain; charset=koi8-r\n\nда".encode("koi8-r"))
+    assert events("extract", "--encoding", "koi8-r", russian)[0]["text"].endswith("да")
+
+
 def test_prose_is_no_table(digits, write):
     prose = "Dear all,\ntext, images, and one more\nare due on Friday.\nThanks, ten\n"
     assert outcomes(events("classify", "-m", digits, write("in.txt", prose))) == [11]
@@ -180,7 +227,7 @@ def test_prose_is_no_table(digits, write):
 def test_a_page_is_its_visible_text(write):
     page = (
         '<!DOCTYPE html><meta charset="windows-1251"><title>Да</title><style>p{}</style>'
-        "<SCRIPT>if (a<b) x('</p>')</SCRIPT ><!-- a > b -->Caf&eacute;&nbsp &#x41;<br/>1 < 2"
+        "<SCRIPT src=//example.org/>if (a<b) x('</p>')</SCRIPT ><!-- a > b -->Caf&eacute;&nbsp &#x41;<br/>1 < 2"
     )
     path = write("page", page.encode("cp1251"))
     assert events("extract", path) == [{"id": str(path), "text": "Да Café\xa0 A 1 < 2"}]
@@ -268,6 +315,8 @@ def test_archived_responses_are_decoded(digits):
             response(brotli.compress(b"one ten"), "Content-Encoding: br"),
             response(zstd(b"one ten"), "Content-Encoding: zstd"),
             response(b"one ten", "Transfer-Encoding: chunked", "Content-Encoding: gzip"),
+            response(b"one ten", "Content-Encoding: br"),
+            response(packed[:11], "Content-Encoding: gzip"),
             response(b"one", "Content-Type: image/png"),
             b"WARC/1.0\r\nContent-Length: many\r\n\r\none\r\n\r\n",
             response("café".encode("utf-16-le"), "Content-Type: text/plain; charset=UTF-16LE"),
@@ -275,7 +324,7 @@ def test_archived_responses_are_decoded(digits):
         ]
     )
     found = events("classify", "-m", digits, stdin=archive, status=1)
-    assert outcomes(found) == [11] * 6 + ["not_text", "malformed", 1000, "truncated"]
+    assert outcomes(found) == [11] * 7 + ["truncated", "not_text", "malformed", 1000, "truncated"]
     assert found[0]["id"] == "http://example.org/"
 
 
@@ -318,6 +367,7 @@ def test_bombs_are_refused_and_the_next_document_is_scored(digits):
         ("csv", "a,text\n", '"a",'),
         ("csv", "a,text\n", "a,"),
         ("csv", "", '"\n'),
+        ("csv", "a\ttext\n", '"a\n\tb"\t'),
         ("trec", "<DOC>", "<DOCNO>"),
         ("trec", "<DOC>", "<"),
         ("warc", "", "WARC/1.0\n"),

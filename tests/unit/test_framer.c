@@ -77,7 +77,7 @@ static void any_split_gives_the_same_records(void **state)
         "\",",
         "\"\"",
         ";",
-        "\nFrom a 1:00:00 x\n",
+        "\nFrom a Aug 1:00:00 x\n",
         "\nFrom ",
         "To: x\n",
         "WARC/1.0\r\nWARC-Type: response\r\nContent-Length: 9\r\n\r\n",
@@ -114,6 +114,8 @@ static void any_split_gives_the_same_records(void **state)
         struct reading reading = {RANDOM_ITEM(&seed, formats),
                                   .max_document_bytes = round % 2 ? 50 : 5000};
         enum origin origin = (enum origin)random_below(&seed, 4);
+        if (origin == ORIGIN_PIPE && !reading.format) /* it finds a table by what has arrived */
+            origin = ORIGIN_SOCKET;
         struct buffer input = {0};
         for (size_t left = random_below(&seed, 30); left; left--)
             buffer_add_text(&input, RANDOM_ITEM(&seed, pieces));

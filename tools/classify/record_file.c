@@ -7,6 +7,18 @@ static bool add_text(struct record_file *file, const char *text, struct error *e
     return sink_add(&file->sink, bytes_of(text), error);
 }
 
+static bool add_input(struct record_file *file, const struct stream *input, struct bytes bytes,
+                      struct error *error)
+{
+    if (file->keeps_encoding || input->source.guess != GUESS_WINDOWS)
+        return sink_add(&file->sink, bytes, error);
+    struct buffer converted = {0};
+    charset_decode_by_guess(bytes, &converted);
+    bool added = sink_add(&file->sink, buffer_bytes(&converted), error);
+    buffer_free(&converted);
+    return added;
+}
+
 static bool begin(struct record_file *file, const struct stream *input, struct error *error)
 {
     const struct framer *framer = &input->framer;
@@ -18,7 +30,7 @@ static bool begin(struct record_file *file, const struct stream *input, struct e
     bool marked = file->keeps_encoding && input->source.has_mark;
     return add_text(file, marked ? UTF8_BYTE_ORDER_MARK : "", error) &&
            add_text(file, file->is_array ? "[" : "", error) &&
-           sink_add(&file->sink, buffer_bytes(&file->header), error);
+           add_input(file, input, buffer_bytes(&file->header), error);
 }
 
 static bool admit(struct record_file *file, const struct stream *input, struct error *error)
@@ -26,7 +38,7 @@ static bool admit(struct record_file *file, const struct stream *input, struct e
     const struct framer *framer = &input->framer;
     const struct format *format = framer->layout.format;
     const char *name = framer->layout.path ? framer->layout.path : "standard input";
-    if (file->keeps_encoding) /* which may be recognised only after some ASCII */
+    if (file->keeps_encoding)
         sink_set_charset(&file->sink, input->source.charset);
     if (file->stream == input->number)
         return true;
@@ -66,7 +78,7 @@ bool record_file_add(struct record_file *file, const struct stream *input, struc
                         : bytes_search(record, 0, "\r\n") < record.size ? "\r\n"
                                                                         : "\n";
     file->lacks_line_end &= !stops_short;
-    return add_text(file, before, error) && sink_add(&file->sink, record, error) &&
+    return add_text(file, before, error) && add_input(file, input, record, error) &&
            add_text(file, after, error);
 }
 

@@ -1,6 +1,7 @@
 #include "tools/classify/selection.h"
 
 #include "base/json_write.h"
+#include "base/log.h"
 #include "format/json_read.h"
 
 /* A label may itself hold a colon or a comma, so what names a label as a whole is one. */
@@ -63,8 +64,12 @@ static struct bytes find_old_value(const struct selection *selection, const stru
 static void annotate(const struct selection *selection, const struct outcome *outcome,
                      struct buffer *out)
 {
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
     struct bytes record = outcome->record, place = find_old_value(selection, outcome);
     bool is_new = place.size == 0;
+    if (!is_new && bytes_search(place, 0, "\"model\"") == place.size &&
+        !atomic_flag_test_and_set(&warned))
+        log_warning("--annotate replaces the records' own field \"%s\"", selection->annotation_key);
     if (is_new) {
         struct bytes object = bytes_trim(record);
         place.at = bytes_end(bytes_trim(bytes_first(object, object.size - 1)));

@@ -21,6 +21,7 @@ struct sharding {
     bool has_standard_input;
 
     const struct shard *present;
+    size_t rejected_before;
     struct draft draft;
     struct record_file file;
 };
@@ -140,6 +141,11 @@ static bool end_input(void *context, const struct stream *input, struct error *e
                     sharding->present->input);
         return true;
     }
+    if (input->delivered &&
+        input->delivered == sharding->pipeline->rejections - sharding->rejected_before) {
+        log_warning("all of %s was rejected, so it has no output", sharding->present->input);
+        return true;
+    }
     if (of_records && input->framer.layout.format->is_whole_input && sharding->file.records == 0)
         return true;
     return open_output(sharding, input, error) &&
@@ -150,6 +156,7 @@ static bool end_input(void *context, const struct stream *input, struct error *e
 static void write_shard(struct sharding *sharding, const struct shard *shard)
 {
     sharding->present = shard;
+    sharding->rejected_before = sharding->pipeline->rejections;
     pipeline_read(sharding->pipeline,
                   &(struct input_file){shard->input, .in_maildir = shard->in_maildir});
     pipeline_drain(sharding->pipeline);
