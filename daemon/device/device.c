@@ -25,8 +25,9 @@ static bool build_program(struct device *device, struct error *error)
     device->program = clCreateProgramWithSource(device->context, 1, &source, NULL, &status);
     if (!opencl_check(status, "clCreateProgramWithSource", error))
         return false;
-    snprintf(options, sizeof options, "-cl-std=CL1.2 -w -DGROUP_SIZE=%zuU -DUSE_FILTER=%d",
-             device->tuning.group_size, device->tuning.use_filter);
+    snprintf(options, sizeof options,
+             "-cl-std=CL1.2 -w -DGROUP_SIZE=%zuU -DUSE_FILTER=%d -DDEVICE=%zu",
+             device->tuning.group_size, device->tuning.use_filter, device->info.number);
     if (OPENCL_CALL(clBuildProgram, device->program, 1, &device->info.id, options, NULL, NULL))
         return true;
     add_build_log(device, error);
@@ -51,6 +52,7 @@ struct device *device_open(const struct device_info *info, const struct tuning *
     struct device *device = memory_new(1, sizeof *device);
     device->info = *info;
     device->tuning = *tuning;
+    pthread_mutex_init(&device->launch_lock, NULL);
     if (set_up(device, error))
         return device;
     device_close(device);
@@ -60,6 +62,8 @@ struct device *device_open(const struct device_info *info, const struct tuning *
 void device_close(struct device *device)
 {
     if (device && !device->failed) {
+        if (device->last_launch)
+            clReleaseEvent(device->last_launch);
         if (device->glyphs)
             clReleaseMemObject(device->glyphs);
         if (device->program)
@@ -70,6 +74,25 @@ void device_close(struct device *device)
             clReleaseContext(device->context);
     }
     free(device);
+}
+
+/* PoCL 3.1 aborts if one kernel runs twice at once with different sizes. So kernels take turns on
+ * a CPU, where each fills every core anyway, and -DDEVICE gives each device kernels of its own. */
+bool device_launch(struct device *device, cl_command_queue queue, cl_kernel kernel, size_t items,
+                   cl_event *done, struct error *error)
+{
+    pthread_mutex_lock(&device->launch_lock);
+    cl_event before = device->last_launch;
+    bool launched =
+        OPENCL_CALL(clEnqueueNDRangeKernel, queue, kernel, 1, NULL, &items,
+                    &device->tuning.group_size, before != NULL, before ? &before : NULL, done);
+    if (launched && !device->info.is_gpu) {
+        clRetainEvent(device->last_launch = *done);
+        if (before)
+            clReleaseEvent(before);
+    }
+    pthread_mutex_unlock(&device->launch_lock);
+    return launched;
 }
 
 bool device_buffer(struct device *device, cl_mem *buffer, cl_mem_flags flags, size_t size,

@@ -1,6 +1,7 @@
 /* An OpenCL device with our program built for it. Any thread may use it. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "device/tuning.h"
@@ -13,6 +14,8 @@ struct device {
     cl_command_queue queue; /* for setting up; each job has its own */
     cl_program program;
     cl_mem glyphs;
+    pthread_mutex_t launch_lock;
+    cl_event last_launch;
 
     /* After a fault, calls may block for ever, so nothing of a failed device is released. */
     atomic_bool failed;
@@ -22,6 +25,9 @@ struct device {
 struct device *device_open(const struct device_info *info, const struct tuning *tuning,
                            struct error *error);
 void device_close(struct device *device);
+
+bool device_launch(struct device *device, cl_command_queue queue, cl_kernel kernel, size_t items,
+                   cl_event *done, struct error *error);
 
 /* Replaces `*buffer`. `host` may be NULL. */
 bool device_buffer(struct device *device, cl_mem *buffer, cl_mem_flags flags, size_t size,

@@ -248,8 +248,8 @@ static bool run_kernel(struct job *job, enum kernel_role role, const struct argu
             return false;
     size_t group = job->device->tuning.group_size, pieces = job->plan.pieces;
     size_t items = job->device->tuning.by_group ? pieces * group : ROUND_UP(pieces, group);
-    return OPENCL_CALL(clEnqueueNDRangeKernel, job->queue, job->kernels[role], 1, NULL, &items,
-                       &group, 0, NULL, next_event(job, PHASE_COMPUTE));
+    return device_launch(job->device, job->queue, job->kernels[role], items,
+                         next_event(job, PHASE_COMPUTE), error);
 }
 
 static bool tokenise(struct job *job, struct error *error)

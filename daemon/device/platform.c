@@ -44,8 +44,10 @@ size_t devices_list(struct device_info *devices)
         if (clGetDeviceIDs(platforms[p], CL_DEVICE_TYPE_ALL, MAX_DEVICES, ids, &found) !=
             CL_SUCCESS)
             continue;
-        for (cl_uint i = 0; i < found && count < MAX_DEVICES; i++)
-            devices[count++] = describe(platforms[p], ids[i]);
+        for (cl_uint i = 0; i < found && count < MAX_DEVICES; i++, count++) {
+            devices[count] = describe(platforms[p], ids[i]);
+            devices[count].number = count;
+        }
     }
     return count;
 }

@@ -9,6 +9,7 @@
 
 struct device_info {
     cl_device_id id;
+    size_t number; /* as in opencl:N */
     char name[128], platform[128], driver[128];
     bool is_gpu, shares_memory;
     size_t compute_units, memory, max_group_size;

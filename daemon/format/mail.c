@@ -92,10 +92,10 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
                    struct document *document)
 {
     struct bytes id = {0};
-    bool read =
-        (header_name_size(record) || is_text(bytes_first(record, 64), &decoder->rejection)) &&
-        mime_read(&decoder->bodies, record, layout->reading->max_document_bytes, &decoder->text,
-                  &id, &decoder->rejection);
+    bool read = (header_name_size(record) || bytes_start_with(record, "From ") ||
+                 is_text(bytes_first(record, 64), &decoder->rejection)) &&
+                mime_read(&decoder->bodies, record, layout->reading->max_document_bytes,
+                          &decoder->text, &id, &decoder->rejection);
     if (id.size)
         document_set_id(document, decoder, id);
     else if (layout->format == &mail_format)

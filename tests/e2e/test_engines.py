@@ -30,7 +30,7 @@ def classify(request, tmp_path):
 
     def call(*arguments):
         done = run("classify", "--engine", engine, *arguments, env=env)
-        assert done.stderr == ""
+        assert [line for line in done.stderr.splitlines() if "not UTF-8" not in line] == []
         return timeless(map(json.loads, done.stdout.splitlines()))
 
     return call

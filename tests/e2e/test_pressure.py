@@ -121,9 +121,9 @@ def test_a_slow_reader_gets_every_reply_when_the_daemon_stops(start, digits, kee
     )
     client = daemon.connect("serve", receive_buffer=65536).send(b"one\n" * 6000)
     daemon.await_documents(6000)
+    daemon.terminate()
     if not keeps_sending:
         client.end()
-    daemon.terminate()
     replies = []
     for _ in range(6):
         time.sleep(0.3)
