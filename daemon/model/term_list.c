@@ -107,7 +107,7 @@ static struct census count_lines(struct bytes text, uint8_t separator)
     for (struct bytes line, weight; next_line(&text, &line, &number); census.lines++) {
         split(line, separator, &weight);
         census.separated += bytes_has(line, separator);
-        census.weighted += !isnan(parse_weight(weight));
+        census.weighted += isnan(parse_weight(weight)) ? 0 : 1;
     }
     return census;
 }
