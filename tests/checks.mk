@@ -38,7 +38,7 @@ C_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(shell find kernels da
 FORMATTED = $(shell find kernels daemon tools tests -name '*.[ch]' -o -name '*.cl')
 
 $(BUILD)/tidy/kernels/cpu/avx%: TARGET_FLAGS = $(AVX512_FLAGS)
-$(BUILD)/tidy/%: %.c .clang-tidy $(filter %.h,$(FORMATTED))
+$(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED))
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(TARGET_FLAGS) -O2 -Werror -c -o /dev/null $<
 	@clang-tidy --quiet $< -- $(LANGUAGE) $(TARGET_FLAGS) >$@.log 2>&1 || { cat $@.log; false; }
@@ -47,7 +47,7 @@ $(BUILD)/tidy/%: %.c .clang-tidy $(filter %.h,$(FORMATTED))
 lint:
 	@tools/install-packages.sh build lint
 	@clang-format --dry-run -Werror $(FORMATTED)
-	@+$(REMAKE) -s $(patsubst %.c,$(BUILD)/tidy/%,$(C_SOURCES))
+	@+$(REMAKE) -s $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES))
 	$(PYTHON) tools/check_layers.py
 	shellcheck .ci/run $(shell find tools tests -name '*.sh')
 	$(PYTHON) -m flake8 tools tests
