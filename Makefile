@@ -11,8 +11,8 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissi
 # Without contraction, scores and trained models do not depend on the processor.
 LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -pthread \
 	-ffp-contract=off -fno-math-errno
-PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon
-LIBRARIES = $(PACKED_LIBRARIES) -lOpenCL -lm
+PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon -lmd
+LIBRARIES = $(PACKED_LIBRARIES) -lpcap -lOpenCL -lm
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
 AVX512_FLAGS = $(AVX2_FLAGS) -mavx512f -mavx512bw -mavx512dq -mavx512vl
@@ -46,7 +46,7 @@ $(BUILD)/gramsiftd: $(BUILD)/daemon/main.o $(BUILD)/libgramsift.a
 
 $(BUILD)/libgramsift.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)
 	@rm -f $@
-	@$(AR) rcs $@ $^
+	@$(AR) qcs $@ $^
 
 $(BUILD)/kernels/cpu/%.o: CFLAGS += -O3
 $(BUILD)/kernels/cpu/avx2.o: TARGET_FLAGS = $(AVX2_FLAGS)
@@ -55,7 +55,7 @@ $(BUILD)/kernels/cpu/avx512.o: TARGET_FLAGS = $(AVX512_FLAGS)
 $(BUILD)/headers-found:
 	@mkdir -p $(@D)
 	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h zlib.h zstd.h \
-		brotli/decode.h CL/cl.h | \
+		brotli/decode.h sha1.h pcap/pcap.h CL/cl.h | \
 		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
 	@touch $@
@@ -102,12 +102,12 @@ bench:
 # For a machine that has a GPU and little else.
 $(BUILD)/gpu-check/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
 	@mkdir -p $(@D)/lib
-	@$(LINK) -s -Wl,-Bstatic $(PACKED_LIBRARIES) -Wl,-Bdynamic -lOpenCL -lm
+	@$(LINK) -s -Wl,-Bstatic $(PACKED_LIBRARIES) -Wl,-Bdynamic -lpcap -lOpenCL -lm
 
 $(BUILD)/gpu-check.tar.gz: $(BUILD)/gpu-check/gramsift tools/gpu-check.sh conf/samples.jsonl
 	@cp $(filter-out $<,$^) $(<D)
-	@cp -L $(shell $(CC) -print-file-name=libOpenCL.so.1) $(<D)/lib
-	@tar -czf $@ -C $(BUILD) --exclude=report.txt --exclude=tuning.json gpu-check
+	@ldd $< | awk '$$3 ~ /^\// && $$1 !~ /^lib[cm]\.so/ { print $$3 }' | xargs cp -Lt $(<D)/lib
+	@tar -czf $@ -C $(BUILD) --exclude=report.txt --exclude=tuning.json --exclude=used gpu-check
 
 gpu-check:
 	@tools/install-packages.sh build

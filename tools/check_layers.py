@@ -8,6 +8,7 @@ LAYERS = [
     "base",
     "text",
     "format",
+    "tap",
     "input",
     "device",
     "model",

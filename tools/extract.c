@@ -14,6 +14,11 @@ static void render(const void *context, const struct outcome *outcome, struct bu
         buffer_add_bytes(out, document->id);
         buffer_add_byte(out, ',');
     }
+    if (document->sighting.app) {
+        buffer_print(out, "\"timestamp\":\"%s\"", timestamp_at(document->sighting.time).text);
+        buffer_add_bytes(out, document->sighting.fields);
+        buffer_add_byte(out, ',');
+    }
     if (outcome->run->layout.reading->want_label) {
         buffer_add_text(out, "\"label\":");
         json_write_string(out, document->label);

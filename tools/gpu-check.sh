@@ -7,8 +7,14 @@ set -u
 here=$(cd "$(dirname "$0")" && pwd)
 export GRAMSIFT_TUNING="$here/tuning.json"
 rm -f "$GRAMSIFT_TUNING"
-# The loader that finds the drivers, for a machine that has none of its own.
-"$here/gramsift" --version >/dev/null 2>&1 || export LD_LIBRARY_PATH="$here/lib:${LD_LIBRARY_PATH:-}"
+# The machine's own libraries suit its drivers best, so ours stand in only for those that it lacks.
+mkdir -p "$here/used"
+export LD_LIBRARY_PATH="$here/used${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+for _ in "$here"/lib/*; do
+    ldd "$here/gramsift" | awk '/not found/ { print $1 }' | while read -r library; do
+        ln -sf "../lib/$library" "$here/used/$library"
+    done
+done
 
 step() {
     echo

@@ -20,11 +20,13 @@ libclc() {
 packages_for() {
     case $1 in
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
-        libxxhash-dev zlib1g-dev libzstd-dev libbrotli-dev ocl-icd-opencl-dev opencl-headers ;;
-    test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd ;;
+        libxxhash-dev zlib1g-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
+        ocl-icd-opencl-dev opencl-headers ;;
+    test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd \
+        iproute2 curl swaks python3-aiosmtpd ;;
     test-all) echo pocl-opencl-icd oclgrind clang "$(libclc)" "$(arm_tools)" ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
-    bench) echo fasttext bogofilter "$(hyperscan)" ;;
+    bench) echo fasttext bogofilter tcpflow tcpreplay iproute2 "$(hyperscan)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
     esac
 }

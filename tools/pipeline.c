@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "input/libpcap.h"
 
 #define OUT_BYTES (32 * KIB)
 #define IDLE_MILLISECONDS 2
@@ -24,6 +25,7 @@ struct input {
 void pipeline_init(struct pipeline *pipeline)
 {
     *pipeline = (struct pipeline){.reading.max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
+                                  .tap_options = TAP_DEFAULTS,
                                   .engine_options = ENGINE_DEFAULTS,
                                   .model_flags = {{"model", OPTION_LIST, &pipeline->model_specs,
                                                    MODEL_SPEC, MODEL_SPEC_HELP, .letter = 'm'}},
@@ -39,6 +41,9 @@ void pipeline_init(struct pipeline *pipeline)
                             "a larger document is rejected (64M)",
                             1,
                             GIB};
+    pipeline->reading_flags[READING_ROWS] =
+        (struct option_row){"filter", OPTION_TEXT, &pipeline->tap_options.filter, "BPF",
+                            "which packets of a capture are read, as in tcpdump"};
     engine_options_rows(&pipeline->engine_options, pipeline->engine_flags);
 }
 
@@ -73,7 +78,10 @@ bool pipeline_start(struct pipeline *pipeline, struct error *error)
     if (!pipeline->models && strcmp(pipeline->engine_options.engines, "auto") == 0)
         pipeline->engine_options.engines = "cpu";
     pipeline->wrapper = (struct renderer){render, pipeline, pipeline->renderer.shows_text};
+    pipeline->taps = (struct tap_setup){&pipeline->tap_options, &pipeline->reading,
+                                        &pipeline->intake.streams_opened};
     bool started = reading_check(&pipeline->reading, error) &&
+                   libpcap_check_filter(pipeline->tap_options.filter, error) &&
                    (pipeline->engine = engine_start(&pipeline->engine_options, error)) &&
                    intake_open(&pipeline->intake, pipeline->engine, pipeline->models,
                                &pipeline->wrapper, error);
@@ -158,7 +166,9 @@ static void finish(struct stream *stream)
     const struct consumer *consumer = &pipeline->consumer;
     const char *name = input->path ? input->path : "standard input";
     if (stream->delivered == 0 && !pipeline->stopped)
-        log_warning("no document was found in %s: it is empty", name);
+        log_warning("no document was found in %s: %s", name,
+                    stream->source.spool ? "it has no mail or web text in the clear"
+                                         : "it is empty");
     report_guesses(pipeline, stream, name);
     if (consumer->end_input && !pipeline->stopped)
         pipeline->stopped = !consumer->end_input(consumer->context, stream, &pipeline->why_stopped);
@@ -200,7 +210,7 @@ static void pump_all(struct pipeline *pipeline, struct stream *stream, bool is_p
     for (enum pump_result result = PUMP_READ; result != PUMP_ENDED;) {
         if (pipeline->stopped)
             stream_cut(stream, NULL);
-        else if (is_pipe && result == PUMP_READ)
+        else if ((is_pipe || stream->source.spool) && result == PUMP_READ)
             await_pipe(pipeline, stream->source.fd);
         while ((result = stream_pump(stream, SIZE_MAX)) == PUMP_FULL)
             intake_wait(&pipeline->intake);
@@ -245,6 +255,7 @@ bool pipeline_read(struct pipeline *pipeline, const struct input_file *file)
                 framer_start(layout, file->path ? ORIGIN_FILE
                                      : is_pipe  ? ORIGIN_PIPE
                                                 : ORIGIN_REDIRECTED));
+    input->stream.source.tap = &pipeline->taps;
     pump_all(pipeline, &input->stream, is_pipe);
     if (input->stream.framer.records == 0) /* it must not end before the inputs ahead of it */
         pipeline_drain(pipeline);
@@ -290,6 +301,7 @@ int pipeline_finish(struct pipeline *pipeline)
     if (pipeline->stopped)
         return log_failure(&pipeline->why_stopped);
     report_unseen_fields(pipeline);
+    tally_log(&pipeline->taps.totals);
     if (pipeline->rejections)
         log_warning("%zu of %ju documents %s rejected%s%s", pipeline->rejections,
                     (uintmax_t)counters->documents_received,

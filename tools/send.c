@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "format/sniff.h"
+#include "input/capture_file.h"
 #include "server/address.h"
 #include "tools/commands.h"
 #include "tools/extract.h"
@@ -172,7 +173,7 @@ static bool is_read_alike(const struct reading *reading, const char *path, int f
     struct framer as_socket = framer_start((struct layout){reading}, ORIGIN_SOCKET);
     return lseek(fd, 0, SEEK_SET) == 0 && sniff(&as_file, start, true) &&
            sniff(&as_socket, start, true) && as_file.layout.format == as_socket.layout.format &&
-           !as_file.layout.format->is_whole_input;
+           !as_file.layout.format->is_whole_input && !capture_file_has_magic(start);
 }
 
 static bool send_file(void *context, const struct input_file *file)

@@ -152,3 +152,15 @@ static inline struct bytes bytes_chomp(struct bytes bytes)
     bytes.size -= bytes.size && bytes.at[bytes.size - 1] == '\r';
     return bytes;
 }
+
+/* False unless it is all digits, in base 10 or 16, and less than 2^59. */
+static inline bool bytes_as_count(struct bytes digits, unsigned base, uint64_t *count)
+{
+    *count = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        unsigned value = (unsigned)byte_hex_value(digits.at[i]);
+        if (value >= base || (*count = *count * base + value) >> 59)
+            return false;
+    }
+    return digits.size > 0;
+}

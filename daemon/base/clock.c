@@ -1,14 +1,18 @@
 #include "base/clock.h"
 
-#include <stdio.h>
-
-struct timestamp timestamp_now(void)
+/* A tap asks for every document, and most of them share their second with the one before. */
+struct timestamp timestamp_at(uint64_t time)
 {
-    struct timespec now = clock_timespec(clock_read(CLOCK_REALTIME));
-    struct tm date;
-    struct timestamp stamp;
-    size_t used = strftime(stamp.text, sizeof stamp.text, "%FT%T", gmtime_r(&now.tv_sec, &date));
-    snprintf(stamp.text + used, sizeof stamp.text - used, ".%06uZ",
-             (unsigned)now.tv_nsec / 1000 % 1000000);
+    static _Thread_local struct timestamp stamp;
+    static _Thread_local time_t stamped = -1;
+    time_t second = (time_t)(time / SECOND);
+    if (second != stamped) {
+        struct tm date;
+        strftime(stamp.text, sizeof stamp.text, "%FT%T.000000Z", gmtime_r(&second, &date));
+        stamped = second;
+    }
+    uint64_t fraction = time % SECOND / MICROSECOND;
+    for (char *digit = stamp.text + sizeof stamp.text - 3; *digit != '.'; fraction /= 10)
+        *digit-- = (char)('0' + fraction % 10);
     return stamp;
 }

@@ -36,4 +36,10 @@ struct timestamp {
     char text[28];
 };
 
-struct timestamp timestamp_now(void);
+/* `time` is since 1970. */
+struct timestamp timestamp_at(uint64_t time);
+
+static inline struct timestamp timestamp_now(void)
+{
+    return timestamp_at(clock_read(CLOCK_REALTIME));
+}

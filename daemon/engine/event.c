@@ -135,12 +135,14 @@ void event_write_results(const struct event_style *style, const struct outcome *
 static void write_origin(const struct event_style *style, const struct outcome *outcome,
                          struct buffer *out)
 {
+    const struct sighting *seen = &outcome->document.sighting;
+    const struct timestamp stamp = seen->app ? timestamp_at(seen->time) : outcome->timestamp;
     buffer_add_text(out, "\",\"timestamp\":\"");
-    buffer_add(out, outcome->timestamp.text, sizeof outcome->timestamp.text - 1);
+    buffer_add(out, stamp.text, sizeof stamp.text - 1);
     buffer_add_text(out, "\",\"stream\":");
-    json_write_count(out, outcome->run->stream_number);
+    json_write_count(out, seen->app ? seen->stream : outcome->run->stream_number);
     buffer_add_text(out, ",\"seq\":");
-    json_write_count(out, outcome->seq);
+    json_write_count(out, seen->app ? seen->seq : outcome->seq);
     if (style->host) {
         buffer_add_text(out, ",\"host\":");
         json_write_string(out, bytes_of(style->host));
@@ -153,6 +155,8 @@ static void write_origin(const struct event_style *style, const struct outcome *
         buffer_add_text(out, ",\"id\":");
         buffer_add_bytes(out, outcome->document.id);
     }
+    if (seen->app)
+        buffer_add_bytes(out, seen->fields);
 }
 
 static void write_error(const struct event_style *style, const struct outcome *outcome,
@@ -177,7 +181,8 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     buffer_add_text(out, "{\"event_type\":\"verdict");
     write_origin(style, outcome, out);
     buffer_add_text(out, ",\"bytes\":");
-    json_write_count(out, bytes_chomp(outcome->record).size);
+    const struct sighting *seen = &outcome->document.sighting;
+    json_write_count(out, seen->app ? seen->size : bytes_chomp(outcome->record).size);
     buffer_add_text(out, ",\"tokens\":");
     json_write_count(out, (uint64_t)outcome->totals[0]);
     buffer_add_byte(out, ',');

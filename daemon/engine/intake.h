@@ -17,8 +17,8 @@ struct intake {
     struct batch *open;
     size_t most_records; /* in that batch */
     struct batch_queue in_flight;
-    uint64_t streams_opened;
-    size_t unfinished_bytes; /* that streams hold, or that travel outside the pool */
+    atomic_uint_least64_t streams_opened; /* taps number their flows from this too */
+    size_t unfinished_bytes;              /* that streams hold, or that travel outside the pool */
     struct counters counters;
     struct histogram latency; /* from a batch's first record to the delivery of each */
 };

@@ -4,6 +4,7 @@
 #include "engine/stream.h"
 
 #include "format/sniff.h"
+#include "tap/parcel.h"
 
 #define LEAST_READ (16 * KIB)
 #define KEPT_BYTES (16 * KIB) /* of `held`, beyond what it holds */
@@ -96,6 +97,8 @@ static size_t read_some(struct stream *stream, uint8_t *to, size_t size)
     size_t got = source_read(&stream->source, to, size);
     stream->intake->counters.bytes_received += stream->source.bytes_read - before;
     stream->last_read = got ? got : stream->last_read;
+    if (stream->source.spool)
+        stream->framer.layout.format = &parcel_format;
     return got;
 }
 

@@ -60,6 +60,7 @@ void workspace_stage(struct workspace *workspace, struct batch *batch)
             if (!batch->records[i].reject &&
                 document_decode(&run->layout, batch_record(batch, i), decoder, document) &&
                 keep(batch, &used, &document->id) && keep(batch, &used, &document->label) &&
+                keep(batch, &used, &document->sighting.fields) &&
                 keep(batch, &used, &document->text))
                 batch->spans[i] =
                     (struct span){(uint32_t)(document->text.at - batch->memory),

@@ -5,7 +5,7 @@
 #include "base/json_write.h"
 #include "base/utf8.h"
 
-#define FORMAT_NAMES "jsonl, csv, trec, fasttext, mbox, mail, html, warc, lines or text"
+#define FORMAT_NAMES "jsonl, csv, trec, fasttext, mbox, mail, html, warc, pcap, lines or text"
 #define LONGEST_TAG 64
 
 static const struct format *const formats[] = {
@@ -44,9 +44,22 @@ void reading_options(struct reading *reading, struct option_row *rows)
     memcpy(rows, table, sizeof table);
 }
 
+const char *app_name(enum app app)
+{
+    static const char *const names[APP_COUNT] = {"none", "smtp", "pop3", "imap", "http", "trec"};
+    return names[app];
+}
+
+bool reading_is_of_packets(const struct reading *reading)
+{
+    struct bytes name = bytes_of(reading->format ? reading->format : "");
+    return bytes_are_caseless(name, "pcap") || bytes_are_caseless(name, "pcapng");
+}
+
 bool reading_check(const struct reading *reading, struct error *error)
 {
-    if (reading->format && !format_named(reading->format) && strcmp(reading->format, "auto") != 0)
+    if (reading->format && !format_named(reading->format) && !reading_is_of_packets(reading) &&
+        strcmp(reading->format, "auto") != 0)
         return fail(error, "format is \"%s\"; expected auto, " FORMAT_NAMES, reading->format);
     if (reading->text_fields.count > MAX_TEXT_FIELDS)
         return fail(error, "there are %zu text fields; expected at most %d",
@@ -84,6 +97,12 @@ const char *reading_id_field(const struct reading *reading)
 const char *reading_label_field(const struct reading *reading)
 {
     return reading->label_field ? reading->label_field : "label";
+}
+
+bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes)
+{
+    return reject(rejection, REJECT_TOO_LARGE, "document exceeds max_document_bytes (%s)",
+                  size_text(max_document_bytes).text);
 }
 
 void document_set_id(struct document *document, struct decoder *decoder, struct bytes text)
@@ -154,6 +173,7 @@ void decoder_reset(struct decoder *decoder, size_t keep)
     buffer_reset(&decoder->text, keep);
     buffer_reset(&decoder->id, keep);
     buffer_reset(&decoder->label, keep);
+    buffer_reset(&decoder->fields, keep);
     buffer_reset(&decoder->scratch, keep);
     body_reader_reset(&decoder->bodies, keep);
 }

@@ -37,6 +37,8 @@ void reading_options(struct reading *reading, struct option_row *rows);
 
 bool reading_check(const struct reading *reading, struct error *error);
 
+bool reading_is_of_packets(const struct reading *reading);
+
 /* The fields' names, or their defaults. */
 size_t reading_text_count(const struct reading *reading);
 const char *reading_text_field(const struct reading *reading, size_t index);
@@ -63,19 +65,41 @@ struct layout {
     bool may_be_windows;    /* from here on, a record that is no UTF-8 is Windows-1252 */
 };
 
+/* The protocol in which a tap found a document. */
+enum app {
+    APP_NONE,
+    APP_SMTP,
+    APP_POP3,
+    APP_IMAP,
+    APP_HTTP,
+    APP_TREC,
+    APP_COUNT
+};
+
+const char *app_name(enum app app);
+
+/* Where and when a tap saw a document. Its flow is its stream, whichever input brought it. */
+struct sighting {
+    enum app app;
+    uint64_t stream, seq, time;
+    size_t size;         /* on the wire */
+    struct bytes fields; /* for its event */
+};
+
 struct document {
     struct bytes id;    /* a JSON value; empty if there is none */
     struct bytes label; /* only if it was wanted */
     struct bytes text;  /* followed by KERNEL_PADDING */
     enum text_syntax syntax;
     unsigned absent; /* a bit for each text field that it lacks */
+    struct sighting sighting;
 };
 
 /* Working space for one thread. A document points into this or into its record. */
 struct decoder {
     const struct cpu_kernel *kernel;
     bool verbatim; /* the text will be shown, so gaps must stay as they were written */
-    struct buffer record, text, id, label, scratch;
+    struct buffer record, text, id, label, fields, scratch;
     struct body_reader bodies;
     struct rejection rejection;
 };
@@ -102,6 +126,7 @@ struct format {
 
     bool declares_charsets; /* each record says how its text is encoded */
     bool is_whole_input;    /* so no two records can share a file */
+    bool limits_itself;     /* to max_document_bytes, before it is framed */
 };
 
 extern const struct format jsonl_format, trec_format, lines_format, text_format, fasttext_format,
@@ -114,6 +139,9 @@ const struct format *format_named(const char *name);
  * KERNEL_PADDING. */
 bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                      struct document *document);
+
+/* False, like reject(). */
+bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes);
 
 void document_set_id(struct document *document, struct decoder *decoder, struct bytes text);
 

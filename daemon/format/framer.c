@@ -33,8 +33,7 @@ static struct bytes head_of(const struct framer *framer, struct bytes record)
 
 static bool emit_too_large(struct framer *framer, struct bytes record, struct frame *frame)
 {
-    (void)reject(&framer->rejection, REJECT_TOO_LARGE, "document exceeds max_document_bytes (%s)",
-                 size_text(framer->layout.reading->max_document_bytes).text);
+    reject_as_too_large(&framer->rejection, framer->layout.reading->max_document_bytes);
     return emit(framer, head_of(framer, record), frame);
 }
 
@@ -103,7 +102,8 @@ static bool find_record(struct framer *framer, struct bytes input, bool at_end, 
         framer->inside = false;
         if (!framer->skipping) {
             struct bytes record = bytes_first(rest, size);
-            return bytes_chomp(record).size > framer->layout.reading->max_document_bytes
+            return bytes_chomp(record).size > framer->layout.reading->max_document_bytes &&
+                           !format->limits_itself
                        ? emit_too_large(framer, record, frame)
                        : emit(framer, record, frame);
         }

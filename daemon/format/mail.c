@@ -91,13 +91,13 @@ static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
 static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                    struct document *document)
 {
-    struct bytes id = {0};
+    decoder->bodies.outline.message_id.size = 0;
     bool read = (header_name_size(record) || bytes_start_with(record, "From ") ||
                  is_text(bytes_first(record, 64), &decoder->rejection)) &&
                 mime_read(&decoder->bodies, record, layout->reading->max_document_bytes,
-                          &decoder->text, &id, &decoder->rejection);
-    if (id.size)
-        document_set_id(document, decoder, id);
+                          &decoder->text, &decoder->rejection);
+    if (decoder->bodies.outline.message_id.size)
+        document_set_id(document, decoder, decoder->bodies.outline.message_id);
     else if (layout->format == &mail_format)
         whole_set_id(layout, decoder, document);
     document->text = bytes_trim(buffer_bytes(&decoder->text));

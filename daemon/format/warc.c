@@ -22,13 +22,8 @@ struct warc_header {
 
 static size_t parse_length(struct bytes digits)
 {
-    size_t length = 0;
-    for (size_t i = 0; i < digits.size; i++) {
-        if (!ascii_is_digit(digits.at[i]) || i >= 18)
-            return SIZE_MAX;
-        length = length * 10 + (digits.at[i] & 0x0f);
-    }
-    return digits.size ? length : SIZE_MAX;
+    uint64_t length;
+    return bytes_as_count(digits, 10, &length) ? length : SIZE_MAX;
 }
 
 static struct warc_header parse_header(struct bytes record)
@@ -148,11 +143,11 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         target = bytes_between(target.at + 1, bytes_end(target) - 1);
     if (target.size)
         document_set_id(document, decoder, target);
+    size_t limit = layout->reading->max_document_bytes;
     bool read = bytes_are_caseless(header.type, "response") && bytes_start_with(block, "HTTP/")
-                    ? http_read(&decoder->bodies, block, layout->reading->max_document_bytes,
-                                &decoder->text, &decoder->rejection)
-                    : http_read_body(&decoder->bodies, header.content_type, block, &decoder->text,
-                                     &decoder->rejection);
+                    ? http_read(&decoder->bodies, block, limit, &decoder->text, &decoder->rejection)
+                    : http_read_content(&decoder->bodies, header.content_type, bytes_of(""), block,
+                                        limit, &decoder->text, &decoder->rejection);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     return read;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/utf8.h"
+#include "input/capture_file.h"
 #include "text/binary.h"
 
 #define AHEAD_BYTES (64 * KIB)
@@ -216,12 +217,50 @@ static void recognise_charset(struct source *source)
         source->may_guess = NULL;
 }
 
+static size_t read_spool(struct source *source, uint8_t *to, size_t size)
+{
+    size_t got = spool_read(source->spool, to, size);
+    source->bytes_read += got;
+    source->state = got                                                 ? SOURCE_FLOWING
+                    : !spool_has_ended(source->spool, &source->failure) ? SOURCE_DRY
+                    : source->failure.code                              ? SOURCE_DAMAGED
+                                                                        : SOURCE_ENDED;
+    return got;
+}
+
+static bool is_capture(const struct source *source)
+{
+    const struct reading *reading = source->tap ? source->tap->reading : NULL;
+    return reading && !format_named(reading->format) &&
+           (reading_is_of_packets(reading) || capture_file_has_magic(unread(&source->encoded)));
+}
+
+/* All that has been read goes to the capture's thread, and its spool takes the descriptor's place.
+ */
+static void hand_over_to_tap(struct source *source)
+{
+    struct spool *spool = spool_new(SPOOL_WAITS, FILE_SPOOL_BYTES, &source->failure.why);
+    if (!spool) {
+        source->failure.code = REJECT_TRUNCATED;
+        source->state = SOURCE_DAMAGED;
+        return;
+    }
+    show_state(source, &source->encoded, true);
+    *source =
+        (struct source){spool_fd(spool), .spool = spool, .bytes_read = source->bytes_read,
+                        .packing = source->packing, .capture = capture_file_start(source, spool)};
+}
+
 static size_t read_utf8(struct source *source, uint8_t *to, size_t size)
 {
     struct read_ahead *ahead = &source->encoded;
     if (!ahead->recognised) {
         if (!read_start(source, ahead, read_unpacked))
             return 0;
+        if (is_capture(source)) {
+            hand_over_to_tap(source);
+            return 0;
+        }
         recognise_charset(source);
     } else if (source->must_guess) {
         if (!guess_charset(source))
@@ -237,6 +276,10 @@ static size_t read_utf8(struct source *source, uint8_t *to, size_t size)
 
 size_t source_read(struct source *source, uint8_t *to, size_t size)
 {
+    if (source->spool)
+        return read_spool(source, to, size);
+    if (source->is_binary)
+        return pass_through(source, &source->encoded, read_unpacked, to, size);
     struct bytes got = {to, read_utf8(source, to, size)};
     bool is_start = source->bytes_given == 0;
     source->bytes_given += got.size;
@@ -259,11 +302,14 @@ const char *source_guess_warning(const struct source *source)
 
 void source_free(struct source *source)
 {
+    capture_file_free(source->capture);
+    spool_free(source->capture ? source->spool : NULL);
     unpacker_free(source->unpacker);
     if (source->converter)
         iconv_close(source->converter);
     buffer_free(&source->packed.bytes);
     buffer_free(&source->encoded.bytes);
+    source->capture = NULL;
     source->unpacker = NULL;
     source->converter = NULL;
 }

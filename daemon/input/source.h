@@ -1,7 +1,10 @@
 /* A descriptor's bytes, with whatever hides the boundaries of documents undone: first compression,
- * then an encoding other than UTF-8, then a byte-order mark. */
+ * then an encoding other than UTF-8, then a byte-order mark. Of a packet capture it gives the
+ * parcels that a tap finds there. */
 #pragma once
 
+#include "tap/setup.h"
+#include "tap/spool.h"
 #include "text/charset.h"
 #include "text/unpack.h"
 
@@ -29,7 +32,7 @@ struct read_ahead {
     bool has_more; /* the layer can give more without reading */
 };
 
-/* The owner sets the first four, and leaves the rest zero. */
+/* The owner sets what it needs of those before `state`, and leaves the rest zero. */
 struct source {
     int fd;              /* not owned */
     const char *charset; /* from charset_named; if NULL, it is set when one is recognised */
@@ -38,6 +41,10 @@ struct source {
     /* If this is set, and agrees when it is shown the start, the first bytes beyond ASCII are
      * checked for Windows-1252. */
     bool (*may_guess)(struct source *source, struct bytes start);
+
+    struct tap_setup *tap; /* if this is set, a packet capture is recognised */
+    struct spool *spool;   /* read instead; `fd` is then the spool's */
+    bool is_binary;        /* only compression is undone */
 
     enum source_state state;
     bool was_reset;           /* as a write found out, so that no read will */
@@ -51,6 +58,7 @@ struct source {
     struct unpacker *unpacker;
     iconv_t converter;
     struct read_ahead packed, encoded;
+    struct capture_file *capture; /* that was recognised; its spool is owned too */
 };
 
 #define SOURCE_LEAST_READ 64

@@ -147,7 +147,9 @@ static bool read_keys(struct door *door, struct error *error)
         reading_options(&door->reading, keys + 1);
     door->reading.max_document_bytes = door->server->settings->max_document_bytes;
     bool good =
-        option_assign_suffixes(keys, door->spec, error) && reading_check(&door->reading, error);
+        option_assign_suffixes(keys, door->spec, error) && reading_check(&door->reading, error) &&
+        (!reading_is_of_packets(&door->reading) ||
+         fail(error, "a door does not take packets; --pcap reads them from a file or a pipe"));
     door->allowed = memory_new(networks.count, sizeof *door->allowed);
     for (; good && door->allowed_count < networks.count; door->allowed_count++)
         good = network_parse(&door->allowed[door->allowed_count],

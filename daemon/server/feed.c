@@ -36,6 +36,8 @@ struct feed {
     struct buffer replies;
     size_t replies_sent;
     uint64_t last_heard; /* while lingering */
+    spool_ended *on_end; /* only a tap has these */
+    void *owner;
 };
 
 TAILQ_HEAD(feed_queue, feed);
@@ -95,7 +97,10 @@ static void close_feed(struct feed *feed)
     TAILQ_REMOVE(&feeds->by_state[feed->state], feed, in_state);
     event_free(feed->readable);
     event_free(feed->writable);
-    connection_close(feeds->server, feed->stream.source.fd);
+    if (feed->on_end)
+        feed->on_end(feed->owner, &feed->stream.source.failure);
+    else
+        connection_close(feeds->server, feed->stream.source.fd);
     framer_free(&feed->stream.framer);
     feeds->count--;
     free(feed);
@@ -280,20 +285,34 @@ static void hear(struct feed *feed)
 
 EVENT_CALLBACK(on_readable, hear)
 
-void feeds_admit(struct feeds *feeds, const struct door *door, int fd)
+static struct feed *add_feed(struct feeds *feeds, const struct reading *reading, int fd)
 {
     static const struct stream_handlers handlers = {deliver, finish};
     struct server *server = feeds->server;
     struct feed *feed = memory_new(1, sizeof *feed);
     stream_open(&feed->stream, &server->intake, &handlers, fd,
-                framer_start((struct layout){&door->reading}, ORIGIN_SOCKET));
+                framer_start((struct layout){reading}, ORIGIN_SOCKET));
     feed->feeds = feeds;
-    feed->answers = door->kind == DOOR_SERVE;
     feed->readable = server_event(server, fd, EV_READ | EV_PERSIST, on_readable, feed);
     feed->writable = server_event(server, fd, EV_WRITE | EV_PERSIST, on_writable, feed);
     event_add(feed->readable, NULL);
     TAILQ_INSERT_TAIL(&feeds->by_state[FEED_WATCHED], feed, in_state);
     feeds->count++;
+    return feed;
+}
+
+void feeds_admit(struct feeds *feeds, const struct door *door, int fd)
+{
+    add_feed(feeds, &door->reading, fd)->answers = door->kind == DOOR_SERVE;
+}
+
+void feeds_admit_spool(struct feeds *feeds, struct spool *spool, const struct reading *reading,
+                       spool_ended *on_end, void *owner)
+{
+    struct feed *feed = add_feed(feeds, reading, spool_fd(spool));
+    feed->stream.source.spool = spool;
+    feed->on_end = on_end;
+    feed->owner = owner;
 }
 
 static void cut(struct feed *feed, const char *why)
@@ -314,7 +333,7 @@ static void enforce_deadline(struct feeds *feeds, uint64_t now)
     } else if (!feeds->oldest_since) {
         feeds->oldest_since = now;
     } else if (clock_seconds(now - feeds->oldest_since) > settings->finish_timeout &&
-               !oldest->was_cut) {
+               !oldest->was_cut && !oldest->on_end) {
         log_warning("cut stream %ju: its document held up others for more than finish_timeout",
                     (uintmax_t)oldest->stream.number);
         cut(oldest, "unfinished documents filled max_unfinished_bytes, and this one was not "
@@ -344,12 +363,14 @@ void feeds_cut(struct feeds *feeds)
     for (struct feed *feed = TAILQ_FIRST(&feeds->by_state[FEED_QUEUED]); feed;
          feed = TAILQ_NEXT(feed, in_state)) {
         int unread = 0;
+        feed->was_cut = true;
+        if (feed->on_end)
+            continue;
         ioctl(feed->stream.source.fd, FIONREAD, &unread);
         log_warning("cut stream %ju after %ju documents, with %zu bytes unscored",
                     (uintmax_t)feed->stream.number, (uintmax_t)feed->stream.framer.records,
                     feed->stream.held.size + (size_t)unread);
         /* A serve client is told where to resume, so its unfinished document keeps its number. */
-        feed->was_cut = true;
         stream_cut(&feed->stream, feed->answers ? NULL : "the daemon stopped before its end came");
     }
     feeds_resume(feeds);

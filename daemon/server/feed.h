@@ -1,7 +1,8 @@
-/* The clients that send documents, on --listen and --serve doors. */
+/* What sends documents: the clients of --listen and --serve doors, and taps. */
 #pragma once
 
 #include "server/door.h"
+#include "tap/spool.h"
 
 struct feeds *feeds_new(struct server *server);
 
@@ -9,6 +10,12 @@ struct feeds *feeds_new(struct server *server);
 void feeds_free(struct feeds *feeds);
 
 void feeds_admit(struct feeds *feeds, const struct door *door, int fd);
+
+/* A tap's feed is never cut: its owner stops the tap instead. `on_end` is told why the input broke
+ * off, if it did. It may free the spool and admit another. */
+typedef void spool_ended(void *owner, const struct rejection *failure);
+void feeds_admit_spool(struct feeds *feeds, struct spool *spool, const struct reading *reading,
+                       spool_ended *on_end, void *owner);
 
 /* Call when batches have come free, or the output has room again. */
 void feeds_resume(struct feeds *feeds);

@@ -12,6 +12,7 @@
 #include "server/feed.h"
 #include "server/output.h"
 #include "server/subscriber.h"
+#include "server/taps.h"
 
 #define LONGEST_BATCH_WAIT (2 * MILLISECOND)
 #define RUNNING_TICK (250 * MILLISECOND)
@@ -76,7 +77,8 @@ static void start_draining(struct server *server)
     for (size_t i = 0; i < server->door_count; i++)
         if (server->doors[i].kind != DOOR_CONTROL)
             door_shut(&server->doors[i]);
-    log_info("stopping: reading %zu clients for up to %g s", feeds_count(server->feeds),
+    taps_stop(server->taps);
+    log_info("stopping: reading %zu inputs for up to %g s", feeds_count(server->feeds),
              server->settings->drain_timeout);
 }
 
@@ -110,7 +112,8 @@ static void tick(struct server *server)
 {
     uint64_t now = clock_now();
     feeds_tick(server->feeds, now);
-    if (output_is_broken(server->output))
+    if (output_is_broken(server->output) ||
+        (server->phase == SERVER_RUNNING && taps_were_all_the_work(server->taps)))
         hasten(server);
     if (server->phase == SERVER_RUNNING) {
         subscribers_tick(server->subscribers);
@@ -211,7 +214,7 @@ static bool start(struct server *server, struct error *error)
         !(server->engine = engine_start(&settings->engine, error)) ||
         !intake_open(&server->intake, server->engine, server->models, &server->renderer, error) ||
         (settings->output && !(server->output = output_open(server, error))) ||
-        !open_doors(server, error))
+        !open_doors(server, error) || !(server->taps = taps_start(server, error)))
         return false;
     start_events(server);
     for (size_t i = 0; i < server->door_count; i++)
@@ -221,7 +224,7 @@ static bool start(struct server *server, struct error *error)
     return true;
 }
 
-/* Returns whether the output has every event. */
+/* Returns whether every capture was read, and the output has every event. */
 static bool stop(struct server *server)
 {
     for (size_t i = 0; i < server->door_count; i++)
@@ -230,7 +233,8 @@ static bool stop(struct server *server)
     control_free(server->control);
     feeds_free(server->feeds);
     subscribers_free(server->subscribers);
-    bool complete = output_close(server->output);
+    bool complete = taps_free(server->taps);
+    complete &= output_close(server->output);
     struct event *events[] = {server->woken, server->signalled, server->tick, server->flush_due};
     for (size_t i = 0; i < COUNT_OF(events); i++)
         if (events[i])

@@ -1,4 +1,4 @@
-/* The daemon. All of it runs on one event loop, but for the workers and the output's writer. */
+/* The daemon. All of it runs on one event loop, but for workers, taps and the output's writer. */
 #pragma once
 
 #include <event2/event.h>
@@ -23,6 +23,7 @@ struct server {
     struct door *doors;
     size_t door_count, connections;
     struct feeds *feeds;
+    struct taps *taps;
     struct subscribers *subscribers;
     struct output *output; /* may be NULL */
     struct control *control;

@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "server/door.h"
 #include "server/subscriber.h"
+#include "server/taps.h"
 
 static void set_count(json_t *report, const char *group, const char *name, uint64_t value)
 {
@@ -13,7 +14,9 @@ static void set_count(json_t *report, const char *group, const char *name, uint6
 
 static void add_counts(json_t *report, struct server *server)
 {
-    const struct counters *counters = &server->intake.counters;
+    struct counters all = server->intake.counters, *counters = &all;
+    all.documents_dropped += taps_totals(server->taps)->counts[TALLY_DROPPED];
+    all.documents_received += all.documents_dropped;
 #define X(group, name, help) set_count(report, #group, #name, counters->group##_##name);
     COUNTERS(X)
 #undef X
@@ -25,6 +28,25 @@ static void add_counts(json_t *report, struct server *server)
     set_count(report, "subscribers", "connected", subscribers_count(server->subscribers));
     set_count(report, "subscribers", "backlog_bytes",
               subscribers_backlog_bytes(server->subscribers));
+}
+
+static json_t *describe_capture(const struct taps *taps)
+{
+    const struct tap_totals *totals = taps_totals(taps);
+    uint64_t last = totals->last_packet;
+    json_t *capture =
+        json_pack("{s:I,s:I,s:s?,s:o}", "open_flows", (json_int_t)totals->open_flows,
+                  "memory_bytes", (json_int_t)totals->memory, "last_packet",
+                  last ? timestamp_at(last).text : NULL, "interfaces", taps_describe(taps));
+    for (enum tap_tally tally = 0; tally < TALLY_COUNT; tally++) {
+        const struct tally_row *row = &tally_rows[tally];
+        char reasons[64];
+        snprintf(reasons, sizeof reasons, "%s_by_reason", row->name);
+        json_object_set_new(capture, row->name, json_integer((json_int_t)tally_sum(totals, tally)));
+        if (row->reason)
+            set_count(capture, reasons, row->reason, totals->counts[tally]);
+    }
+    return capture;
 }
 
 static void add_labels(json_t *report, const struct server *server)
@@ -81,6 +103,7 @@ json_t *stats_report(struct server *server)
                                "uptime_seconds", clock_seconds(clock_now() - server->started));
     add_counts(report, server);
     add_labels(report, server);
+    json_object_set_new(report, "capture", describe_capture(server->taps));
     json_object_set_new(report, "workers", describe_workers(server->engine));
     json_object_set_new(report, "latency", describe_latency(&server->intake.latency));
     json_object_set_new(report, "doors", describe_doors(server));

@@ -29,6 +29,7 @@ static const struct {
     {MAGIC("SQLite format 3\0"),"an SQLite database"},
     {MAGIC("\xd4\xc3\xb2\xa1"), "a packet capture"},
     {MAGIC("\x4d\x3c\xb2\xa1"), "a packet capture"},
+    {MAGIC("\xa1\xb2\xc3\xd4"), "a packet capture"},
     {MAGIC("\x89GRMSFT\n"),     "a gramsift model"},
 };
 /* clang-format on */

@@ -4,10 +4,20 @@
 #include "base/rejection.h"
 #include "text/charset.h"
 
+/* Some fields of a message's own header, as they were written. */
+struct mail_outline {
+    struct bytes from, to, cc, subject, message_id;
+    const char *charset; /* of raw bytes in them that are no UTF-8, or NULL */
+};
+
 /* Working space for one thread. All zeros is ready for use. */
 struct body_reader {
     struct converters converters;
     struct buffer unwrapped, converted;
+
+    /* Of the last message. */
+    struct mail_outline outline;
+    struct buffer unread_names; /* of its attachments that are not text, a line each */
 };
 
 /* Gives back what is larger than `keep`; with 0, everything. */

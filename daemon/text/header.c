@@ -88,6 +88,22 @@ struct bytes header_parameter(struct bytes value, const char *name)
     return bytes_first(value, 0);
 }
 
+struct bytes header_next_mailbox(struct bytes *list)
+{
+    size_t size = 0;
+    for (uint8_t closing = 0; size < list->size && (closing || list->at[size] != ','); size++) {
+        uint8_t byte = list->at[size];
+        size += closing && byte == '\\';
+        if (closing)
+            closing = byte == closing ? 0 : closing;
+        else
+            closing = byte == '"' ? '"' : byte == '(' ? ')' : 0;
+    }
+    struct bytes mailbox = bytes_first(*list, size);
+    *list = bytes_after(*list, size + 1);
+    return bytes_trim(mailbox);
+}
+
 struct encoded_word {
     struct bytes charset, payload;
     bool is_base64;

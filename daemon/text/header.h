@@ -20,6 +20,9 @@ size_t header_name_size(struct bytes line);
 struct bytes header_token(struct bytes value);
 struct bytes header_parameter(struct bytes value, const char *name);
 
+/* Takes the next of a list such as `"Doe, J" <j@x>, k@y`. */
+struct bytes header_next_mailbox(struct bytes *list);
+
 /* Appends header text as UTF-8, with its encoded words decoded. Raw bytes that are no UTF-8 are
  * read in `charset`, which may be NULL. */
 void header_decode(struct converters *converters, struct bytes text, const char *charset,

@@ -7,6 +7,7 @@
 #include "text/transfer.h"
 
 #define LONGEST_BOUNDARY 200
+#define MOST_NAME_BYTES (8 * KIB)
 
 struct walk {
     struct body_reader *reader;
@@ -17,7 +18,8 @@ struct walk {
 
 struct entity {
     struct bytes header, body;
-    struct bytes type, encoding, disposition, message_id;
+    struct bytes type, encoding, disposition;
+    struct mail_outline outline;
 };
 
 enum place {
@@ -26,16 +28,34 @@ enum place {
     PLACE_DIGEST, /* a part that is a message unless it says otherwise */
 };
 
+/* Where a field's value is kept, or NULL. */
+static struct bytes *place_for(struct entity *entity, struct bytes name)
+{
+    const struct {
+        const char *name;
+        struct bytes *place;
+    } kept[] = {
+        {"content-type", &entity->type},
+        {"content-transfer-encoding", &entity->encoding},
+        {"content-disposition", &entity->disposition},
+        {"message-id", &entity->outline.message_id},
+        {"from", &entity->outline.from},
+        {"to", &entity->outline.to},
+        {"cc", &entity->outline.cc},
+        {"subject", &entity->outline.subject},
+    };
+#pragma GCC unroll 8
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (bytes_are_caseless(name, kept[i].name))
+            return kept[i].place;
+    return NULL;
+}
+
 static struct entity parse_entity(struct bytes text)
 {
     struct entity entity = {.body = text};
     for (struct field field; header_next(&entity.body, &field);) {
-        struct bytes *kept =
-            bytes_are_caseless(field.name, "content-type")                ? &entity.type
-            : bytes_are_caseless(field.name, "content-transfer-encoding") ? &entity.encoding
-            : bytes_are_caseless(field.name, "content-disposition")       ? &entity.disposition
-            : bytes_are_caseless(field.name, "message-id")                ? &entity.message_id
-                                                                          : NULL;
+        struct bytes *kept = place_for(&entity, field.name);
         if (kept && kept->size == 0)
             *kept = field.value;
     }
@@ -148,19 +168,49 @@ static bool read_attached_message(struct walk *walk, const struct entity *entity
     return good;
 }
 
+/* Also from `filename*=utf-8''caf%C3%A9`, or the first piece of a name that is given in several. */
+static void read_name(struct walk *walk, const struct entity *entity)
+{
+    struct bytes name = header_parameter(entity->disposition, "filename");
+    name = name.size ? name : header_parameter(entity->type, "name");
+    name = name.size ? name : header_parameter(entity->disposition, "filename*0");
+    if (name.size || entity->disposition.size == 0) {
+        header_decode(&walk->reader->converters, name, NULL, walk->out);
+        return;
+    }
+    name = header_parameter(entity->disposition, "filename*");
+    name = name.size ? name : header_parameter(entity->disposition, "filename*0*");
+    const char *charset = charset_named(bytes_cut(&name, '\''));
+    struct buffer *raw = &walk->reader->unwrapped;
+    bytes_cut(&name, '\'');
+    raw->size = 0;
+    percent_decode(name, raw);
+    charset_decode(&walk->reader->converters, charset, buffer_bytes(raw), walk->out);
+}
+
+static void note_unread(struct buffer *names, struct bytes name)
+{
+    if (name.size == 0 || names->size > MOST_NAME_BYTES)
+        return;
+    for (name = bytes_first(name, MOST_NAME_BYTES); name.size;)
+        buffer_add_bytes(names, bytes_chomp(bytes_cut(&name, '\n')));
+    buffer_add_byte(names, '\n');
+}
+
 static void read_leaf(struct walk *walk, const struct entity *entity, enum media media,
                       const char *charset)
 {
-    struct bytes name = header_parameter(entity->disposition, "filename"), body;
+    struct bytes body;
     struct rejection unused;
-    header_decode(&walk->reader->converters,
-                  name.size ? name : header_parameter(entity->type, "name"), NULL, walk->out);
+    size_t start = walk->out->size;
+    read_name(walk, entity);
     end_line(walk->out);
-    if (media == MEDIA_OTHER || !unwrap(entity, &walk->reader->unwrapped, &body))
-        return;
-    if (entity->type.size == 0 && body_is_html(body))
+    bool is_read = media != MEDIA_OTHER && unwrap(entity, &walk->reader->unwrapped, &body);
+    if (is_read && entity->type.size == 0 && body_is_html(body))
         media = MEDIA_HTML;
-    body_read(walk->reader, media, charset, body, walk->out, &unused);
+    if (!is_read || !body_read(walk->reader, media, charset, body, walk->out, &unused))
+        note_unread(&walk->reader->unread_names,
+                    bytes_trim(bytes_after(buffer_bytes(walk->out), start)));
     end_line(walk->out);
 }
 
@@ -172,8 +222,14 @@ static bool read_entity(struct walk *walk, const struct entity *entity, enum pla
                       "the message's parts are nested more than %d deep", MAX_NESTING);
     struct bytes type = header_token(entity->type);
     const char *charset = charset_named(header_parameter(entity->type, "charset"));
+    const char *header_charset = charset && charset_unit(charset) == 1 ? charset : NULL;
     if (place == PLACE_MESSAGE)
-        read_header(walk, entity->header, charset && charset_unit(charset) == 1 ? charset : NULL);
+        read_header(walk, entity->header, header_charset);
+    if (depth == 0) {
+        walk->reader->outline = entity->outline;
+        walk->reader->outline.charset = header_charset;
+        walk->reader->unread_names.size = 0;
+    }
 
     bool multipart = bytes_start_caseless(type, "multipart/");
     struct bytes boundary =
@@ -195,9 +251,15 @@ static bool read_entity(struct walk *walk, const struct entity *entity, enum pla
 }
 
 bool mime_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
-               struct bytes *message_id, struct rejection *rejection)
+               struct rejection *rejection)
 {
     struct entity entity = parse_message(message);
-    *message_id = entity.message_id;
     return read_entity(&(struct walk){reader, out, limit, rejection}, &entity, PLACE_MESSAGE, 0);
+}
+
+bool mime_read_parts(struct body_reader *reader, struct bytes type, struct bytes body, size_t limit,
+                     struct buffer *out, struct rejection *rejection)
+{
+    return read_entity(&(struct walk){reader, out, limit, rejection},
+                       &(struct entity){.body = body, .type = type}, PLACE_PART, 0);
 }

@@ -4,7 +4,11 @@
 
 #include "text/body.h"
 
-/* Appends the text, and sets `message_id`, which is empty if there is none. It fails only if the
- * message is nested more than MAX_NESTING deep or its text exceeds `limit`. */
+/* Appends the text, and sets the reader's outline and unread names. It fails only if the message is
+ * nested more than MAX_NESTING deep or its text exceeds `limit`. */
 bool mime_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
-               struct bytes *message_id, struct rejection *rejection);
+               struct rejection *rejection);
+
+/* The same for a multipart body whose type came some other way. */
+bool mime_read_parts(struct body_reader *reader, struct bytes type, struct bytes body, size_t limit,
+                     struct buffer *out, struct rejection *rejection);

@@ -64,3 +64,28 @@ void quoted_printable_decode(struct bytes text, bool in_header, struct buffer *o
             text = bytes_after(text, decode_escape(text, out));
     }
 }
+
+void percent_decode(struct bytes text, struct buffer *out)
+{
+    uint8_t *to = buffer_room(out, text.size);
+    for (size_t i = 0; i < text.size; i++) {
+        uint64_t value;
+        bool is_escape = text.at[i] == '%' && i + 2 < text.size &&
+                         bytes_as_count((struct bytes){text.at + i + 1, 2}, 16, &value);
+        *to++ = is_escape ? (uint8_t)value : text.at[i] == '+' ? ' ' : text.at[i];
+        i += is_escape ? 2 : 0;
+    }
+    out->size = (size_t)(to - out->data);
+}
+
+void base64_encode(struct bytes bytes, struct buffer *out)
+{
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (; bytes.size; bytes = bytes_after(bytes, 3)) {
+        uint8_t three[3] = {0};
+        memcpy(three, bytes.at, LESSER(bytes.size, sizeof three));
+        uint32_t bits = (uint32_t)(three[0] << 16 | three[1] << 8 | three[2]);
+        for (size_t i = 0; i < 4; i++)
+            buffer_add(out, i <= bytes.size ? &digits[bits >> (18 - 6 * i) & 63] : "=", 1);
+    }
+}

@@ -43,6 +43,11 @@ static bool admit(struct record_file *file, const struct stream *input, struct e
     if (file->stream == input->number)
         return true;
     file->stream = input->number;
+    if (input->source.spool)
+        return fail(
+            error,
+            "%s is a packet capture, which has no records to write; gramsift extract makes them",
+            name);
     if (file->needs_json && format != &jsonl_format)
         return fail(
             error,
@@ -87,7 +92,7 @@ bool record_file_end_input(struct record_file *file, const struct stream *input,
                            struct error *error)
 {
     bool has_frame = input->framer.preamble.size || input->framer.in_json_array;
-    return !has_frame || file->format || admit(file, input, error);
+    return (!input->source.spool && (!has_frame || file->format)) || admit(file, input, error);
 }
 
 bool record_file_end(struct record_file *file, struct error *error)

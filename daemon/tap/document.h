@@ -1,0 +1,48 @@
+/* The document that a speaker is sending, from its first byte to the spool. */
+#pragma once
+
+#include "tap/parcel.h"
+#include "tap/setup.h"
+#include "tap/spool.h"
+
+/* Where one tap's results go. */
+struct outlet {
+    struct tap_setup *setup;
+    struct spool *spool;
+    uint64_t counts[TALLY_COUNT]; /* that the setup's totals do not have yet */
+};
+
+enum scrutiny {
+    SCRUTINY_NONE,
+    SCRUTINY_CLAIMED, /* it is said to be text */
+    SCRUTINY_UNTYPED,
+};
+
+struct open_document {
+    struct buffer parcel; /* empty if none is open */
+    size_t size;          /* of the body so far */
+    enum scrutiny scrutiny;
+    bool is_partial;
+    bool is_packed; /* so nothing after a gap can be read */
+    bool is_deaf;   /* it takes no bytes for now */
+};
+
+struct speaker;
+
+/* The parcel has its app, status and notes. One that is still open is sent as partial. */
+void document_open(struct speaker *speaker, const struct parcel *parcel, uint64_t likely_size);
+
+/* These do nothing if none is open. */
+void document_add(struct speaker *speaker, struct bytes data);
+void document_note_gap(struct speaker *speaker);
+void document_send(struct speaker *speaker, bool is_partial);
+void document_reject(struct speaker *speaker, const struct rejection *rejection);
+void document_discard(struct speaker *speaker);
+
+/* Discards it, and counts that. */
+void document_skip(struct speaker *speaker, enum tap_tally why);
+
+static inline bool document_is_open(const struct open_document *document)
+{
+    return document->parcel.size > 0;
+}

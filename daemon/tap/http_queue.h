@@ -1,0 +1,13 @@
+/* The requests that await their responses, in a session's queue. */
+#pragma once
+
+#include "tap/http_head.h"
+
+void http_queue_add(struct speaker *client, const struct http_head *request);
+
+/* Gives a response the method, URL and host of its request, if that was seen. `position` is the
+ * sequence number at which the response began. */
+void http_queue_match(struct session *session, uint32_t position, struct http_head *response);
+
+/* Call once a matched response is done with those. */
+void http_queue_drop(struct session *session);

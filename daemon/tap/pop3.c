@@ -1,0 +1,107 @@
+/* POP3. Listings end with a dot as messages do, and the commands may not be on the tap, so a
+ * message is known by its first line. The session's queue has a byte for each command, as a hint.
+ */
+#include "tap/session.h"
+#include "text/header.h"
+
+#define MOST_COMMANDS (64 * KIB)
+#define USUAL_MAIL_BYTES (4 * KIB)
+
+/* The server's state is that of the command that it has just accepted. */
+enum command {
+    NO_COMMAND,
+    OTHER_COMMAND,
+    WHOLE_MESSAGE,
+    START_OF_MESSAGE,
+    ONLY_HEADER,
+};
+
+static bool is_reply(struct bytes line)
+{
+    return (bytes_start_with(line, "+OK") && (line.size == 3 || byte_is_space(line.at[3]))) ||
+           bytes_start_with(line, "-ERR");
+}
+
+static enum role recognise(struct bytes line)
+{
+    return bytes_start_with(line, "+OK") && is_reply(line) ? ROLE_SERVER : ROLE_NONE;
+}
+
+static bool resumes(enum role role, struct bytes line)
+{
+    return role == ROLE_SERVER && is_reply(line);
+}
+
+static bool hear_command(struct session *session, struct bytes line)
+{
+    struct bytes verb = take_word(&line);
+    enum command command = OTHER_COMMAND;
+    if (bytes_are_caseless(verb, "RETR"))
+        command = WHOLE_MESSAGE;
+    else if (bytes_are_caseless(verb, "TOP"))
+        command = bytes_end_caseless(bytes_trim(line), " 0") ? ONLY_HEADER : START_OF_MESSAGE;
+    else if (!is_one_of(verb, "DELE LIST UIDL STAT NOOP RSET QUIT USER PASS APOP AUTH CAPA STLS "
+                              "UTF8 LANG LAST XTND XSENDER"))
+        return false;
+    session->has_holes |= session->queue.size == MOST_COMMANDS;
+    if (session->queue.size < MOST_COMMANDS)
+        buffer_add_byte(&session->queue, (uint8_t)command);
+    return true;
+}
+
+static enum command take_command(struct session *session)
+{
+    if (session->queue.size == 0)
+        return OTHER_COMMAND;
+    enum command command = session->queue.data[0];
+    buffer_drop_front(&session->queue, 1);
+    return command;
+}
+
+static void start_body(struct speaker *speaker, enum command command, struct bytes line)
+{
+    bool has_header = header_name_size(line) || bytes_start_with(line, "From ");
+    bool is_message = has_header || (command != OTHER_COMMAND &&
+                                     (speaker->is_lost || !speaker->session->has_holes));
+    if (is_message && command == ONLY_HEADER) {
+        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
+    } else if (is_message) {
+        document_open(speaker, &(struct parcel){.envelope.app = APP_POP3}, USUAL_MAIL_BYTES);
+        speaker->document.is_partial = speaker->is_lost || command == START_OF_MESSAGE;
+    }
+    speaker_expect_dotted(speaker);
+    speaker_hear(speaker, line);
+}
+
+static bool hear_line(struct speaker *speaker, struct bytes line)
+{
+    if (speaker->role == ROLE_CLIENT)
+        return hear_command(speaker->session, line);
+    enum command command = speaker->state;
+    speaker->state = NO_COMMAND;
+    if (is_reply(line)) {
+        command = take_command(speaker->session);
+        speaker->state = line.at[0] == '+' ? command : NO_COMMAND;
+        return true;
+    }
+    if (speaker->is_lost && command == NO_COMMAND) /* the gap took the reply */
+        command = take_command(speaker->session);
+    if (command == NO_COMMAND || bytes_start_with(line, "+ ") || bytes_start_with(line, "+\r"))
+        return line.at[0] == '+';
+    start_body(speaker, command, line);
+    return true;
+}
+
+static void end_body(struct speaker *speaker)
+{
+    document_send(speaker, false);
+}
+
+static void lose_place(struct speaker *speaker)
+{
+    if (speaker->state == OTHER_COMMAND)
+        speaker->state = NO_COMMAND;
+}
+
+const struct protocol pop3_protocol = {APP_POP3,  recognise, resumes,
+                                       hear_line, end_body,  lose_place};

@@ -1,0 +1,161 @@
+"""The daemon on a veth pair between two network namespaces of the test's own."""
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import PATIENCE, outcomes, parse, run, wait_until
+
+SERVER = "10.99.0.2"
+
+
+class Namespace:
+    """It lasts as long as the process that holds it, so nothing is left behind."""
+
+    def __init__(self):
+        self.holder = subprocess.Popen(
+            ["unshare", "--net", "sh", "-c", "echo; exec cat"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        if not self.holder.stdout.readline():
+            pytest.skip("network namespaces are not allowed here")
+        self.enter = ["nsenter", f"--net=/proc/{self.holder.pid}/ns/net"]
+
+    def run(self, command, *more):
+        subprocess.run(
+            [*self.enter, *command.split(), *more],
+            check=True,
+            stdout=subprocess.DEVNULL,
+            timeout=PATIENCE,
+        )
+
+
+class Network:
+    def __init__(self):
+        self.near, self.far = Namespace(), Namespace()
+        self.far.run(f"ip address add {SERVER}/32 dev lo")
+        self.far.run("ip link set lo up")
+
+    def plug_in(self):
+        made = subprocess.run(
+            [*self.near.enter, *"ip link add tap0 type veth peer name far0 netns".split()]
+            + [str(self.far.holder.pid)]
+        )
+        if made.returncode:
+            pytest.skip("veth pairs are not allowed here")
+        for side, name, address in ((self.near, "tap0", "10.99.0.1"), (self.far, "far0", SERVER)):
+            side.run(f"ip address add {address}/24 dev {name}")
+            side.run(f"ip link set {name} up")
+
+    def curl(self, *paths, flags=""):
+        urls = [f"http://{SERVER}:8080/{path}" for path in paths]
+        self.near.run(f"curl -q -sS -f --noproxy * {flags}", *urls)
+
+
+@pytest.fixture
+def network():
+    made = Network()
+    made.plug_in()
+    command = [*made.far.enter, sys.executable, Path(__file__).with_name("servers.py"), SERVER]
+    with made.near.holder, made.far.holder:
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as servers:
+            assert servers.stdout.readline() == b"ready\n"
+            yield made
+            servers.kill()
+
+
+@pytest.fixture
+def tap(network, start, digits, tmp_path):
+    def make(*flags, output=tmp_path / "events"):
+        arguments = ["-m", digits, "--interface", "tap0", "--output", output, *flags]
+        return start(*arguments, wrapper=network.near.enter)
+
+    return make
+
+
+def written(daemon, tmp_path):
+    daemon.terminate()
+    assert daemon.wait() == 0
+    return parse((tmp_path / "events").read_bytes())
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_real_clients(network, tap, tmp_path, write, threads):
+    daemon = tap("--set", f"tap.threads={threads}")
+    network.curl("one/1", "one/2", "one/300000")
+    network.curl("ten/7", flags="--compressed")
+    network.curl("one/3", flags="--data-urlencode q=café")
+    network.curl("one/[101-140]", flags="--parallel --parallel-immediate --parallel-max 4")
+    swaks = f"swaks --server {SERVER}:2525 --helo a.test --from a@a.test --to b@b.test"
+    attached = write("notes.txt", "hundred " * 2000)
+    network.near.run(f"{swaks} --body ten --attach-type text/plain --attach @{attached}")
+    stats = daemon.await_documents(47)
+    assert stats["capture"]["interfaces"] == [{"name": "tap0", "state": "capturing"}]
+    assert stats["capture"]["kernel_drops"] == stats["capture"]["gaps"] == 0
+    assert stats["capture"]["last_packet"].endswith("Z")
+    found = written(daemon, tmp_path)
+    assert sorted(outcomes(found)) == [1, 2, 3, 70, *range(101, 141), 1000, 200010, 300000]
+    assert not any("text" in event or "partial" in event for event in found)
+    assert [e["smtp"]["rcpt_to"] for e in found if "smtp" in e] == [["b@b.test"]]
+
+
+def test_what_has_passed_is_delivered_at_the_end(network, tap, tmp_path):
+    daemon = tap("--filter", "tcp port 8080")
+    network.curl("ten/2")
+    assert outcomes(written(daemon, tmp_path)) == [20]
+
+
+def test_an_interface_that_goes_away_is_picked_up_again(network, tap, tmp_path):
+    def await_state(state):
+        wait_until(lambda: daemon.stats()["capture"]["interfaces"][0]["state"] == state)
+
+    network.near.run("ip link set tap0 down")
+    daemon = tap()
+    await_state("down")
+    network.near.run("ip link set tap0 up")
+    await_state("capturing")
+    network.curl("one/1")
+    daemon.await_documents(1)
+    network.near.run("ip link delete tap0")
+    await_state("gone")
+    network.plug_in()
+    await_state("capturing")
+    network.curl("one/2")
+    assert outcomes(written(daemon, tmp_path)) == [1, 2]
+    assert "waiting for the interface tap0" in daemon.log()
+
+
+def test_kernel_drops_are_counted(network, tap):
+    daemon = tap("--set", "tap.buffer_bytes=1M")
+    daemon.process.send_signal(signal.SIGSTOP)
+    network.curl("one/2000000")
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: daemon.stats()["capture"]["kernel_drops_by_reason"]["buffer_full"] > 0)
+
+
+def test_a_tap_cannot_wait_so_it_drops_and_counts(network, tap, tmp_path):
+    os.mkfifo(tmp_path / "slow")
+    reader = os.open(tmp_path / "slow", os.O_RDONLY | os.O_NONBLOCK)
+    daemon = tap("--set", "max_queue_bytes=64K", output=f"{tmp_path / 'slow'},text=yes")
+    network.curl("hundred/[50001-50060]")
+    documents = daemon.await_documents(60)["documents"]
+    assert documents["dropped"] > 0 and documents["scored"] + documents["dropped"] == 60
+    os.set_blocking(reader, True)
+    daemon.terminate()
+    with open(reader, "rb") as lines:
+        assert len(lines.readlines()) == documents["scored"]
+
+
+def test_mistakes_are_named(network):
+    def refusal(*flags, wrapper=()):
+        wrapper = [*network.near.enter, *wrapper]
+        return run(*flags, program="gramsiftd", wrapper=wrapper, status=2).stderr
+
+    assert "no such interface" in refusal("--interface", "tap9")
+    assert "syntax error" in refusal("--interface", "tap0", "--filter", "tcp prot 25")
+    powerless = ["setpriv", "--bounding-set=-net_raw"]
+    assert "CAP_NET_RAW" in refusal("--interface", "tap0", wrapper=powerless)
