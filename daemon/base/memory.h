@@ -27,3 +27,12 @@ PRINTF_LIKE(1) char *memory_print(const char *pattern, ...);
 /* Zeroed and page-aligned; on huge pages if it is large, which speeds up random reads. */
 void *pages_new(size_t size);
 void pages_free(void *pages, size_t size);
+
+#define CACHE_LINE 64
+
+/* Takes NULL, and memory that is not there. */
+static inline void memory_prefetch(const void *memory, size_t size)
+{
+    for (size_t at = 0; memory && at < size + CACHE_LINE - 1; at += CACHE_LINE)
+        __builtin_prefetch((const char *)memory + at, 1);
+}

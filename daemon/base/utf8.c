@@ -11,10 +11,13 @@ size_t utf8_read(struct bytes text, uint32_t *code)
 
 size_t ascii_prefix(struct bytes text)
 {
+    typedef uint64_t lanes __attribute__((vector_size(16)));
     size_t size = 0;
-    for (uint64_t words[4]; text.size - size >= sizeof words; size += sizeof words) {
-        memcpy(words, text.at + size, sizeof words);
-        if ((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080)
+    for (lanes low, high; text.size - size >= 2 * sizeof low; size += 2 * sizeof low) {
+        memcpy(&low, text.at + size, sizeof low);
+        memcpy(&high, text.at + size + sizeof low, sizeof high);
+        low |= high;
+        if ((low[0] | low[1]) & 0x8080808080808080)
             break;
     }
     while (size < text.size && text.at[size] < 0x80)

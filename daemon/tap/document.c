@@ -3,22 +3,38 @@
 #include "tap/session.h"
 #include "text/binary.h"
 
-#define MOST_RESERVED (64 * KIB) /* on the sender's word */
-#define USUAL_NOTES 256
+#define USUAL_BYTES (4 * KIB)
+#define MOST_RESERVED (32 * KIB) /* beyond what has come */
+#define LARGEST_SPARE (8 * KIB)
 #define JUDGED_BYTES (4 * KIB)
 #define HEAD_BYTES (4 * KIB) /* of a rejected document, which may hold its id */
 
-void document_open(struct speaker *speaker, const struct parcel *parcel, uint64_t likely_size)
+void outlet_free(struct outlet *outlet)
 {
+    while (outlet->spare_count)
+        buffer_free(&outlet->spares[--outlet->spare_count]);
+}
+
+void document_open(struct speaker *speaker, const struct parcel *parcel)
+{
+    struct outlet *outlet = speaker->session->outlet;
     struct buffer *packed = &speaker->document.parcel;
     document_send(speaker, true);
-    buffer_room(packed, sizeof parcel->envelope + USUAL_NOTES + LESSER(likely_size, MOST_RESERVED));
+    if (outlet->spare_count)
+        *packed = outlet->spares[--outlet->spare_count];
+    packed->size = 0;
+    buffer_room(packed, USUAL_BYTES);
     parcel_pack(parcel, packed);
 }
 
 void document_discard(struct speaker *speaker)
 {
-    buffer_free(&speaker->document.parcel);
+    struct outlet *outlet = speaker->session->outlet;
+    struct buffer *packed = &speaker->document.parcel;
+    if (packed->data && packed->capacity <= LARGEST_SPARE && outlet->spare_count < SPARE_BUFFERS)
+        outlet->spares[outlet->spare_count++] = *packed;
+    else if (packed->data)
+        buffer_free(packed);
     speaker->document = (struct open_document){0};
 }
 
@@ -43,12 +59,22 @@ static void skip_if_binary(struct speaker *speaker)
         document_skip(speaker, TALLY_BODY_NOT_TEXT);
 }
 
+/* Growing a little at a time would copy most bytes twice. */
+static void make_room(struct speaker *speaker, size_t size)
+{
+    struct buffer *parcel = &speaker->document.parcel;
+    uint64_t likely = speaker->mode == MODE_COUNTED ? speaker->remaining : 3 * parcel->size;
+    buffer_room(parcel, GREATER(size, LESSER(likely, MOST_RESERVED)));
+}
+
 void document_add(struct speaker *speaker, struct bytes data)
 {
     struct open_document *document = &speaker->document;
     if (!document_is_open(document) || document->is_deaf)
         return;
     size_t limit = speaker->session->outlet->setup->reading->max_document_bytes;
+    if (document->parcel.capacity - document->parcel.size <= data.size)
+        make_room(speaker, data.size);
     buffer_add_bytes(&document->parcel, data);
     document->size += data.size;
     if (document->scrutiny && document->size >= JUDGED_BYTES)
@@ -80,8 +106,10 @@ void document_send(struct speaker *speaker, bool is_partial)
         skip_if_binary(speaker);
     if (!document_is_open(document))
         return;
-    if (!session->stream)
+    if (!session->stream) {
         session->stream = ++*outlet->setup->streams_opened;
+        session->community_id = community_id_of(*session->ends);
+    }
 
     struct envelope envelope;
     memcpy(&envelope, document->parcel.data, sizeof envelope);
@@ -90,6 +118,7 @@ void document_send(struct speaker *speaker, bool is_partial)
     envelope.stream = session->stream;
     envelope.seq = session->seq++;
     envelope.ends = *session->ends;
+    envelope.community_id = session->community_id;
     if (speaker != session->speakers)
         endpoints_swap(&envelope.ends);
     envelope.partial = is_partial || document->is_partial;
@@ -106,7 +135,7 @@ void document_reject(struct speaker *speaker, const struct rejection *rejection)
     parcel.notes[NOTE_REJECTION] = bytes_of(rejection->why.text);
     parcel.body = bytes_first(parcel.body, parcel.envelope.app == APP_HTTP ? 0 : HEAD_BYTES);
     speaker->document = (struct open_document){0};
-    document_open(speaker, &parcel, 0);
+    document_open(speaker, &parcel);
     document_send(speaker, old.is_partial);
     buffer_free(&old.parcel);
 }

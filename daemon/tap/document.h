@@ -5,12 +5,20 @@
 #include "tap/setup.h"
 #include "tap/spool.h"
 
+#define SPARE_BUFFERS 64
+
 /* Where one tap's results go. */
 struct outlet {
     struct tap_setup *setup;
     struct spool *spool;
     uint64_t counts[TALLY_COUNT]; /* that the setup's totals do not have yet */
+
+    /* The buffer that was last emptied is still in the cache, so it is the next to be filled. */
+    struct buffer spares[SPARE_BUFFERS];
+    size_t spare_count;
 };
+
+void outlet_free(struct outlet *outlet);
 
 enum scrutiny {
     SCRUTINY_NONE,
@@ -30,7 +38,7 @@ struct open_document {
 struct speaker;
 
 /* The parcel has its app, status and notes. One that is still open is sent as partial. */
-void document_open(struct speaker *speaker, const struct parcel *parcel, uint64_t likely_size);
+void document_open(struct speaker *speaker, const struct parcel *parcel);
 
 /* These do nothing if none is open. */
 void document_add(struct speaker *speaker, struct bytes data);

@@ -1,12 +1,10 @@
 #include "tap/fields.h"
 
 #include <arpa/inet.h>
-#include <sha1.h>
 
 #include "base/json_write.h"
 #include "base/utf8.h"
 #include "text/header.h"
-#include "text/transfer.h"
 
 #define LONGEST_VALUE (2 * KIB)
 #define MOST_ITEMS 100
@@ -18,28 +16,16 @@ static void write_address(const struct endpoints *ends, int side, struct buffer 
         buffer_add_text(out, inet_ntop(AF_INET6, ends->addresses[side], text, sizeof text));
         return;
     }
-    for (size_t i = 0; i < 4; i++) {
-        buffer_add(out, ".", i > 0);
-        json_write_count(out, ends->addresses[side][i]);
+    uint8_t *to = buffer_room(out, INET_ADDRSTRLEN);
+    for (const uint8_t *byte = ends->addresses[side]; byte < ends->addresses[side] + 4; byte++) {
+        *to = (uint8_t)('0' + *byte / 100);
+        to += *byte >= 100;
+        *to = (uint8_t)('0' + *byte / 10 % 10);
+        to += *byte >= 10;
+        *to++ = (uint8_t)('0' + *byte % 10);
+        *to++ = '.';
     }
-}
-
-/* Version 1 of Corelight's Community ID, with the seed 0. */
-static void write_community_id(struct endpoints ends, struct buffer *out)
-{
-    endpoints_sort(&ends);
-    const uint16_t seed = 0,
-                   tail[] = {htons(IPPROTO_TCP << 8), htons(ends.ports[0]), htons(ends.ports[1])};
-    uint8_t digest[SHA1_DIGEST_LENGTH];
-    SHA1_CTX hash;
-    SHA1Init(&hash);
-    SHA1Update(&hash, (const uint8_t *)&seed, sizeof seed);
-    for (int side = 0; side < 2; side++)
-        SHA1Update(&hash, ends.addresses[side], ends.version == 6 ? ADDRESS_BYTES : 4);
-    SHA1Update(&hash, (const uint8_t *)tail, sizeof tail);
-    SHA1Final(digest, &hash);
-    buffer_add_text(out, "1:");
-    base64_encode((struct bytes){digest, sizeof digest}, out);
+    out->size = (size_t)(to - 1 - out->data);
 }
 
 static void write_flow(const struct envelope *envelope, struct buffer *out)
@@ -55,7 +41,7 @@ static void write_flow(const struct envelope *envelope, struct buffer *out)
     buffer_add_text(out, ",\"proto\":\"TCP\",\"app_proto\":\"");
     buffer_add_text(out, app_name(envelope->app));
     buffer_add_text(out, "\",\"community_id\":\"");
-    write_community_id(envelope->ends, out);
+    buffer_add_text(out, envelope->community_id.text);
     buffer_add_text(out, envelope->partial ? "\",\"partial\":true" : "\"");
 }
 

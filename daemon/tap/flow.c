@@ -273,7 +273,7 @@ void flow_take(struct flow *flow, int side, const struct packet *segment, uint64
 size_t flow_memory(const struct flow *flow)
 {
     const size_t overhead =
-        16 + 2 * sizeof(struct entry *); /* the allocator's and the registry's */
+        16 + 4 * sizeof(struct entry *); /* the allocator's and the registry's */
     return sizeof *flow + overhead +
            (flow->session ? session_memory(flow->session) + pieces_memory(&flow->halves[0].early) +
                                 pieces_memory(&flow->halves[1].early)

@@ -42,9 +42,11 @@ struct flow {
     bool has_moved;    /* the last segment let early bytes go */
 
     /* The tap's. */
+    uint8_t listed_stage;
     bool is_listed_as_waiting;
     TAILQ_ENTRY(flow) in_waiting;
     uint64_t waiting_since;
+    size_t memory;
 };
 
 /* The flow's memory is zeroed, apart from its entry. */

@@ -6,7 +6,6 @@
 #include "text/http.h"
 
 #define MOST_HEAD_BYTES (32 * KIB)
-#define USUAL_BODY_BYTES (4 * KIB)
 
 enum state {
     BETWEEN_MESSAGES,
@@ -52,8 +51,7 @@ static void open_body(struct speaker *speaker, const struct http_head *head)
     } else {
         struct parcel parcel = {{.app = APP_HTTP, .status = (uint16_t)head->status},
                                 {head->host, head->url, head->method, head->type, codings}};
-        document_open(speaker, &parcel,
-                      head->length == UNTIL_THE_END ? USUAL_BODY_BYTES : head->length);
+        document_open(speaker, &parcel);
         speaker->document.is_packed = coding == CODING_PACKED;
         speaker->document.is_partial = head->status == 206 && !is_whole_range(head->range);
         speaker->document.scrutiny = coding == CODING_PACKED ? SCRUTINY_NONE

@@ -90,9 +90,9 @@ static bool find_literal(struct bytes line, struct literal *literal)
     return bytes_as_count(digits, 10, &literal->size);
 }
 
-static void open_message(struct speaker *speaker, uint64_t size)
+static void open_message(struct speaker *speaker)
 {
-    document_open(speaker, &(struct parcel){.envelope.app = APP_IMAP}, size);
+    document_open(speaker, &(struct parcel){.envelope.app = APP_IMAP});
 }
 
 /* The number after `label`, as in `RFC822.SIZE 120`; 0 if there is none. */
@@ -117,7 +117,7 @@ static void hear_client(struct speaker *speaker, struct bytes line, const struct
         speaker->state = is_one_of(verb_of(line), "APPEND REPLACE") ? IN_APPEND : IN_OTHER_LINE;
     bool names_mailbox = bytes_end_caseless(literal->before, " APPEND");
     if (speaker->state == IN_APPEND && !names_mailbox)
-        open_message(speaker, literal->size);
+        open_message(speaker);
     speaker->doubts = literal->awaits_consent;
 }
 
@@ -136,7 +136,7 @@ static bool find_section(struct bytes item, struct bytes *section)
 static void start_slice(struct speaker *speaker, uint64_t origin, uint64_t size)
 {
     if (origin == 0)
-        open_message(speaker, size);
+        open_message(speaker);
     else if (speaker->document.size != origin && !speaker->document.is_partial)
         document_send(speaker, true);
     if (!document_is_open(&speaker->document))
@@ -163,7 +163,7 @@ static bool hear_server(struct speaker *speaker, struct bytes line, const struct
     if (section.size == 0 && is_slice) {
         start_slice(speaker, origin, literal->size);
     } else if (section.size == 0 || bytes_are_caseless(section, "HEADER")) {
-        open_message(speaker, literal->size);
+        open_message(speaker);
         speaker->state = section.size ? AFTER_HEADER : IN_MESSAGE;
     } else if (speaker->state == AFTER_HEADER && bytes_are_caseless(section, "TEXT") && !origin) {
         speaker->document.is_partial |= is_slice;

@@ -298,8 +298,12 @@ void endpoints_swap(struct endpoints *ends)
 
 bool endpoints_sort(struct endpoints *ends)
 {
-    int order = memcmp(ends->addresses[0], ends->addresses[1], ADDRESS_BYTES);
-    bool swaps = order ? order > 0 : ends->ports[0] > ends->ports[1];
+    const uint8_t *first = ends->addresses[0], *second = ends->addresses[1];
+    size_t at = 0;
+    while (at < ADDRESS_BYTES && read32(first + at) == read32(second + at))
+        at += 4;
+    bool swaps = at < ADDRESS_BYTES ? read32(first + at) > read32(second + at)
+                                    : ends->ports[0] > ends->ports[1];
     if (swaps)
         endpoints_swap(ends);
     return swaps;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/format.h"
-#include "tap/packet.h"
+#include "tap/community_id.h"
 
 enum note {
     NOTE_HOST,
@@ -21,6 +21,7 @@ struct envelope {
     uint64_t size; /* of the whole parcel */
     uint64_t time, stream, seq;
     struct endpoints ends;
+    struct community_id community_id;
     uint16_t note_sizes[NOTE_COUNT];
     uint16_t status; /* of an HTTP response */
     uint8_t app;     /* enum app */

@@ -5,7 +5,6 @@
 #include "text/header.h"
 
 #define MOST_COMMANDS (64 * KIB)
-#define USUAL_MAIL_BYTES (4 * KIB)
 
 /* The server's state is that of the command that it has just accepted. */
 enum command {
@@ -66,7 +65,7 @@ static void start_body(struct speaker *speaker, enum command command, struct byt
     if (is_message && command == ONLY_HEADER) {
         document_skip(speaker, TALLY_BODY_HEADER_ONLY);
     } else if (is_message) {
-        document_open(speaker, &(struct parcel){.envelope.app = APP_POP3}, USUAL_MAIL_BYTES);
+        document_open(speaker, &(struct parcel){.envelope.app = APP_POP3});
         speaker->document.is_partial = speaker->is_lost || command == START_OF_MESSAGE;
     }
     speaker_expect_dotted(speaker);

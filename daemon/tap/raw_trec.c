@@ -24,8 +24,7 @@ static void send_frame(struct speaker *speaker, const struct frame *frame, bool 
 {
     bool is_cut = frame->rejection && frame->rejection->code == REJECT_TRUNCATED;
     bool is_partial = speaker->state || (is_cut && at_end);
-    document_open(speaker, &(struct parcel){.envelope.app = APP_TREC, .body = frame->record},
-                  frame->record.size);
+    document_open(speaker, &(struct parcel){.envelope.app = APP_TREC, .body = frame->record});
     speaker->document.is_partial = is_partial;
     if (frame->rejection && !(is_cut && is_partial))
         document_reject(speaker, frame->rejection);

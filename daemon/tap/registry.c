@@ -57,15 +57,10 @@ uint64_t registry_hash(const struct registry *registry, const struct endpoints *
     return v[0] ^ v[1] ^ v[2] ^ v[3];
 }
 
-static struct entry **bucket(const struct registry *registry, uint64_t hash)
-{
-    return &registry->buckets[hash & (registry->capacity - 1)];
-}
-
 struct entry *registry_find(const struct registry *registry, const struct endpoints *ends,
                             uint64_t hash)
 {
-    struct entry *entry = *bucket(registry, hash);
+    struct entry *entry = *registry_bucket(registry, hash);
     while (entry && (entry->hash != hash || memcmp(&entry->ends, ends, sizeof *ends) != 0))
         entry = entry->next;
     return entry;
@@ -73,8 +68,8 @@ struct entry *registry_find(const struct registry *registry, const struct endpoi
 
 static void link_entry(struct registry *registry, struct entry *entry)
 {
-    entry->next = *bucket(registry, entry->hash);
-    *bucket(registry, entry->hash) = entry;
+    entry->next = *registry_bucket(registry, entry->hash);
+    *registry_bucket(registry, entry->hash) = entry;
 }
 
 static void grow(struct registry *registry)
@@ -93,14 +88,14 @@ static void grow(struct registry *registry)
 
 void registry_add(struct registry *registry, struct entry *entry)
 {
-    if (++registry->count > registry->capacity)
+    if (++registry->count > registry->capacity / 2)
         grow(registry);
     link_entry(registry, entry);
 }
 
 void registry_remove(struct registry *registry, struct entry *entry)
 {
-    struct entry **link = bucket(registry, entry->hash);
+    struct entry **link = registry_bucket(registry, entry->hash);
     while (*link != entry)
         link = &(*link)->next;
     *link = entry->next;

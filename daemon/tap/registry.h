@@ -30,5 +30,12 @@ void registry_free(struct registry *registry);
 uint64_t registry_hash(const struct registry *registry, const struct endpoints *ends);
 struct entry *registry_find(const struct registry *registry, const struct endpoints *ends,
                             uint64_t hash);
+
+/* Where the search for a hash starts, for whoever wants to prefetch it. */
+static inline struct entry **registry_bucket(const struct registry *registry, uint64_t hash)
+{
+    return &registry->buckets[hash & (registry->capacity - 1)];
+}
+
 void registry_add(struct registry *registry, struct entry *entry);
 void registry_remove(struct registry *registry, struct entry *entry);

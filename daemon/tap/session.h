@@ -14,6 +14,7 @@ struct session {
     enum tap_tally why_skipped;
     uint64_t time; /* of the latest packet */
     uint64_t stream, seq;
+    struct community_id community_id;
 };
 
 /* A protocol reads lines, and tells each speaker what body comes next. */

@@ -3,7 +3,6 @@
 #include "tap/session.h"
 
 #define MOST_ENVELOPE_BYTES (8 * KIB)
-#define USUAL_MAIL_BYTES (4 * KIB)
 
 enum state {
     IN_COMMANDS,
@@ -45,12 +44,12 @@ static void note_address(struct speaker *speaker, struct bytes line)
     buffer_add_byte(&speaker->head, '\n');
 }
 
-static void open_mail(struct speaker *speaker, uint64_t likely_size)
+static void open_mail(struct speaker *speaker)
 {
     struct parcel parcel = {.envelope.app = APP_SMTP};
     parcel.notes[NOTE_RECIPIENTS] = buffer_bytes(&speaker->head);
     parcel.notes[NOTE_SENDER] = bytes_cut(&parcel.notes[NOTE_RECIPIENTS], '\n');
-    document_open(speaker, &parcel, likely_size);
+    document_open(speaker, &parcel);
 }
 
 static void start_data(struct speaker *speaker)
@@ -62,7 +61,7 @@ static void start_data(struct speaker *speaker)
 static void start_chunk(struct speaker *speaker, struct bytes line, uint64_t size)
 {
     if (speaker->state == IN_COMMANDS)
-        open_mail(speaker, size);
+        open_mail(speaker);
     speaker->state = bytes_end_caseless(bytes_trim(line), " LAST") ? IN_LAST_PART : IN_CHUNK;
     speaker_expect_counted(speaker, size);
 }
@@ -80,7 +79,7 @@ static void end_body(struct speaker *speaker)
 static bool carry_on(struct speaker *speaker, struct bytes line)
 {
     if (speaker->state == IN_COMMANDS)
-        open_mail(speaker, USUAL_MAIL_BYTES);
+        open_mail(speaker);
     speaker->document.is_partial = true;
     if (speaker->state == IN_COMMANDS) {
         start_data(speaker);
@@ -105,7 +104,7 @@ static bool hear_line(struct speaker *speaker, struct bytes line)
     if (verb.size && is_chunk(line, &size)) {
         start_chunk(speaker, line, size);
     } else if (is_data) {
-        open_mail(speaker, USUAL_MAIL_BYTES);
+        open_mail(speaker);
         start_data(speaker);
         speaker->doubts = true; /* the server may refuse */
     } else if (bytes_are_caseless(verb, "RCPT")) {

@@ -6,7 +6,7 @@
 #include "base/rejection.h"
 
 /* Enough to keep a reader of files busy, and little enough to stay in the cache. */
-#define FILE_SPOOL_BYTES MIB
+#define FILE_SPOOL_BYTES (4 * MIB)
 
 enum when_full {
     SPOOL_WAITS,
@@ -19,8 +19,8 @@ struct spool *spool_new(enum when_full when_full, size_t limit, struct error *er
 /* Both threads must be done with it. Takes NULL. */
 void spool_free(struct spool *spool);
 
-/* For the tap. Adding takes the parcel's memory, and is false if it was dropped. The reader sees it
- * once enough have gathered, or after a flush. */
+/* For the tap. Adding empties the parcel's buffer, and is false if the parcel was dropped. The
+ * reader sees it once enough have gathered, or after a flush. */
 bool spool_add(struct spool *spool, struct buffer *parcel);
 void spool_flush(struct spool *spool);
 

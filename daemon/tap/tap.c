@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "tap/flow.h"
 #include "tap/fragments.h"
+#include "tap/lookahead.h"
 
 #define OPENING_TIMEOUT (30 * SECOND)
 #define CLOSING_TIMEOUT (10 * SECOND)
 #define EXPIRY_STEP (50 * MILLISECOND)
-#define FRAGMENTS_SHARE 16 /* of the memory */
+#define AGE_STEP (SECOND / 2) /* a flow moves in its list no more often than this */
+#define FRAGMENTS_SHARE 16    /* of the memory */
 #define MOST_PACKETS_BEHIND 1000
 
 struct tap {
@@ -16,6 +18,7 @@ struct tap {
     struct entry_list by_stage[FLOW_STAGES]; /* the longest idle first */
     TAILQ_HEAD(, flow) waiting;
     struct fragments fragments;
+    struct lookahead lookahead;
 
     size_t max_flows, max_memory, memory;
     uint64_t timeouts[FLOW_STAGES], gap_timeout;
@@ -50,13 +53,6 @@ struct tap *tap_new(struct tap_setup *setup, struct spool *spool, size_t sharers
     return tap;
 }
 
-/* A flow is taken off the books while it changes, and then put back where it now belongs. */
-static void unlist(struct tap *tap, struct flow *flow)
-{
-    tap->memory -= flow_memory(flow);
-    TAILQ_REMOVE(&tap->by_stage[flow->stage], &flow->entry, by_age);
-}
-
 static void set_waiting(struct tap *tap, struct flow *flow, bool is_waiting)
 {
     if (flow->is_listed_as_waiting)
@@ -66,14 +62,25 @@ static void set_waiting(struct tap *tap, struct flow *flow, bool is_waiting)
     flow->waiting_since = tap->now;
 }
 
-static void enlist(struct tap *tap, struct flow *flow)
+static void list_as_youngest(struct tap *tap, struct flow *flow)
+{
+    flow->listed_stage = flow->stage;
+    flow->entry.time = tap->now;
+    TAILQ_INSERT_TAIL(&tap->by_stage[flow->stage], &flow->entry, by_age);
+}
+
+/* Brings the lists and the sum of memory up to date with a flow that has changed. */
+static void account_for(struct tap *tap, struct flow *flow)
 {
     bool is_waiting = flow_is_waiting(flow);
     if (is_waiting != flow->is_listed_as_waiting || (is_waiting && flow->has_moved))
         set_waiting(tap, flow, is_waiting);
-    tap->memory += flow_memory(flow);
-    flow->entry.time = tap->now;
-    TAILQ_INSERT_TAIL(&tap->by_stage[flow->stage], &flow->entry, by_age);
+    tap->memory -= flow->memory;
+    tap->memory += flow->memory = flow_memory(flow);
+    if (flow->stage != flow->listed_stage || tap->now - flow->entry.time > AGE_STEP) {
+        TAILQ_REMOVE(&tap->by_stage[flow->listed_stage], &flow->entry, by_age);
+        list_as_youngest(tap, flow);
+    }
 }
 
 static struct flow *idlest(const struct tap *tap, enum flow_stage stage)
@@ -83,7 +90,8 @@ static struct flow *idlest(const struct tap *tap, enum flow_stage stage)
 
 static void forget(struct tap *tap, struct flow *flow)
 {
-    unlist(tap, flow);
+    tap->memory -= flow->memory;
+    TAILQ_REMOVE(&tap->by_stage[flow->listed_stage], &flow->entry, by_age);
     set_waiting(tap, flow, false);
     registry_remove(&tap->registry, &flow->entry);
     flow_finish(flow, &tap->outlet);
@@ -105,16 +113,66 @@ static void expire(struct tap *tap)
     tap->next_expiry = tap->now + EXPIRY_STEP;
     for (struct flow *flow; (flow = TAILQ_FIRST(&tap->waiting)) &&
                             tap->now - flow->waiting_since > tap->gap_timeout;) {
-        unlist(tap, flow);
         while (flow_is_waiting(flow))
             flow_stop_waiting(flow, TALLY_GAP_TIMEOUT, &tap->outlet);
-        enlist(tap, flow);
+        account_for(tap, flow);
     }
     for (enum flow_stage stage = 0; stage < FLOW_STAGES; stage++)
         while (idlest(tap, stage) &&
-               tap->now - idlest(tap, stage)->entry.time > tap->timeouts[stage])
+               tap->now - idlest(tap, stage)->entry.time > tap->timeouts[stage] + AGE_STEP)
             forget(tap, idlest(tap, stage));
     fragments_expire(&tap->fragments, tap->now);
+}
+
+static struct flow *add_flow(struct tap *tap, const struct endpoints *ends, uint64_t hash)
+{
+    if (tap->registry.count >= tap->max_flows)
+        evict(tap, TALLY_EVICT_FLOWS);
+    struct flow *flow = memory_new(1, sizeof *flow);
+    flow->entry = (struct entry){.hash = hash, .ends = *ends};
+    registry_add(&tap->registry, &flow->entry);
+    flow_start(flow, &tap->outlet);
+    list_as_youngest(tap, flow);
+    return flow;
+}
+
+static bool may_open_flow(const struct packet *segment)
+{
+    return !(segment->flags & TCP_RESET) &&
+           ((segment->flags & TCP_SYN) || segment->rest.size + segment->missing);
+}
+
+static void use_arrival(struct tap *tap, const struct arrival *arrival)
+{
+    const struct packet *segment = &arrival->segment;
+    struct flow *flow = (struct flow *)registry_find(&tap->registry, &segment->ends, arrival->hash);
+    if (flow ? flow_ignores(flow, arrival->side, segment) : !may_open_flow(segment))
+        return;
+    if (!flow)
+        flow = add_flow(tap, &segment->ends, arrival->hash);
+    flow_take(flow, arrival->side, segment, arrival->time, &tap->outlet);
+    account_for(tap, flow);
+    while (tap->memory > tap->max_memory)
+        evict(tap, TALLY_EVICT_MEMORY);
+}
+
+static void use_arrivals(struct tap *tap)
+{
+    struct lookahead *lookahead = &tap->lookahead;
+    lookahead_prefetch(lookahead, &tap->registry);
+    for (size_t i = 0; i < lookahead->count; i++)
+        use_arrival(tap, &lookahead->arrivals[i]);
+    lookahead->count = lookahead->used = 0;
+}
+
+static void take_segment(struct tap *tap, struct packet *segment, uint64_t time)
+{
+    if (!may_open_flow(segment) && !(segment->flags & (TCP_FIN | TCP_RESET)))
+        return; /* it only acknowledges */
+    if (!tap->outlet.setup->options->separate_networks)
+        segment->ends.network = 0;
+    if (lookahead_add(&tap->lookahead, &tap->registry, segment, time))
+        use_arrivals(tap);
 }
 
 /* Times may run backwards a little. If they stay far behind, the clock was set back or files were
@@ -127,45 +185,12 @@ void tap_advance(struct tap *tap, uint64_t time)
         tap->latest_time = time;
     if (time <= tap->latest_time)
         return;
+    if (tap->now + (time - tap->latest_time) >= tap->next_expiry)
+        use_arrivals(tap);
     tap->now += time - tap->latest_time;
     tap->latest_time = time;
     if (tap->now >= tap->next_expiry)
         expire(tap);
-}
-
-static struct flow *add_flow(struct tap *tap, const struct endpoints *ends, uint64_t hash)
-{
-    if (tap->registry.count >= tap->max_flows)
-        evict(tap, TALLY_EVICT_FLOWS);
-    struct flow *flow = memory_new(1, sizeof *flow);
-    flow->entry = (struct entry){.hash = hash, .ends = *ends};
-    registry_add(&tap->registry, &flow->entry);
-    flow_start(flow, &tap->outlet);
-    return flow;
-}
-
-static void take_segment(struct tap *tap, const struct packet *segment, uint64_t time)
-{
-    bool opens = !(segment->flags & TCP_RESET) &&
-                 ((segment->flags & TCP_SYN) || segment->rest.size + segment->missing);
-    if (!opens && !(segment->flags & (TCP_FIN | TCP_RESET)))
-        return; /* half of all packets only acknowledge */
-    struct endpoints ends = segment->ends;
-    if (!tap->outlet.setup->options->separate_networks)
-        ends.network = 0;
-    int side = endpoints_sort(&ends);
-    uint64_t hash = registry_hash(&tap->registry, &ends);
-    struct flow *flow = (struct flow *)registry_find(&tap->registry, &ends, hash);
-    if (flow ? flow_ignores(flow, side, segment) : !opens)
-        return;
-    if (flow)
-        unlist(tap, flow);
-    else
-        flow = add_flow(tap, &ends, hash);
-    flow_take(flow, side, segment, time, &tap->outlet);
-    enlist(tap, flow);
-    while (tap->memory > tap->max_memory)
-        evict(tap, TALLY_EVICT_MEMORY);
 }
 
 void tap_take(struct tap *tap, enum layer link, struct bytes frame, size_t missing, uint64_t time)
@@ -209,17 +234,20 @@ void tap_show_counts(struct tap *tap)
 
 void tap_flush(struct tap *tap)
 {
+    use_arrivals(tap);
     tap_show_counts(tap);
     spool_flush(tap->outlet.spool);
 }
 
 void tap_free(struct tap *tap)
 {
+    use_arrivals(tap);
     for (enum flow_stage stage = 0; stage < FLOW_STAGES; stage++)
         while (idlest(tap, stage))
             forget(tap, idlest(tap, stage));
     fragments_free(&tap->fragments);
     tap_flush(tap);
     registry_free(&tap->registry);
+    outlet_free(&tap->outlet);
     free(tap);
 }

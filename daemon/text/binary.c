@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #define JUDGED_BYTES 512
+#define BLOCK_BYTES 64
 
 /* clang-format off */
 #define MAGIC(text) {(const uint8_t *)(text), sizeof(text) - 1}
@@ -34,22 +35,32 @@ static const struct {
 };
 /* clang-format on */
 
+/* Not space, and not one of ISO 2022's shifts. */
+static inline uint8_t is_odd_control(uint8_t byte)
+{
+    return (uint8_t)((byte < '\t') | (((uint8_t)(byte - 16) < 16) & (byte != '\033')));
+}
+
 /* Real text may hold a stray control character, but random bytes are a tenth controls. */
 static bool is_full_of_controls(struct bytes sample, size_t least)
 {
-    const uint32_t usual =
-        0x1fU << '\t' | 3U << 0x0e | 1U << '\033'; /* space, and ISO 2022's shifts */
-    size_t controls = 0;
-    for (size_t i = 0; i < sample.size; i++)
-        controls += sample.at[i] < ' ' && !(usual >> sample.at[i] & 1);
+    size_t controls = 0, at = 0;
+    for (; at + BLOCK_BYTES <= sample.size; at += BLOCK_BYTES) {
+        uint8_t in_block = 0; /* a fixed count and a narrow sum let the compiler use vectors */
+        for (size_t i = 0; i < BLOCK_BYTES; i++)
+            in_block += is_odd_control(sample.at[at + i]);
+        controls += in_block;
+    }
+    for (; at < sample.size; at++)
+        controls += is_odd_control(sample.at[at]);
     return controls >= least && controls > sample.size / 20;
 }
 
 bool is_text(struct bytes start, struct rejection *rejection)
 {
-    for (size_t i = 0; i < COUNT_OF(binary_kinds); i++) {
+    for (size_t i = 0; start.size && i < COUNT_OF(binary_kinds); i++) {
         struct bytes magic = binary_kinds[i].magic;
-        if (bytes_equal(bytes_first(start, magic.size), magic))
+        if (start.at[0] == magic.at[0] && bytes_equal(bytes_first(start, magic.size), magic))
             return reject(rejection, REJECT_NOT_TEXT, "this is %s, not text", binary_kinds[i].kind);
     }
     return !is_full_of_controls(bytes_first(start, JUDGED_BYTES), 4) ||

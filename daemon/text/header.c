@@ -50,12 +50,17 @@ bool header_next(struct bytes *rest, struct field *field)
     return true;
 }
 
+static bool ends_token(uint8_t byte)
+{
+    return byte_is_space(byte) || byte == ';' || byte == '(' || byte == ',' || byte == '"' || !byte;
+}
+
 struct bytes header_token(struct bytes value)
 {
     size_t size = 0;
     value = bytes_trim_start(value);
     value = bytes_after(value, bytes_start_with(value, "\""));
-    while (size < value.size && !byte_is_space(value.at[size]) && !strchr(";(,\"", value.at[size]))
+    while (size < value.size && !ends_token(value.at[size]))
         size++;
     return bytes_first(value, size);
 }

@@ -78,7 +78,7 @@ void percent_decode(struct bytes text, struct buffer *out)
     out->size = (size_t)(to - out->data);
 }
 
-void base64_encode(struct bytes bytes, struct buffer *out)
+void base64_encode(struct bytes bytes, char *to)
 {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (; bytes.size; bytes = bytes_after(bytes, 3)) {
@@ -86,6 +86,6 @@ void base64_encode(struct bytes bytes, struct buffer *out)
         memcpy(three, bytes.at, LESSER(bytes.size, sizeof three));
         uint32_t bits = (uint32_t)(three[0] << 16 | three[1] << 8 | three[2]);
         for (size_t i = 0; i < 4; i++)
-            buffer_add(out, i <= bytes.size ? &digits[bits >> (18 - 6 * i) & 63] : "=", 1);
+            *to++ = (char)(i <= bytes.size ? digits[bits >> (18 - 6 * i) & 63] : '=');
     }
 }

@@ -1,4 +1,4 @@
-/* The encodings that bytes travel in. All of these append. Decoders take any input, and write no
+/* The encodings that bytes travel in. Decoders append, take any input, and write no
  * more than they read. */
 #pragma once
 
@@ -13,4 +13,5 @@ void quoted_printable_decode(struct bytes text, bool in_header, struct buffer *o
 /* A web form's + and %41. */
 void percent_decode(struct bytes text, struct buffer *out);
 
-void base64_encode(struct bytes bytes, struct buffer *out);
+/* Stores four characters for every three bytes, and no NUL. */
+void base64_encode(struct bytes bytes, char *to);

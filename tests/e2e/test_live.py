@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -142,12 +143,13 @@ def test_a_tap_cannot_wait_so_it_drops_and_counts(network, tap, tmp_path):
     reader = os.open(tmp_path / "slow", os.O_RDONLY | os.O_NONBLOCK)
     daemon = tap("--set", "max_queue_bytes=64K", output=f"{tmp_path / 'slow'},text=yes")
     network.curl("hundred/[50001-50060]")
-    documents = daemon.await_documents(60)["documents"]
-    assert documents["dropped"] > 0 and documents["scored"] + documents["dropped"] == 60
+    wait_until(lambda: daemon.stats()["documents"]["dropped"] > 0)
     os.set_blocking(reader, True)
-    daemon.terminate()
-    with open(reader, "rb") as lines:
-        assert len(lines.readlines()) == documents["scored"]
+    with open(reader, "rb") as lines, ThreadPoolExecutor() as pool:
+        delivered = pool.submit(lines.readlines)
+        documents = daemon.await_documents(60)["documents"]
+        daemon.terminate()
+        assert len(delivered.result()) == documents["scored"] == 60 - documents["dropped"]
 
 
 def test_mistakes_are_named(network):

@@ -6,6 +6,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -13,6 +14,7 @@ from typing import Callable
 
 from corpora import BULK_BYTES, Corpora
 from drive import feed_daemon, serve_latencies, timed
+from traffic import Traffic
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
 
@@ -78,6 +80,16 @@ class Bench:
             )[0]
         )
 
+    def tapped(self, text: Path, credited: Path) -> float:
+        """Both the capture and the JSON Lines of its text can be credited with either's bytes."""
+        flags = ["--engine=cpu", "--threads=1", f"-m{self.made.trained(0)}"]
+        return credited.stat().st_size / timed([self.made.gramsift, "classify", *flags, text])[0]
+
+    def tcpflow(self, capture: Path) -> float:
+        with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+            seconds = timed(["tcpflow", "-f", "16384", "-o", folder, "-r", capture])[0]
+        return capture.stat().st_size / seconds
+
     def daemon(self, connections: int) -> float:
         lines = self.made.news().read_bytes()
         rounds = BULK_BYTES // len(lines)
@@ -86,6 +98,26 @@ class Bench:
             * len(lines)
             / feed_daemon(self.build, self.made.trained(0), lines, rounds, connections)
         )
+
+    def tap_rows(self, joined: int) -> list[Row]:
+        traffic, size = Traffic(self.made, joined), f"{2 * joined} KB"
+        capture, text = traffic.capture, traffic.same_text
+        return [
+            Row(
+                "tcpflow",
+                f"packets, {size} / tcpflow",
+                lambda: self.tapped(capture(), capture()),
+                lambda: self.tcpflow(capture()),
+                3,
+            ),
+            Row(
+                "packets",
+                f"packets, {size} / their text",
+                lambda: self.tapped(capture(), text()),
+                lambda: self.tapped(text(), text()),
+                0.4,
+            ),
+        ]
 
     def rows(self) -> list[Row]:
         made, classify = self.made, self.classify
@@ -160,6 +192,8 @@ class Bench:
                 news,
                 0.4,
             ),
+            *self.tap_rows(1),
+            *self.tap_rows(10),
             Row("daemon", "daemon / classify", lambda: self.daemon(1), news, 0.65),
             Row(
                 "workers",
@@ -218,7 +252,7 @@ def main(build: Path, wanted: list[str]) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     bench = Bench(build, data)
-    names = [row.name for row in bench.rows()] + ["latency"]
+    names = [*dict.fromkeys(row.name for row in bench.rows())] + ["latency", "live"]
     if set(wanted) - set(names):
         raise SystemExit(f"ROWS may name: {' '.join(names)}")
     engines = subprocess.check_output([bench.made.gramsift, "devices"], text=True).split()
@@ -231,6 +265,10 @@ def main(build: Path, wanted: list[str]) -> None:
             print_row(row)
     if "latency" in (wanted or names):
         bench.print_latency()
+    if "live" in (wanted or names):
+        for joined in (1, 10):
+            rate = Traffic(bench.made, joined).highest_live_rate(bench.made.trained(0))
+            print(f"--interface, {2 * joined} KB documents, without loss: {rate}", flush=True)
 
 
 if __name__ == "__main__":

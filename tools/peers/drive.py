@@ -23,7 +23,9 @@ def cpu_seconds_of(process: "subprocess.Popen[bytes]") -> float:
 def timed(command: Command) -> tuple[float, float]:
     """CPU seconds and wall seconds."""
     start = time.monotonic()
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     return cpu_seconds_of(process), time.monotonic() - start
 
 
