@@ -12,7 +12,8 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissi
 LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -pthread \
 	-ffp-contract=off -fno-math-errno
 PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon -lmd
-LIBRARIES = $(PACKED_LIBRARIES) -lpcap -lOpenCL -lm
+SHARED_LIBRARIES = -lpcap -lssl -lcrypto -linih -lsystemd -lOpenCL -lm
+LIBRARIES = $(PACKED_LIBRARIES) $(SHARED_LIBRARIES)
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
 AVX512_FLAGS = $(AVX2_FLAGS) -mavx512f -mavx512bw -mavx512dq -mavx512vl
@@ -21,14 +22,15 @@ IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
 
 KERNEL_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard kernels/cpu/*.c))
 LIBRARY_SOURCES = $(KERNEL_SOURCES) $(wildcard daemon/*/*.c)
-TOOL_SOURCES = $(wildcard tools/*.c $(addprefix tools/,$(addsuffix /*.c,bench classify eval train)))
+TOOL_SOURCES = $(wildcard tools/*.c $(addprefix tools/,$(addsuffix /*.c,bench classify ctl eval train)))
 OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h) \
 	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl)
-GENERATED = $(addprefix $(BUILD)/generated/,glyphs.o entities.o opencl_source.o starter_terms.o)
+EMBEDDED = opencl_source starter_terms page_html page_css page_js
+GENERATED = $(patsubst %,$(BUILD)/generated/%.o,glyphs entities $(EMBEDDED))
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(TARGET_FLAGS) -MMD -MP
-LINK = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
+LINK = $(CC) -pthread $(CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^
 
 .PHONY: all objects clean demo bench gpu-check
 .DELETE_ON_ERROR:
@@ -55,7 +57,7 @@ $(BUILD)/kernels/cpu/avx512.o: TARGET_FLAGS = $(AVX512_FLAGS)
 $(BUILD)/headers-found:
 	@mkdir -p $(@D)
 	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h zlib.h zstd.h \
-		brotli/decode.h sha1.h pcap/pcap.h CL/cl.h | \
+		brotli/decode.h sha1.h pcap/pcap.h openssl/ssl.h ini.h systemd/sd-daemon.h CL/cl.h | \
 		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
 	@touch $@
@@ -79,7 +81,9 @@ $(BUILD)/generated/entities.c: tools/generate/entities.py
 
 $(BUILD)/generated/opencl_source.c: $(OPENCL_SOURCES)
 $(BUILD)/generated/starter_terms.c: conf/starter.tsv
-$(BUILD)/generated/opencl_source.c $(BUILD)/generated/starter_terms.c: tools/generate/embed.py
+$(filter $(BUILD)/generated/page_%,$(GENERATED:.o=.c)): $(BUILD)/generated/page_%.c: \
+		daemon/server/page/status.%
+$(EMBEDDED:%=$(BUILD)/generated/%.c): tools/generate/embed.py
 	@mkdir -p $(@D)
 	@$(PYTHON) tools/generate/embed.py $(basename $(@F)) $(filter-out %.py,$^) > $@
 
@@ -102,7 +106,7 @@ bench:
 # For a machine that has a GPU and little else.
 $(BUILD)/gpu-check/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
 	@mkdir -p $(@D)/lib
-	@$(LINK) -s -Wl,-Bstatic $(PACKED_LIBRARIES) -Wl,-Bdynamic -lpcap -lOpenCL -lm
+	@$(LINK) -s -Wl,-Bstatic $(PACKED_LIBRARIES) -Wl,-Bdynamic $(SHARED_LIBRARIES)
 
 $(BUILD)/gpu-check.tar.gz: $(BUILD)/gpu-check/gramsift tools/gpu-check.sh conf/samples.jsonl
 	@cp $(filter-out $<,$^) $(<D)

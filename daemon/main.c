@@ -1,11 +1,27 @@
 /* gramsiftd */
+#include "base/log.h"
+#include "server/check.h"
 #include "server/server.h"
+
+static int run(const struct settings *settings, struct mistakes *mistakes)
+{
+    if (!settings->invocation->only_checks)
+        return mistakes->count ? EXIT_NOT_DONE : server_run(settings);
+    check_all(settings, mistakes);
+    if (mistakes->count == 0)
+        log_info("the settings are in order");
+    return mistakes->count ? EXIT_NOT_DONE : EXIT_DONE;
+}
 
 int main(int argc, char **argv)
 {
+    struct invocation invocation;
     struct settings settings;
-    settings_from_command_line(&settings, argc, argv);
-    int status = server_run(&settings);
+    struct mistakes mistakes = {0};
+    invocation_parse(&invocation, argc, argv);
+    settings_load(&settings, &invocation, &mistakes);
+    int status = run(&settings, &mistakes);
     settings_free(&settings);
+    invocation_free(&invocation);
     return status;
 }

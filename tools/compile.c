@@ -1,45 +1,10 @@
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/file.h"
-#include "input/source.h"
+#include "input/text_file.h"
 #include "model/term_list.h"
-#include "text/binary.h"
+#include "text/charset.h"
 #include "tools/commands.h"
 
 #define MAX_LIST_BYTES (2 * GIB)
-
-static bool always(struct source *source, struct bytes start)
-{
-    (void)source;
-    (void)start;
-    return true;
-}
-
-static bool read_list(const char *path, const char *charset, struct buffer *text,
-                      struct error *error)
-{
-    int fd = strcmp(path, "-") == 0 ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    struct source source = {fd, charset, .may_guess = always};
-    if (source.fd < 0)
-        return fail(error, "cannot read %s: %m", path);
-    while (source.state < SOURCE_ENDED && text->size <= MAX_LIST_BYTES)
-        text->size += source_read(&source, buffer_room(text, MIB), MIB);
-    close(source.fd);
-    source_free(&source);
-    if (source.guess)
-        log_warning("%s %s", path, source_guess_warning(&source));
-    if (source.guess == GUESS_WINDOWS) {
-        struct buffer raw = *text;
-        *text = (struct buffer){0};
-        charset_decode_by_guess(buffer_bytes(&raw), text);
-        buffer_free(&raw);
-    }
-    if (text->size > MAX_LIST_BYTES)
-        return fail(error, "%s is larger than %s", path, size_text(MAX_LIST_BYTES).text);
-    return (source.state == SOURCE_ENDED && is_text(buffer_bytes(text), &source.failure)) ||
-           fail(error, "cannot read %s: %s", path, source.failure.why.text);
-}
 
 int compile_main(int argc, char **argv)
 {
@@ -75,7 +40,7 @@ int compile_main(int argc, char **argv)
     struct buffer text = {0};
     struct container container = {0};
     struct error error;
-    bool done = read_list(list.name, charset, &text, &error);
+    bool done = text_file_read(list.name, charset, MAX_LIST_BYTES, &text, &error);
     list.text = buffer_bytes(&text);
     list.once = counts_once;
     done = done && term_list_compile(&list, &container, &error) &&

@@ -21,7 +21,7 @@ packages_for() {
     case $1 in
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
         libxxhash-dev zlib1g-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
-        ocl-icd-opencl-dev opencl-headers ;;
+        libssl-dev libinih-dev libsystemd-dev ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd \
         iproute2 curl swaks python3-aiosmtpd ;;
     test-all) echo pocl-opencl-icd oclgrind clang "$(libclc)" "$(arm_tools)" ;;

@@ -9,7 +9,7 @@ static const struct command commands[] = {
     {"eval", eval_main, "measure a model on labelled documents"},
     {"extract", extract_main, "show the text that is read from documents"},
     {"send", send_main, "stream documents to a daemon and print its verdicts"},
-    {"ctl", ctl_main, "ask a daemon for its stats or models"},
+    {"ctl", ctl_main, "watch a daemon, or tell it to reload"},
     {"info", info_main, "describe a model file"},
     {"devices", devices_main, "list the engines of this machine"},
     {"selftest", selftest_main, "check that every engine gives the known answers"},

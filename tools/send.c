@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,15 +12,15 @@
 #include "base/thread.h"
 #include "format/sniff.h"
 #include "input/capture_file.h"
-#include "server/address.h"
 #include "tools/commands.h"
 #include "tools/extract.h"
+#include "tools/line.h"
 #include "tools/pipeline.h"
 
 #define BLOCK_BYTES (256 * KIB)
 
 struct call {
-    int fd; /* -1 between calls */
+    struct line line; /* its fd is -1 between calls */
     pthread_t listener;
     uint64_t sent, answered, errors;
     bool daemon_closing;
@@ -51,7 +52,8 @@ static void *print_replies(void *argument)
 {
     struct call *call = argument;
     struct buffer in = {0};
-    for (ssize_t got; (got = read(call->fd, buffer_room(&in, BLOCK_BYTES), BLOCK_BYTES)) > 0;) {
+    for (ssize_t got;
+         (got = read(call->line.fd, buffer_room(&in, BLOCK_BYTES), BLOCK_BYTES)) > 0;) {
         const uint8_t *last = memrchr(in.data + in.size, '\n', (size_t)got);
         in.size += (size_t)got;
         struct bytes lines = bytes_between(in.data, last ? last + 1 : in.data);
@@ -64,7 +66,7 @@ static void *print_replies(void *argument)
         }
         buffer_drop_front(&in, lines.size);
     }
-    shutdown(call->fd, SHUT_RDWR); /* so that sending stops too */
+    shutdown(call->line.fd, SHUT_RDWR); /* so that sending stops too */
     buffer_free(&in);
     return NULL;
 }
@@ -72,24 +74,23 @@ static void *print_replies(void *argument)
 static bool start_call(struct sender *sender)
 {
     struct call *call = &sender->call;
-    if (call->fd >= 0)
+    if (call->line.fd >= 0)
         return true;
-    *call = (struct call){address_connect(sender->address, &sender->why)};
-    if (call->fd >= 0)
+    *call = (struct call){0};
+    if (line_open(&call->line, sender->address, &sender->why))
         call->listener = thread_start("replies", print_replies, call);
-    sender->failed |= call->fd < 0;
-    return call->fd >= 0;
+    sender->failed |= call->line.fd < 0;
+    return call->line.fd >= 0;
 }
 
 static bool end_call(struct sender *sender, bool all_sent)
 {
     struct call *call = &sender->call;
-    if (call->fd < 0)
+    if (call->line.fd < 0)
         return !sender->failed;
-    shutdown(call->fd, SHUT_WR);
+    shutdown(call->line.fd, SHUT_WR);
     pthread_join(call->listener, NULL);
-    close(call->fd);
-    call->fd = -1;
+    sender->failed |= !line_close(&call->line, &sender->why);
     sender->answered += call->answered;
     sender->errors += call->errors;
     if (!sender->failed && (!all_sent || call->answered < call->sent))
@@ -140,14 +141,14 @@ static bool send_raw(struct sender *sender, int fd, const char *name)
     bool sending = end_decoded_call(sender) && start_call(sender);
     while (sending && source.state < SOURCE_ENDED) {
         /* The listener shuts the socket down when the daemon has gone. */
-        struct pollfd waits[] = {{.fd = fd, .events = POLLIN}, {.fd = sender->call.fd}};
+        struct pollfd waits[] = {{.fd = fd, .events = POLLIN}, {.fd = sender->call.line.fd}};
         if (!source_is_busy(&source) && poll(waits, COUNT_OF(waits), -1) > 0 && !waits[0].revents) {
             sending = false;
             break;
         }
         uint8_t *room = buffer_room(&held, BLOCK_BYTES);
         size_t got = source_read(&source, room, BLOCK_BYTES);
-        sending = file_write(sender->call.fd, (struct bytes){room, got});
+        sending = file_write(sender->call.line.fd, (struct bytes){room, got});
         held.size += got;
         count_records(sender, &framer, &held, source.state == SOURCE_ENDED);
         log_progress("sent %ju documents", (uintmax_t)sender->call.sent);
@@ -193,7 +194,7 @@ static bool send_file(void *context, const struct input_file *file)
     bool go_on = raw ? send_raw(sender, fd, file->path) : start_call(sender);
     if (fd >= 0)
         close(fd);
-    sender->pipeline.out_fd = sender->call.fd;
+    sender->pipeline.out_fd = sender->call.line.fd;
     return go_on && (raw || pipeline_read(&sender->pipeline, file));
 }
 
@@ -218,11 +219,12 @@ static int send_all(struct sender *sender, const struct text_list *inputs)
 
 int send_main(int argc, char **argv)
 {
-    struct sender sender = {.call.fd = -1};
+    struct sender sender = {.call.line.fd = -1};
     const struct usage usage = {
         "gramsift send ADDR [OPTION]... [INPUT]...",
         "Streams documents to a daemon's --serve door and prints the lines that come back.\n"
-        "ADDR is PORT (on loopback), HOST:PORT, [V6]:PORT or unix:PATH.",
+        "ADDR is PORT (on loopback), HOST:PORT, [V6]:PORT or unix:PATH. For TLS add ,tls=yes or\n"
+        "any of ,ca=FILE ,certificate=FILE ,key=FILE and ,name=HOST.",
         "gramsift send 7701 articles.jsonl",
         {sender.pipeline.reading_flags},
         .least_operands = 1,

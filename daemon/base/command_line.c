@@ -40,11 +40,11 @@ static _Noreturn void print_help(const struct usage *usage)
 {
     printf("Usage: %s\n\n%s\n\nOptions:\n", usage->synopsis, usage->summary);
     for (size_t i = 0; i < COUNT_OF(usage->flags) && usage->flags[i]; i++)
-        option_print_table(stdout, usage->flags[i], "--");
+        option_print_flags(stdout, usage->flags[i]);
     printf("  -h, --help                    show this help\n");
     if (usage->settings) {
-        printf("\nSettings, for --set:\n");
-        option_print_table(stdout, usage->settings, "");
+        printf("\nSettings, for the file and --set:\n");
+        option_print_settings(stdout, usage->settings);
     }
     printf("\nExample:\n  %s\n", usage->example);
     exit(EXIT_DONE);

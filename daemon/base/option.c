@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "base/buffer.h"
+#define LONGEST_NAME 64
 
 static const char size_units[] = "KMGT";
 
@@ -96,38 +96,81 @@ bool option_set(const struct option_row *row, const char *value, struct error *e
     }
 }
 
-/* Flags have hyphens where keys have underscores, and either spelling is taken. */
+/* Flags have hyphens where keys have underscores, and either spelling is taken, in any case. */
 static bool names_match(const char *name, struct bytes key)
 {
     for (size_t i = 0; i < key.size; i++)
-        if ((name[i] == '-' ? '_' : name[i]) != (key.at[i] == '-' ? '_' : key.at[i]))
+        if (!name[i] ||
+            (name[i] == '-' ? '_' : name[i]) != (key.at[i] == '-' ? '_' : byte_lower(key.at[i])))
             return false;
     return !name[key.size];
 }
 
-static const struct option_row *find_row(const struct option_row *table, struct bytes key)
+/* How many bytes must be added, dropped or changed. */
+static size_t edit_distance(struct bytes a, struct bytes b)
 {
-    for (; table->name; table++) {
-        const char *dot = strchr(table->name, '.');
-        if (names_match(table->name, key) || (dot && names_match(dot + 1, key)))
-            return table;
+    size_t row[LONGEST_NAME + 1];
+    a = bytes_first(a, LONGEST_NAME);
+    for (size_t i = 0; i <= a.size; i++)
+        row[i] = i;
+    for (size_t j = 0; j < b.size; j++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= a.size; i++) {
+            size_t changed = diagonal + (byte_lower(a.at[i - 1]) != byte_lower(b.at[j]));
+            diagonal = row[i];
+            row[i] = LESSER(changed, LESSER(row[i], row[i - 1]) + 1);
+        }
     }
+    return row[a.size];
+}
+
+/* The name counts for more than the section, and a part of it is nearly as good as the whole. */
+static const struct option_row *nearest_row(const struct option_row *table, struct bytes section,
+                                            struct bytes name)
+{
+    const struct option_row *nearest = table;
+    size_t least = SIZE_MAX;
+    for (const struct option_row *row = table; row->name; row++) {
+        bool is_part = name.size > 3 && memmem(row->name, strlen(row->name), name.at, name.size);
+        size_t distance = edit_distance(bytes_of(row->name), bytes_first(name, LONGEST_NAME));
+        distance = 2 * LESSER(distance, is_part ? 2 : distance) +
+                   (row->section && !names_match(row->section, section));
+        if (distance < least)
+            nearest = row;
+        least = LESSER(least, distance);
+    }
+    return nearest;
+}
+
+const struct option_row *option_find(const struct option_row *table, struct bytes key,
+                                     struct error *error)
+{
+    struct bytes name = key;
+    struct bytes section = bytes_has(key, '.') ? bytes_cut(&name, '.') : bytes_first(key, 0);
+    for (const struct option_row *row = table; row->name; row++)
+        if (names_match(row->name, name) &&
+            (section.size == 0 || (row->section && names_match(row->section, section))))
+            return row;
+    const struct option_row *nearest = nearest_row(table, section, name);
+    if (nearest->section) {
+        error_set(error, "there is no setting \"%.*s\"; the nearest is %s.%s", BYTES_SHOWN(key),
+                  nearest->section, nearest->name);
+        return NULL;
+    }
+    struct buffer known = {0};
+    for (const struct option_row *row = table; row->name; row++)
+        buffer_print(&known, "%s%s", row == table ? "" : ", ", row->name);
+    error_set(error, "there is no key \"%.*s\"; the nearest is %s, of %s", BYTES_SHOWN(key),
+              nearest->name, buffer_text(&known));
+    buffer_free(&known);
     return NULL;
 }
 
 bool option_assign(const struct option_row *table, const char *assignment, struct error *error)
 {
     struct bytes value = bytes_of(assignment), key = bytes_cut(&value, '=');
-    const struct option_row *row = find_row(table, key);
-    if (row)
-        return option_set(row, (const char *)value.at, error);
-    struct buffer known = {0};
-    for (row = table; row->name; row++)
-        buffer_print(&known, "%s%s", row == table ? "" : ", ", row->name);
-    error_set(error, "there is no setting \"%.*s\"; expected one of %s", BYTES_SHOWN(key),
-              buffer_text(&known));
-    buffer_free(&known);
-    return false;
+    const struct option_row *row = option_find(table, key, error);
+    return row && option_set(row, (const char *)value.at, error);
 }
 
 /* A comma starts an assignment only before "word=", so paths and values may hold commas. */
@@ -153,16 +196,62 @@ bool option_assign_suffixes(const struct option_row *table, char *spec, struct e
     return true;
 }
 
-void option_print_table(FILE *out, const struct option_row *table, const char *prefix)
+static void show_number(const struct option_row *row, double number, struct buffer *out)
+{
+    if (row->type == OPTION_SIZE)
+        buffer_add_text(out, size_text((size_t)number).text);
+    else
+        buffer_print(out, "%.10g", number);
+}
+
+void option_show(const struct option_row *row, struct buffer *out)
+{
+    const struct text_list *list = row->target;
+    if (row->type == OPTION_SWITCH)
+        buffer_add_text(out, *(bool *)row->target ? "yes" : "no");
+    else if (row->type == OPTION_TEXT)
+        buffer_add_text(out, *(char **)row->target ? *(char **)row->target : "");
+    else if (row->type == OPTION_NUMBER)
+        show_number(row, *(double *)row->target, out);
+    else if (row->type != OPTION_LIST && (*(size_t *)row->target || row->least == 0))
+        show_number(row, (double)*(size_t *)row->target, out);
+    for (size_t i = 0; row->type == OPTION_LIST && i < list->count; i++)
+        buffer_print(out, "%s\n", list->items[i]);
+}
+
+static void print_row(FILE *out, int used, const struct option_row *row)
 {
     const int column = 32;
+    used += fprintf(out, "%s %s", row->name, row->placeholder ? row->placeholder : "");
+    if (used >= column)
+        fprintf(out, "\n%*s%s", column, "", row->help);
+    else
+        fprintf(out, "%*s%s", column - used, "", row->help);
+}
+
+void option_print_flags(FILE *out, const struct option_row *table)
+{
     for (const struct option_row *row = table; row->name; row++) {
-        int used = row->letter ? fprintf(out, "  -%c, ", row->letter) : fprintf(out, "      ");
-        used +=
-            fprintf(out, "%s%s %s", prefix, row->name, row->placeholder ? row->placeholder : "");
-        if (used >= column)
-            fprintf(out, "\n%*s%s\n", column, "", row->help);
-        else
-            fprintf(out, "%*s%s\n", column - used, "", row->help);
+        print_row(out,
+                  row->letter ? fprintf(out, "  -%c, --", row->letter) : fprintf(out, "      --"),
+                  row);
+        fputc('\n', out);
+    }
+}
+
+void option_print_settings(FILE *out, const struct option_row *table)
+{
+    for (const struct option_row *row = table; row->name; row++) {
+        struct buffer note = {0};
+        option_show(row, &note);
+        if (row->most) {
+            buffer_add_text(&note, note.size ? "; from " : "from ");
+            show_number(row, row->least, &note);
+            buffer_add_text(&note, " to ");
+            show_number(row, row->most, &note);
+        }
+        print_row(out, fprintf(out, "      %s.", row->section), row);
+        fprintf(out, note.size ? " (%s)\n" : "\n", buffer_text(&note));
+        buffer_free(&note);
     }
 }

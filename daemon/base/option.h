@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 #include "base/error.h"
 
 /* Texts are borrowed from whoever gave the value. */
@@ -33,17 +33,28 @@ struct option_row {
     const char *placeholder, *help;
     double least, most;
     char letter;
+    const char *section; /* of the configuration file, for the daemon's settings */
 };
 
 bool option_set(const struct option_row *row, const char *value, struct error *error);
 
-/* Applies "key=value". A key may leave out the "section." of a row's name. */
+/* A key may leave out the "section." of a row. NULL, with the nearest name, if there is none. */
+const struct option_row *option_find(const struct option_row *table, struct bytes key,
+                                     struct error *error);
+
+/* Applies "key=value". */
 bool option_assign(const struct option_row *table, const char *assignment, struct error *error);
 
 /* Splits "FIRST,key=value,..." in place: applies the assignments and leaves only FIRST. */
 bool option_assign_suffixes(const struct option_row *table, char *spec, struct error *error);
 
-void option_print_table(FILE *out, const struct option_row *table, const char *prefix);
+void option_print_flags(FILE *out, const struct option_row *table);
+
+/* With their ranges, and their present values as their defaults. */
+void option_print_settings(FILE *out, const struct option_row *table);
+
+/* Appends the value as it would be written. A list's items have a line each. */
+void option_show(const struct option_row *row, struct buffer *out);
 
 /* Such as 64M, for messages. */
 struct size_text {

@@ -20,6 +20,7 @@ struct run {
     struct layout layout;
     uint64_t stream_number, first_seq;
     size_t first, count;
+    const struct event_style *style; /* in place of the renderer's, or NULL */
 };
 
 struct renderer;

@@ -115,15 +115,22 @@ void event_write_results(const struct event_style *style, const struct outcome *
         explainer_count(
             &workspace->explainer, models,
             normalise(&workspace->normaliser, outcome->document.text, outcome->document.syntax));
+    size_t first = verdict_first_given(outcome->verdicts, models->count);
+    if (first == models->count) {
+        buffer_add_text(out, "\"model\":null,\"label\":null");
+        return;
+    }
     buffer_add_text(out, "\"model\":");
-    buffer_add_bytes(out, buffer_bytes(&models->classifiers[0].quoted_name));
+    buffer_add_bytes(out, buffer_bytes(&models->classifiers[first].quoted_name));
     buffer_add_byte(out, ',');
-    write_result(style, outcome, 0, out);
+    write_result(style, outcome, first, out);
     if (models->count == 1)
         return;
     buffer_add_text(out, ",\"models\":");
-    for (size_t i = 0; i < models->count; i++) {
-        buffer_add_byte(out, i ? ',' : '{');
+    for (size_t i = first; i < models->count; i++) {
+        if (outcome->verdicts[i].is_withheld)
+            continue;
+        buffer_add_byte(out, i > first ? ',' : '{');
         buffer_add_bytes(out, buffer_bytes(&models->classifiers[i].quoted_name));
         buffer_add_text(out, ":{");
         write_result(style, outcome, i, out);
@@ -173,7 +180,7 @@ static void write_error(const struct event_style *style, const struct outcome *o
 
 static void render(const void *context, const struct outcome *outcome, struct buffer *out)
 {
-    const struct event_style *style = context;
+    const struct event_style *style = outcome->run->style ? outcome->run->style : context;
     if (outcome->rejection) {
         write_error(style, outcome, out);
         return;

@@ -52,6 +52,13 @@ void intake_flush(struct intake *intake)
     dispatch_submit(&intake->engine->dispatch, batch);
 }
 
+void intake_use_models(struct intake *intake, struct model_set *models)
+{
+    intake_flush(intake);
+    intake_release(intake);
+    intake->models = models;
+}
+
 struct batch *intake_batch(struct intake *intake, size_t room)
 {
     struct batch *batch = intake->open;

@@ -31,6 +31,9 @@ bool intake_open(struct intake *intake, struct engine *engine, struct model_set 
 void intake_release(struct intake *intake);
 void intake_close(struct intake *intake);
 
+/* For the documents that are read from now on. The models stay the caller's. */
+void intake_use_models(struct intake *intake, struct model_set *models);
+
 /* The open batch, with `room` free bytes or else empty, and with room for a record. NULL when there
  * is none until some are collected. */
 struct batch *intake_batch(struct intake *intake, size_t room);

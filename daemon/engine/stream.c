@@ -35,9 +35,9 @@ static void add_record(struct stream *stream, struct batch *batch, const struct 
     if (batch->count == 0)
         batch->first_record_time = clock_now();
     if (batch->run_count == 0 || batch->runs[batch->run_count - 1].stream != stream)
-        batch->runs[batch->run_count++] =
-            (struct run){stream, stream->framer.layout, stream->number, stream->framer.records - 1,
-                         batch->count};
+        batch->runs[batch->run_count++] = (struct run){stream,         stream->framer.layout,
+                                                       stream->number, stream->framer.records - 1,
+                                                       batch->count,   .style = stream->style};
     batch->runs[batch->run_count - 1].count++;
     batch->runs[batch->run_count - 1].layout.may_be_windows = stream->source.guess == GUESS_WINDOWS;
     struct record *record = &batch->records[batch->count++];

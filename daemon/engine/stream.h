@@ -23,6 +23,7 @@ struct stream {
     uint64_t number;
     struct source source;
     struct framer framer;
+    const struct event_style *style; /* if it wants events of its own kind */
 
     struct buffer held; /* what is not yet a record */
     size_t last_read;

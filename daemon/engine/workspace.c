@@ -114,7 +114,9 @@ static bool judge(struct workspace *workspace, const struct batch *batch, size_t
         return false;
     }
     for (size_t i = 0; i < models->count; i++)
-        workspace->verdicts[i] = verdict_decide(&models->classifiers[i], outcome->totals);
+        workspace->verdicts[i] = models->classifiers[i].apps >> outcome->document.sighting.app & 1
+                                     ? verdict_decide(&models->classifiers[i], outcome->totals)
+                                     : VERDICT_WITHHELD;
     outcome->verdicts = workspace->verdicts;
     return !by_device;
 }

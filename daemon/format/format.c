@@ -46,7 +46,7 @@ void reading_options(struct reading *reading, struct option_row *rows)
 
 const char *app_name(enum app app)
 {
-    static const char *const names[APP_COUNT] = {"none", "smtp", "pop3", "imap", "http", "trec"};
+    static const char *const names[APP_COUNT] = {"direct", "smtp", "pop3", "imap", "http", "trec"};
     return names[app];
 }
 

@@ -67,7 +67,7 @@ struct layout {
 
 /* The protocol in which a tap found a document. */
 enum app {
-    APP_NONE,
+    APP_NONE, /* it came from a client or a file */
     APP_SMTP,
     APP_POP3,
     APP_IMAP,

@@ -11,6 +11,11 @@ enum interface_state {
     INTERFACE_GONE,
 };
 
+static inline const char *interface_state_name(enum interface_state state)
+{
+    return state == INTERFACE_CAPTURING ? "capturing" : state == INTERFACE_DOWN ? "down" : "gone";
+}
+
 struct interface_plan {
     const char *name;
     struct tap_setup *setup;

@@ -19,7 +19,7 @@ typedef size_t layer(struct source *source, uint8_t *to, size_t size);
 
 static size_t read_descriptor(struct source *source, uint8_t *to, size_t size)
 {
-    ssize_t got = read(source->fd, to, size);
+    ssize_t got = source->read ? source->read(source, to, size) : read(source->fd, to, size);
     if (got == 0 && source->was_reset) {
         got = -1;
         errno = ECONNRESET;
@@ -33,8 +33,8 @@ static size_t read_descriptor(struct source *source, uint8_t *to, size_t size)
         source->state = SOURCE_DRY;
         return 0;
     }
-    bool vanished =
-        errno == ECONNRESET || errno == ETIMEDOUT || errno == EHOSTUNREACH || errno == EPIPE;
+    bool vanished = errno == ECONNRESET || errno == ETIMEDOUT || errno == EHOSTUNREACH ||
+                    errno == EPIPE || errno == EPROTO;
     source->state = vanished ? SOURCE_CUT : SOURCE_DAMAGED;
     (void)reject(&source->failure, REJECT_TRUNCATED, "the input broke off: %m");
     return 0;

@@ -3,6 +3,8 @@
  * parcels that a tap finds there. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "tap/setup.h"
 #include "tap/spool.h"
 #include "text/charset.h"
@@ -44,7 +46,8 @@ struct source {
 
     struct tap_setup *tap; /* if this is set, a packet capture is recognised */
     struct spool *spool;   /* read instead; `fd` is then the spool's */
-    bool is_binary;        /* only compression is undone */
+    ssize_t (*read)(struct source *source, void *to, size_t size); /* in place of read(2) */
+    bool is_binary;                                                /* only compression is undone */
 
     enum source_state state;
     bool was_reset;           /* as a write found out, so that no read will */

@@ -5,6 +5,7 @@
 
 #include "base/json_write.h"
 #include "base/utf8.h"
+#include "format/format.h"
 #include "model/term_list.h"
 
 #define STARTER_NAME "starter"
@@ -71,18 +72,38 @@ static void split_name(struct classifier *classifier, const char *named_path)
     classifier->path = memory_print("%s", named_path);
 }
 
+static bool read_protocols(struct classifier *classifier, const char *list, struct error *error)
+{
+    classifier->apps = list ? 0 : ~0U;
+    for (struct bytes rest = bytes_of(list ? list : ""); rest.size;) {
+        struct bytes name = bytes_trim(bytes_cut(&rest, ','));
+        unsigned named =
+            bytes_are_caseless(name, "mail") ? 1U << APP_SMTP | 1U << APP_POP3 | 1U << APP_IMAP : 0;
+        for (enum app app = 0; app < APP_COUNT; app++)
+            named |= (unsigned)bytes_are_caseless(name, app_name(app)) << app;
+        if (!named)
+            return fail(error,
+                        "there is no protocol \"%.*s\"; expected smtp, pop3, imap, mail, http, "
+                        "trec or direct",
+                        BYTES_SHOWN(name));
+        classifier->apps |= named;
+    }
+    return true;
+}
+
 static bool load_classifier(struct classifier *classifier, char *spec, struct error *error)
 {
-    const char *target = NULL;
+    const char *target = NULL, *protocols = NULL;
     const struct option_row keys[] = {
         {"target", OPTION_TEXT, &target, "a label"},
         {"threshold", OPTION_NUMBER, &classifier->threshold, .least = -1e18, .most = 1e18},
         {"min_probability", OPTION_NUMBER, &classifier->min_probability, .most = 1},
+        {"protocols", OPTION_TEXT, &protocols, "a list such as smtp,http"},
         {0},
     };
     classifier->target = NO_LABEL;
     classifier->threshold = NAN;
-    if (!option_assign_suffixes(keys, spec, error))
+    if (!option_assign_suffixes(keys, spec, error) || !read_protocols(classifier, protocols, error))
         return fail_within(error, "%s", spec);
     split_name(classifier, spec);
     if (!utf8_is_valid(bytes_of(classifier->name)))

@@ -10,13 +10,14 @@
 #define NO_LABEL (-1)
 
 #define MODEL_SPEC "[NAME=]FILE[,key=value]"
-#define MODEL_SPEC_HELP "a model; keys: target, threshold, min_probability"
+#define MODEL_SPEC_HELP "a model; keys: target, threshold, min_probability, protocols"
 
 struct classifier {
     struct model *model;
     char *name, *path; /* the built-in model has no path */
     int target;        /* or NO_LABEL */
     double threshold, min_probability;
+    unsigned apps;        /* a bit for each enum app whose documents it judges */
     size_t totals_offset; /* of its part of a document's totals */
 
     /* Its name and labels as JSON strings. */

@@ -8,7 +8,19 @@ struct verdict {
     int label;   /* or NO_LABEL */
     int subject; /* the label that the score and probability describe */
     double score, probability;
+    bool is_withheld; /* the model is not for this document, and the rest means nothing */
 };
+
+#define VERDICT_WITHHELD ((struct verdict){NO_LABEL, .is_withheld = true})
+
+/* The first model that gave its verdict; `count` if none did. */
+static inline size_t verdict_first_given(const struct verdict *verdicts, size_t count)
+{
+    size_t first = 0;
+    while (first < count && verdicts[first].is_withheld)
+        first++;
+    return first;
+}
 
 /* Of every label of a trained model. */
 struct label_scores {

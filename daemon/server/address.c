@@ -104,6 +104,25 @@ bool endpoint_is_local(const struct endpoint *endpoint)
     return IN6_IS_ADDR_LOOPBACK(&host) || (IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == 127);
 }
 
+static bool is_every_host(const struct endpoint *endpoint)
+{
+    return endpoint->any.sa_family == AF_INET ? endpoint->v4.sin_addr.s_addr == INADDR_ANY
+                                              : IN6_IS_ADDR_UNSPECIFIED(&endpoint->v6.sin6_addr);
+}
+
+bool endpoint_is_shared(const struct endpoint *a, const struct endpoint *b)
+{
+    if (a->any.sa_family == AF_UNIX || b->any.sa_family == AF_UNIX)
+        return a->any.sa_family == b->any.sa_family &&
+               strncmp(a->local.sun_path, b->local.sun_path, sizeof a->local.sun_path) == 0;
+    struct in6_addr first = host_of(a), second = host_of(b);
+    bool same_family = a->any.sa_family == b->any.sa_family;
+    return a->v4.sin_port && a->v4.sin_port == b->v4.sin_port &&
+           (IN6_ARE_ADDR_EQUAL(&first, &second) ||
+            (is_every_host(a) && (same_family || a->any.sa_family == AF_INET6)) ||
+            (is_every_host(b) && (same_family || b->any.sa_family == AF_INET6)));
+}
+
 struct endpoint_text endpoint_text(const struct endpoint *endpoint)
 {
     struct endpoint_text shown;

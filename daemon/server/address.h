@@ -33,6 +33,9 @@ int address_connect(const char *text, struct error *error);
 /* Whether only this machine can reach it. */
 bool endpoint_is_local(const struct endpoint *endpoint);
 
+/* Whether they could not both be listened on. Port 0 is shared with nothing. */
+bool endpoint_is_shared(const struct endpoint *a, const struct endpoint *b);
+
 struct endpoint_text {
     char text[128];
 };

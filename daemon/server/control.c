@@ -4,7 +4,8 @@
 #include <event2/bufferevent.h>
 #include <unistd.h>
 
-#include "base/json_write.h"
+#include "server/output.h"
+#include "server/reload.h"
 #include "server/stats.h"
 
 #define MAX_CALLERS 64
@@ -15,7 +16,8 @@ struct caller {
     LIST_ENTRY(caller) link;
     struct control *control;
     struct bufferevent *connection;
-    bool finished; /* it has sent its last command */
+    bool finished;    /* it has sent its last command */
+    uint64_t awaited; /* the reload whose result it must hear first, or 0 */
 };
 
 struct control {
@@ -24,33 +26,48 @@ struct control {
     size_t count;
 };
 
-#define COMMAND_NAMES "stats or models"
+static json_t *reopen(struct server *server)
+{
+    output_reopen(server->output);
+    return json_pack("{s:b}", "ok", true);
+}
+
+#define COMMAND_NAMES "stats, models, reload or reopen"
 static const struct {
     const char *name;
     json_t *(*answer)(struct server *server);
 } commands[] = {
     {"stats", stats_report},
     {"models", stats_models},
+    {"reopen", reopen},
 };
 
-static void answer(struct server *server, struct bytes command, struct buffer *out)
+/* Takes over the answer. */
+static void send_answer(struct caller *caller, json_t *answer)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (!bytes_are(command, commands[i].name))
-            continue;
-        json_t *report = memory_check(commands[i].answer(server));
-        char *text = memory_check(json_dumps(report, JSON_COMPACT | JSON_REAL_PRECISION(9)));
-        buffer_print(out, "%s\n", text);
-        free(text);
-        json_decref(report);
+    struct buffer line = {0};
+    stats_write_line(answer, &line);
+    bufferevent_write(caller->connection, line.data, line.size);
+    buffer_free(&line);
+}
+
+static void obey(struct caller *caller, struct bytes command)
+{
+    struct server *server = caller->control->server;
+    struct error error;
+    if (bytes_are(command, "reload")) {
+        caller->awaited = reload_request(server->reload);
         return;
     }
-    struct error error;
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (bytes_are(command, commands[i].name)) {
+            send_answer(caller, commands[i].answer(server));
+            return;
+        }
+    }
     error_set(&error, "there is no command \"%.*s\"; expected " COMMAND_NAMES,
               BYTES_SHOWN(command));
-    buffer_add_text(out, "{\"ok\":false,\"error\":");
-    json_write_string(out, bytes_of(error.text));
-    buffer_add_text(out, "}\n");
+    send_answer(caller, stats_refusal(&error));
 }
 
 static void close_caller(struct caller *caller)
@@ -67,24 +84,35 @@ static void serve(struct bufferevent *connection, void *argument)
     struct caller *caller = argument;
     struct evbuffer *in = bufferevent_get_input(connection),
                     *out = bufferevent_get_output(connection);
-    while (evbuffer_get_length(in) && evbuffer_get_length(out) < MAX_UNREAD_BYTES) {
+    while (!caller->awaited && evbuffer_get_length(in) &&
+           evbuffer_get_length(out) < MAX_UNREAD_BYTES) {
         struct bytes rest = {evbuffer_pullup(in, -1), evbuffer_get_length(in)};
         bool whole = bytes_has(rest, '\n');
         caller->finished |= !whole && rest.size >= MAX_COMMAND_BYTES;
         if (!whole && !caller->finished)
             break;
         struct bytes command = bytes_trim(bytes_cut(&rest, '\n'));
-        struct buffer reply = {0};
         if (command.size)
-            answer(caller->control->server, command, &reply);
-        evbuffer_add(out, buffer_bytes(&reply).at, reply.size);
+            obey(caller, command);
         evbuffer_drain(in, evbuffer_get_length(in) - rest.size);
-        buffer_free(&reply);
     }
-    bool listens = !caller->finished && evbuffer_get_length(out) < MAX_UNREAD_BYTES;
+    bool listens =
+        !caller->finished && !caller->awaited && evbuffer_get_length(out) < MAX_UNREAD_BYTES;
     (listens ? bufferevent_enable : bufferevent_disable)(connection, EV_READ);
-    if (caller->finished && evbuffer_get_length(out) == 0)
+    if (caller->finished && !caller->awaited && evbuffer_get_length(out) == 0)
         close_caller(caller);
+}
+
+void control_tell_reloaded(struct control *control, uint64_t number, json_t *answer)
+{
+    struct caller *caller;
+    LIST_FOREACH(caller, &control->callers, link)
+    {
+        if (caller->awaited == number) {
+            caller->awaited = 0;
+            send_answer(caller, json_incref(answer));
+        }
+    }
 }
 
 static void on_end(struct bufferevent *connection, short what, void *argument)

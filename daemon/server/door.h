@@ -2,51 +2,56 @@
 #pragma once
 
 #include "server/address.h"
+#include "server/connection.h"
 #include "server/server.h"
 
 enum door_kind {
     DOOR_LISTEN,
     DOOR_SERVE,
     DOOR_PUBLISH,
+    DOOR_HTTP,
     DOOR_CONTROL,
     DOOR_KINDS
 };
 
 struct door {
-    struct server *server;
     enum door_kind kind;
     char *spec; /* the settings below point into it */
     struct reading reading;
     bool offers_text;
+    struct text_list hosts; /* that HTTP may be asked for on loopback, beside localhost */
     struct network *allowed;
     size_t allowed_count;
+    struct tls_files tls_files;
+    SSL_CTX *tls; /* or NULL */
 
     struct address address;
     struct endpoint_text name; /* with the port that the system chose, if it was 0 */
+
+    struct server *server;
     struct event *sockets[MAX_ENDPOINTS], *retry;
-    uint64_t quiet_until; /* a flood of refusals must not flood the log */
+    bool is_inherited; /* its sockets outlive us */
 };
+
+/* In door_spec.c: what a door is asked to be. */
+const char *door_kind_name(enum door_kind kind);
+struct text_list door_specs(const struct settings *settings, enum door_kind kind);
+size_t door_count(const struct settings *settings);
 
 /* `spec` is ADDR[,key=value]..., or a path for the control socket. Close the door even on failure.
  */
-bool door_open(struct door *door, struct server *server, enum door_kind kind, const char *spec,
-               struct error *error);
+bool door_parse(struct door *door, const struct settings *settings, enum door_kind kind,
+                const char *spec, struct error *error);
+bool door_check_reach(const struct door *door, struct error *error);
 
-/* Takes in those who have connected already, and then no more. */
+/* In door_open.c: the server's doors, on new sockets or on those from systemd. */
+bool doors_open(struct server *server, struct error *error);
+
+/* Takes in those who have connected already, unless the next daemon will, and then no more. */
 void door_shut(struct door *door);
 void door_close(struct door *door);
 
-const char *door_kind_name(enum door_kind kind);
-
-/* Sends without blocking, and returns how much went; -1 when the peer has gone. */
-ssize_t connection_send(int fd, struct bytes bytes);
-
-/* What has been sent, but has not yet reached the peer. */
-size_t connection_queued_bytes(int fd);
-
-/* Reads and throws away what has come, since closing on unread data resets the connection and can
- * cost the peer our last lines. False at the peer's end. */
-bool connection_discard(int fd, bool *any);
-
-/* For connections that count against the limit. */
-void connection_close(struct server *server, int fd);
+/* In door.c: who comes in. The door accepts on `fd` from now on. */
+void door_watch(struct door *door, size_t index, int fd);
+void door_accept_waiting(struct door *door);
+void door_let_in(struct door *door, struct connection connection, const struct endpoint *peer);

@@ -32,12 +32,12 @@ struct feed {
     TAILQ_ENTRY(feed) in_state, in_age;
     enum feed_state state;
     struct event *readable, *writable;
-    bool answers, is_large, was_cut;
+    struct feed_plan plan;
+    bool answers; /* until the client has gone */
+    bool is_large, was_cut;
     struct buffer replies;
     size_t replies_sent;
-    uint64_t last_heard; /* while lingering */
-    spool_ended *on_end; /* only a tap has these */
-    void *owner;
+    uint64_t last_heard; /* or, of a request, when it last took a reply */
 };
 
 TAILQ_HEAD(feed_queue, feed);
@@ -58,6 +58,7 @@ static void set_state(struct feed *feed, enum feed_state state)
     TAILQ_REMOVE(&feed->feeds->by_state[feed->state], feed, in_state);
     TAILQ_INSERT_TAIL(&feed->feeds->by_state[state], feed, in_state);
     feed->state = state;
+    feed->last_heard = clock_now();
     if (was_watched && !is_watched)
         event_del(feed->readable);
     else if (is_watched && !was_watched)
@@ -97,10 +98,10 @@ static void close_feed(struct feed *feed)
     TAILQ_REMOVE(&feeds->by_state[feed->state], feed, in_state);
     event_free(feed->readable);
     event_free(feed->writable);
-    if (feed->on_end)
-        feed->on_end(feed->owner, &feed->stream.source.failure);
+    if (feed->plan.on_end)
+        feed->plan.on_end(feed->plan.owner, &feed->stream.source.failure);
     else
-        connection_close(feeds->server, feed->stream.source.fd);
+        connection_close(&feed->plan.connection);
     framer_free(&feed->stream.framer);
     feeds->count--;
     free(feed);
@@ -110,19 +111,18 @@ static void close_if_replied(struct feed *feed)
 {
     if (feed->state != FEED_REPLYING || unsent(feed) > 0)
         return;
-    if (!feed->was_cut || !feed->answers) {
+    if (!feed->was_cut || !feed->answers || feed->plan.on_end) {
         close_feed(feed);
         return;
     }
-    shutdown(feed->stream.source.fd, SHUT_WR);
-    feed->last_heard = clock_now();
+    connection_end(&feed->plan.connection);
     set_state(feed, FEED_LINGERING);
 }
 
 /* A client that has gone is still read to its end: what it sent counts. */
 static size_t try_to_send(struct feed *feed, struct bytes lines)
 {
-    ssize_t sent = connection_send(feed->stream.source.fd, lines);
+    ssize_t sent = connection_send(&feed->plan.connection, lines);
     feed->stream.source.was_reset |= sent < 0 && errno != EPIPE;
     feed->answers = sent >= 0;
     return sent < 0 ? lines.size : (size_t)sent;
@@ -161,6 +161,7 @@ static void send_replies(struct feed *feed)
     struct feeds *feeds = feed->feeds;
     size_t sent = try_to_send(feed, bytes_after(buffer_bytes(&feed->replies), feed->replies_sent));
     feed->replies_sent += sent;
+    feed->last_heard = sent && feed->plan.body ? clock_now() : feed->last_heard;
     feeds->reply_bytes -= sent;
     if (unsent(feed) == 0) {
         forget_replies(feed);
@@ -175,11 +176,22 @@ static void send_replies(struct feed *feed)
 
 EVENT_CALLBACK(on_writable, send_replies)
 
+static void reply_with_chunk(struct feed *feed, struct bytes lines)
+{
+    struct buffer chunk = {0};
+    buffer_print(&chunk, "%zx\r\n", lines.size);
+    buffer_add_bytes(&chunk, lines);
+    buffer_add_text(&chunk, "\r\n");
+    reply(feed, buffer_bytes(&chunk));
+    buffer_free(&chunk);
+}
+
 static void deliver(struct stream *stream, struct event_range events)
 {
     struct feed *feed = (struct feed *)stream;
-    reply(feed, event_lines(events));
-    server_publish(feed->feeds->server, events);
+    (feed->plan.in_chunks ? reply_with_chunk : reply)(feed, event_lines(events));
+    if (!feed->plan.is_private)
+        server_publish(feed->feeds->server, events);
     queue_if_credited(feed);
 }
 
@@ -187,7 +199,9 @@ static void finish(struct stream *stream)
 {
     struct feed *feed = (struct feed *)stream;
     set_large(feed, false);
-    if (feed->feeds->server->phase != SERVER_RUNNING) {
+    if (feed->plan.in_chunks) {
+        reply_with_chunk(feed, bytes_of(""));
+    } else if (feed->feeds->server->phase != SERVER_RUNNING && !feed->plan.body) {
         char line[64];
         snprintf(line, sizeof line, "{\"event_type\":\"closing\",\"next_seq\":%ju}\n",
                  (uintmax_t)stream->delivered);
@@ -265,7 +279,7 @@ EVENT_CALLBACK(on_more_turns, feeds_resume)
 static void linger(struct feed *feed)
 {
     bool heard;
-    if (!connection_discard(feed->stream.source.fd, &heard))
+    if (!connection_discard(&feed->plan.connection, &heard))
         close_feed(feed);
     else if (heard)
         feed->last_heard = clock_now();
@@ -285,34 +299,49 @@ static void hear(struct feed *feed)
 
 EVENT_CALLBACK(on_readable, hear)
 
-static struct feed *add_feed(struct feeds *feeds, const struct reading *reading, int fd)
+static struct feed *feed_of(struct source *source)
+{
+    return (struct feed *)((char *)source - offsetof(struct feed, stream.source));
+}
+
+static ssize_t read_connection(struct source *source, void *to, size_t size)
+{
+    return connection_read(&feed_of(source)->plan.connection, to, size);
+}
+
+static ssize_t read_body(struct source *source, void *to, size_t size)
+{
+    struct bytes rest = bytes_after(buffer_bytes(feed_of(source)->plan.body), source->bytes_read);
+    rest = bytes_first(rest, size);
+    memcpy(to, rest.at, rest.size);
+    return (ssize_t)rest.size;
+}
+
+void feeds_admit(struct feeds *feeds, struct feed_plan plan)
 {
     static const struct stream_handlers handlers = {deliver, finish};
     struct server *server = feeds->server;
     struct feed *feed = memory_new(1, sizeof *feed);
-    stream_open(&feed->stream, &server->intake, &handlers, fd,
-                framer_start((struct layout){reading}, ORIGIN_SOCKET));
+    struct stream *stream = &feed->stream;
+    int fd = plan.spool ? spool_fd(plan.spool) : plan.connection.fd;
+    stream_open(stream, &server->intake, &handlers, fd,
+                framer_start((struct layout){plan.reading}, ORIGIN_SOCKET));
+    stream->source.spool = plan.spool;
+    stream->source.read = plan.body ? read_body : read_connection;
+    stream->style = plan.style;
+    if (plan.body) /* all of it is there, to be judged as a file is */
+        stream->framer.origin = ORIGIN_REDIRECTED;
     feed->feeds = feeds;
+    feed->plan = plan;
+    feed->answers = plan.answers;
     feed->readable = server_event(server, fd, EV_READ | EV_PERSIST, on_readable, feed);
     feed->writable = server_event(server, fd, EV_WRITE | EV_PERSIST, on_writable, feed);
-    event_add(feed->readable, NULL);
-    TAILQ_INSERT_TAIL(&feeds->by_state[FEED_WATCHED], feed, in_state);
+    TAILQ_INSERT_TAIL(&feeds->by_state[feed->state = FEED_QUEUED], feed, in_state);
+    if (plan.body)
+        timer_start(feeds->more_turns, 0);
+    else
+        set_state(feed, FEED_WATCHED);
     feeds->count++;
-    return feed;
-}
-
-void feeds_admit(struct feeds *feeds, const struct door *door, int fd)
-{
-    add_feed(feeds, &door->reading, fd)->answers = door->kind == DOOR_SERVE;
-}
-
-void feeds_admit_spool(struct feeds *feeds, struct spool *spool, const struct reading *reading,
-                       spool_ended *on_end, void *owner)
-{
-    struct feed *feed = add_feed(feeds, reading, spool_fd(spool));
-    feed->stream.source.spool = spool;
-    feed->on_end = on_end;
-    feed->owner = owner;
 }
 
 static void cut(struct feed *feed, const char *why)
@@ -333,7 +362,7 @@ static void enforce_deadline(struct feeds *feeds, uint64_t now)
     } else if (!feeds->oldest_since) {
         feeds->oldest_since = now;
     } else if (clock_seconds(now - feeds->oldest_since) > settings->finish_timeout &&
-               !oldest->was_cut && !oldest->on_end) {
+               !oldest->was_cut && !oldest->plan.spool) {
         log_warning("cut stream %ju: its document held up others for more than finish_timeout",
                     (uintmax_t)oldest->stream.number);
         cut(oldest, "unfinished documents filled max_unfinished_bytes, and this one was not "
@@ -342,13 +371,53 @@ static void enforce_deadline(struct feeds *feeds, uint64_t now)
     }
 }
 
+static bool is_mid_document(const struct stream *stream)
+{
+    return bytes_trim(buffer_bytes(&stream->held)).size || stream->framer.skipping;
+}
+
+/* Only time in which we were listening counts. */
+static void cut_stalled(struct feeds *feeds, uint64_t since)
+{
+    for (struct feed *feed = TAILQ_FIRST(&feeds->by_state[FEED_WATCHED]), *next;
+         feed && feed->last_heard < since; feed = next) {
+        next = TAILQ_NEXT(feed, in_state);
+        if (feed->plan.spool || !is_mid_document(&feed->stream)) {
+            set_state(feed, FEED_WATCHED);
+            continue;
+        }
+        feeds->server->intake.counters.connections_stalled++;
+        log_warning("cut stream %ju: it was silent in mid-document for stall_timeout",
+                    (uintmax_t)feed->stream.number);
+        cut(feed, "the client was silent for stall_timeout before the document's end");
+        timer_start(feeds->more_turns, 0);
+    }
+}
+
+/* A request holds its whole body, so it may not leave its replies unread for ever. */
+static void drop_deaf_requests(struct feeds *feeds, enum feed_state state, uint64_t since)
+{
+    for (struct feed *feed = TAILQ_FIRST(&feeds->by_state[state]), *next; feed; feed = next) {
+        next = TAILQ_NEXT(feed, in_state);
+        if (!feed->plan.body || !unsent(feed) || feed->last_heard >= since)
+            continue;
+        feeds->server->intake.counters.connections_stalled++;
+        shutdown(feed->plan.connection.fd, SHUT_RDWR); /* so the next send fails */
+    }
+}
+
 void feeds_tick(struct feeds *feeds, uint64_t now)
 {
+    uint64_t patience = (uint64_t)(feeds->server->settings->stall_timeout * SECOND);
+    uint64_t since = now - LESSER(now, patience);
+    cut_stalled(feeds, since);
+    drop_deaf_requests(feeds, FEED_UNREAD, since);
+    drop_deaf_requests(feeds, FEED_REPLYING, since);
     enforce_deadline(feeds, now);
     for (struct feed *feed = TAILQ_FIRST(&feeds->by_state[FEED_LINGERING]), *next; feed;
          feed = next) {
         next = TAILQ_NEXT(feed, in_state);
-        if (now > feed->last_heard + LINGER && connection_queued_bytes(feed->stream.source.fd) == 0)
+        if (now > feed->last_heard + LINGER && connection_queued_bytes(&feed->plan.connection) == 0)
             close_feed(feed);
     }
 }
@@ -364,14 +433,16 @@ void feeds_cut(struct feeds *feeds)
          feed = TAILQ_NEXT(feed, in_state)) {
         int unread = 0;
         feed->was_cut = true;
-        if (feed->on_end)
+        if (feed->plan.spool)
             continue;
         ioctl(feed->stream.source.fd, FIONREAD, &unread);
         log_warning("cut stream %ju after %ju documents, with %zu bytes unscored",
                     (uintmax_t)feed->stream.number, (uintmax_t)feed->stream.framer.records,
                     feed->stream.held.size + (size_t)unread);
         /* A serve client is told where to resume, so its unfinished document keeps its number. */
-        stream_cut(&feed->stream, feed->answers ? NULL : "the daemon stopped before its end came");
+        stream_cut(&feed->stream, feed->answers && !feed->plan.body
+                                      ? NULL
+                                      : "the daemon stopped before its end came");
     }
     feeds_resume(feeds);
 }
@@ -387,7 +458,7 @@ size_t feeds_undelivered_bytes(const struct feeds *feeds)
     const struct feed *feed;
     for (int state = FEED_REPLYING; state < FEED_STATES; state++)
         TAILQ_FOREACH (feed, &feeds->by_state[state], in_state)
-            bytes += connection_queued_bytes(feed->stream.source.fd);
+            bytes += connection_queued_bytes(&feed->plan.connection);
     return bytes;
 }
 
@@ -421,7 +492,8 @@ void feeds_free(struct feeds *feeds)
             if (unsent(feed))
                 log_warning("stream %ju did not read its last %zu bytes of replies",
                             (uintmax_t)feed->stream.number, unsent(feed));
-            connection_discard(feed->stream.source.fd, &heard);
+            if (!feed->plan.on_end)
+                connection_discard(&feed->plan.connection, &heard);
             close_feed(feed);
         }
     }

@@ -1,4 +1,4 @@
-/* What sends documents: the clients of --listen and --serve doors, and taps. */
+/* What sends documents: the clients of --listen and --serve doors, HTTP requests, and taps. */
 #pragma once
 
 #include "server/door.h"
@@ -9,13 +9,27 @@ struct feeds *feeds_new(struct server *server);
 /* None may have work. Takes NULL. */
 void feeds_free(struct feeds *feeds);
 
-void feeds_admit(struct feeds *feeds, const struct door *door, int fd);
+/* Documents come from the spool, or else from the body, or else from the connection. */
+struct feed_plan {
+    const struct reading *reading;
+    struct connection connection;
+    bool answers;
 
-/* A tap's feed is never cut: its owner stops the tap instead. `on_end` is told why the input broke
- * off, if it did. It may free the spool and admit another. */
-typedef void spool_ended(void *owner, const struct rejection *failure);
-void feeds_admit_spool(struct feeds *feeds, struct spool *spool, const struct reading *reading,
-                       spool_ended *on_end, void *owner);
+    /* A tap's feed is never cut: its owner stops the tap instead. */
+    struct spool *spool;
+
+    /* Of an HTTP request, whose response has begun. */
+    const struct buffer *body;
+    const struct event_style *style;
+    bool in_chunks, is_private; /* the second keeps its events from subscribers and the output */
+
+    /* Whoever sets this keeps the connection, and is told why the feed broke off, if it did. It may
+     * admit another feed. */
+    void (*on_end)(void *owner, const struct rejection *failure);
+    void *owner;
+};
+
+void feeds_admit(struct feeds *feeds, struct feed_plan plan);
 
 /* Call when batches have come free, or the output has room again. */
 void feeds_resume(struct feeds *feeds);

@@ -43,29 +43,40 @@ static bool read_request(struct filter *filter, struct error *error)
     return true;
 }
 
-static void resolve(struct filter *filter, struct model_set *models, struct error *warning)
+/* Returns false, with the reason, if it names a label that none of its models has. */
+static bool resolve(struct filter *filter, struct model_set *models, struct error *error)
 {
+    bool knows_all = true;
     model_set_release(filter->models);
     filter->models = model_set_hold(models);
     filter->model_index = filter->model ? model_set_find(models, bytes_of(filter->model)) : 0;
     memset(filter->wanted, !filter->labels, sizeof filter->wanted);
     for (size_t i = 0; filter->model_index >= 0 && i < json_array_size(filter->labels); i++) {
         const char *name = json_string_value(json_array_get(filter->labels, i));
-        int label = NO_LABEL;
-        if (!name || classifier_find_label(&models->classifiers[filter->model_index],
-                                           bytes_of(name), &label, warning))
-            filter->wanted[label + 1] = true;
+        bool is_known = false;
+        unsigned judged = 0; /* by the models before, which then come first in the event */
+        for (size_t m = (size_t)filter->model_index; m < models->count && ~judged; m++) {
+            int label = NO_LABEL;
+            struct error why;
+            if (!name ||
+                classifier_find_label(&models->classifiers[m], bytes_of(name), &label, &why))
+                is_known = filter->wanted[m][label + 1] = true;
+            else if (knows_all && !judged)
+                *error = why;
+            judged |= filter->model ? ~0U : models->classifiers[m].apps;
+        }
+        knows_all &= is_known;
     }
+    return knows_all;
 }
 
 bool filter_set(struct filter *filter, json_t *request, struct model_set *models,
                 struct error *warning, struct error *error)
 {
     struct filter fresh = {request};
-    warning->text[0] = 0;
     bool good = read_request(&fresh, error);
-    if (good)
-        resolve(&fresh, models, warning);
+    if (!good || resolve(&fresh, models, warning))
+        warning->text[0] = 0;
     good =
         good && (fresh.model_index >= 0 || fail(error, "there is no model \"%.80s\"", fresh.model));
     filter_free(good ? filter : &fresh);
@@ -95,8 +106,13 @@ bool filter_passes(struct filter *filter, const struct event_list *events, size_
         resolve(filter, events->models, &unused);
     if (filter->model_index < 0)
         return false;
-    const struct verdict *verdict = &event_verdicts(events, index)[filter->model_index];
-    return filter->wanted[verdict->label + 1] &&
+    const struct verdict *verdicts = event_verdicts(events, index);
+    size_t model = filter->model ? (size_t)filter->model_index
+                                 : verdict_first_given(verdicts, events->models->count - 1);
+    const struct verdict *verdict = &verdicts[model];
+    if (verdict->is_withheld)
+        return !filter->labels && !filter->has_min_score;
+    return filter->wanted[model][verdict->label + 1] &&
            (!filter->has_min_score || verdict->score >= filter->min_score);
 }
 

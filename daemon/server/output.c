@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <math.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -28,8 +29,8 @@ struct output {
     struct buffer waiting;
     bool closing, reopening;
 
-    atomic_bool full, broken;
-    atomic_uint_fast64_t unwritten; /* bytes */
+    atomic_bool full, failing, broken;
+    atomic_uint_fast64_t unwritten, written; /* bytes */
 };
 
 static bool is_standard_output(const struct output *output)
@@ -76,33 +77,33 @@ static void take_back_torn_line(struct output *output, const uint8_t *start, str
     lseek(output->fd, size, SEEK_SET);
     *rest = bytes_between(torn.at, bytes_end(*rest));
     output->unwritten += torn.size;
+    output->written -= torn.size;
 }
 
 /* A full disk may be emptied, so it is tried again and again, while the inputs wait. */
 static void write_lines(struct output *output, struct bytes lines)
 {
     const uint8_t *start = lines.at;
-    bool failing = false;
     while (lines.size && !output->broken) {
         ssize_t written = write(output->fd, lines.at, LESSER(lines.size, WRITE_BYTES));
         if (written >= 0) {
             lines = bytes_after(lines, (size_t)written);
             output->unwritten -= (size_t)written;
+            output->written += (size_t)written;
         } else if (errno == EPIPE || errno == EBADF) {
             log_error("cannot write %s any more: %m", output->path);
             output->broken = true;
         } else if (errno == EAGAIN || errno == EINTR) {
             poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, RETRY_MILLISECONDS);
         } else {
-            if (!failing)
+            if (!atomic_exchange(&output->failing, true))
                 log_error("cannot write %s, so inputs wait: %m", output->path);
-            failing = true;
             take_back_torn_line(output, start, &lines);
             poll(NULL, 0, RETRY_MILLISECONDS);
             reopen_if_asked(output);
         }
     }
-    if (failing && !output->broken)
+    if (!output->broken && atomic_exchange(&output->failing, false))
         log_info("%s can be written again", output->path);
 }
 
@@ -141,7 +142,16 @@ static json_t *label_array(const struct text_list *lists)
     return labels;
 }
 
-/* The keys after the path are a subscriber's filter. */
+/* Unlike a subscriber, the output cannot be told that a label is missing, so that is an error. */
+static bool set_filter(struct filter *filter, json_t *request, struct model_set *models,
+                       struct error *error)
+{
+    struct error warning;
+    return filter_set(filter, request, models, &warning, error) &&
+           (!warning.text[0] || fail(error, "%s", warning.text));
+}
+
+/* The keys after the path are a subscriber's filter. Without models, only their form is checked. */
 static bool read_keys(struct output *output, struct model_set *models, struct error *error)
 {
     struct text_list labels = {0};
@@ -156,15 +166,14 @@ static bool read_keys(struct output *output, struct model_set *models, struct er
         {"errors", OPTION_SWITCH, &errors},
         {0},
     };
-    struct error warning;
-    bool good = option_assign_suffixes(keys, output->path, error) &&
-                filter_set(&output->filter,
-                           json_pack("{s:o*,s:s*,s:o*,s:b,s:o*}", "labels",
-                                     labels.count ? label_array(&labels) : NULL, "model", model,
-                                     "min_score", json_real(min_score), "text", text, "errors",
-                                     errors ? json_true() : NULL),
-                           models, &warning, error) &&
-                (!warning.text[0] || fail(error, "%s", warning.text));
+    bool good =
+        option_assign_suffixes(keys, output->path, error) &&
+        (!models || set_filter(&output->filter,
+                               json_pack("{s:o*,s:s*,s:o*,s:b,s:o*}", "labels",
+                                         labels.count ? label_array(&labels) : NULL, "model", model,
+                                         "min_score", json_real(min_score), "text", text, "errors",
+                                         errors ? json_true() : NULL),
+                               models, error));
     text_list_free(&labels);
     return good;
 }
@@ -177,6 +186,26 @@ static void free_output(struct output *output)
     free(output);
 }
 
+bool output_check(const char *spec, struct model_set *models, struct error *error)
+{
+    struct output *output = memory_new(1, sizeof *output);
+    output->path = memory_print("%s", spec);
+    bool good = read_keys(output, models, error);
+    if (good && !is_standard_output(output) && access(output->path, W_OK) != 0)
+        good = (errno == ENOENT && access(dirname(output->path), W_OK) == 0) ||
+               fail(error, "cannot open it: %m");
+    free_output(output);
+    return good || fail_within(error, "output %s", spec);
+}
+
+bool output_suits(const struct output *output, struct model_set *models, struct error *error)
+{
+    struct filter trial = {0};
+    bool suits = !output || set_filter(&trial, json_incref(output->filter.request), models, error);
+    filter_free(&trial);
+    return suits || fail_within(error, "output %s", output->path);
+}
+
 struct output *output_open(struct server *server, struct error *error)
 {
     struct output *output = memory_new(1, sizeof *output);
@@ -185,7 +214,7 @@ struct output *output_open(struct server *server, struct error *error)
     output->patience = (uint64_t)(GREATER(server->settings->drain_timeout, 1) * SECOND);
     if (!read_keys(output, server->models, error) ||
         ((output->fd = open_file(output)) < 0 && !fail(error, "cannot open it: %m"))) {
-        error_add_context(error, "--output %s", output->path);
+        error_add_context(error, "output %s", output->path);
         free_output(output);
         return NULL;
     }
@@ -250,6 +279,21 @@ bool output_is_full(const struct output *output)
 bool output_is_broken(const struct output *output)
 {
     return output && output->broken;
+}
+
+bool output_is_failing(const struct output *output)
+{
+    return output && (output->failing || output->broken);
+}
+
+uint64_t output_unwritten_bytes(const struct output *output)
+{
+    return output ? output->unwritten : 0;
+}
+
+uint64_t output_written_bytes(const struct output *output)
+{
+    return output ? output->written : 0;
 }
 
 bool output_wants_texts(const struct output *output)

@@ -4,15 +4,23 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "server/check.h"
 #include "server/control.h"
 #include "server/door.h"
 #include "server/feed.h"
+#include "server/handshake.h"
+#include "server/health.h"
+#include "server/history.h"
+#include "server/label_counts.h"
 #include "server/output.h"
+#include "server/reload.h"
 #include "server/subscriber.h"
 #include "server/taps.h"
+#include "server/web.h"
 
 #define LONGEST_BATCH_WAIT (2 * MILLISECOND)
 #define RUNNING_TICK (250 * MILLISECOND)
@@ -28,11 +36,7 @@ struct event *server_event(struct server *server, int fd, short what, event_call
 
 void server_publish(struct server *server, struct event_range events)
 {
-    for (size_t i = events.first; i < events.first + events.count; i++) {
-        const struct verdict *verdicts = event_verdicts(events.list, i);
-        for (size_t m = 0; !event_mark(events.list, i).reject && m < server->models->count; m++)
-            server->label_counts[m][verdicts[m].label + 1]++;
-    }
+    label_counts_add(server->label_counts, events);
     subscribers_add_events(server->subscribers, events);
     if (server->output)
         output_add_events(server->output, events);
@@ -72,6 +76,7 @@ EVENT_CALLBACK(on_woken, collect)
 static void start_draining(struct server *server)
 {
     server->phase = SERVER_DRAINING;
+    sd_notify(false, "STOPPING=1");
     server->deadline = clock_now() + (uint64_t)(server->settings->drain_timeout * SECOND);
     timer_start(server->tick, STOPPING_TICK);
     for (size_t i = 0; i < server->door_count; i++)
@@ -112,6 +117,10 @@ static void tick(struct server *server)
 {
     uint64_t now = clock_now();
     feeds_tick(server->feeds, now);
+    web_tick(server->web, now);
+    health_tick(server->health, now);
+    history_tick(server->history, now);
+    log_tick(false);
     if (output_is_broken(server->output) ||
         (server->phase == SERVER_RUNNING && taps_were_all_the_work(server->taps)))
         hasten(server);
@@ -120,7 +129,8 @@ static void tick(struct server *server)
     } else if (server->phase == SERVER_FLUSHING) {
         if (is_flushed(server, now))
             event_base_loopbreak(server->loop);
-    } else if (now >= server->deadline || !feeds_have_work(server->feeds)) {
+    } else if (now >= server->deadline ||
+               (!feeds_have_work(server->feeds) && !web_is_reading(server->web))) {
         server->phase = SERVER_FLUSHING;
         server->last_progress = now;
         feeds_cut(server->feeds);
@@ -134,10 +144,12 @@ static void take_signal(struct server *server)
     struct signalfd_siginfo signal;
     if (read(server->signal_fd, &signal, sizeof signal) != sizeof signal)
         return;
-    if (signal.ssi_signo == SIGHUP)
-        output_reopen(server->output);
-    else
+    if (signal.ssi_signo != SIGHUP) {
         hasten(server);
+        return;
+    }
+    output_reopen(server->output);
+    reload_request(server->reload);
 }
 
 EVENT_CALLBACK(on_signal, take_signal)
@@ -167,22 +179,13 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static bool open_doors(struct server *server, struct error *error)
+static bool has_work(const struct server *server, struct error *error)
 {
     const struct settings *settings = server->settings;
-    const char *control = settings->control;
-    const struct text_list specs[DOOR_KINDS] = {
-        settings->listen, settings->serve, settings->publish, {&control, control != NULL}};
-    size_t count = 0;
-    for (int kind = 0; kind < DOOR_KINDS; kind++)
-        count += specs[kind].count;
-    server->doors = memory_new(count, sizeof *server->doors);
-    for (enum door_kind kind = 0; kind < DOOR_KINDS; kind++)
-        for (size_t i = 0; i < specs[kind].count; i++)
-            if (!door_open(&server->doors[server->door_count++], server, kind, specs[kind].items[i],
-                           error))
-                return false;
-    return true;
+    return server->door_count + settings->interfaces.count + settings->captures.count > 0 ||
+           fail(error,
+                "there is nothing to do: give --listen, --serve, --http, --interface, --pcap "
+                "or -c FILE; --help says more");
 }
 
 static void start_events(struct server *server)
@@ -198,6 +201,7 @@ static void start_events(struct server *server)
     timer_start(server->tick, RUNNING_TICK);
 }
 
+/* A failure without a text has been logged already. */
 static bool start(struct server *server, struct error *error)
 {
     const struct settings *settings = server->settings;
@@ -209,29 +213,44 @@ static bool start(struct server *server, struct error *error)
     server->feeds = feeds_new(server);
     server->subscribers = subscribers_new(server);
     server->control = control_new(server);
+    server->handshakes = handshakes_new();
+    server->web = web_new(server);
+    server->label_counts = label_counts_new();
     if (!catch_signals(server, error) ||
-        !(server->models = model_set_load(&settings->models, error)) ||
+        !(server->models = check_and_load_models(settings, &(struct mistakes){0})) ||
         !(server->engine = engine_start(&settings->engine, error)) ||
         !intake_open(&server->intake, server->engine, server->models, &server->renderer, error) ||
         (settings->output && !(server->output = output_open(server, error))) ||
-        !open_doors(server, error) || !(server->taps = taps_start(server, error)))
+        !doors_open(server, error) || !has_work(server, error) ||
+        !(server->reload = reload_new(server, error)) ||
+        !(server->taps = taps_start(server, error)))
         return false;
+    server->health = health_new(server);
+    server->history = history_new(server);
     start_events(server);
     for (size_t i = 0; i < server->door_count; i++)
         log_info("%s on %s", door_kind_name(server->doors[i].kind), server->doors[i].name.text);
     log_info("ready, with the model %s%s and %zu workers", server->models->classifiers[0].name,
              server->models->count > 1 ? ", among others," : "", server->engine->worker_count);
+    log_limit_rate();
+    sd_notify(false, "READY=1");
     return true;
 }
 
 /* Returns whether every capture was read, and the output has every event. */
 static bool stop(struct server *server)
 {
+    reload_free(server->reload);
+    handshakes_free(server->handshakes);
+    control_free(server->control);
+    feeds_free(server->feeds);
+    web_free(server->web);
     for (size_t i = 0; i < server->door_count; i++)
         door_close(&server->doors[i]);
     free(server->doors);
-    control_free(server->control);
-    feeds_free(server->feeds);
+    health_free(server->health);
+    history_free(server->history);
+    label_counts_free(server->label_counts);
     subscribers_free(server->subscribers);
     bool complete = taps_free(server->taps);
     complete &= output_close(server->output);
@@ -251,13 +270,14 @@ static bool stop(struct server *server)
 int server_run(const struct settings *settings)
 {
     struct server *server = memory_new(1, sizeof *server);
-    struct error error;
+    struct error error = {0};
     server->settings = settings;
     bool ran = start(server, &error) && (event_base_dispatch(server->loop) == 0 ||
                                          fail(&error, "the event loop failed: %m"));
-    if (!ran)
+    if (!ran && error.text[0])
         log_failure(&error);
     bool complete = stop(server);
+    log_tick(true);
     if (ran)
         log_info("stopped after %ju documents, of which %ju were rejected",
                  (uintmax_t)server->intake.counters.documents_received,

@@ -27,6 +27,12 @@ struct server {
     struct subscribers *subscribers;
     struct output *output; /* may be NULL */
     struct control *control;
+    struct handshakes *handshakes;
+    struct web *web;
+    struct reload *reload;
+    struct health *health;
+    struct history *history;
+    struct label_counts *label_counts;
 
     struct event *woken, *signalled, *tick, *flush_due;
     int signal_fd;
@@ -35,7 +41,6 @@ struct server {
     uint64_t deadline;      /* of the drain */
     size_t undelivered;     /* bytes that peers have yet to take, at the very end */
     uint64_t last_progress; /* when that last changed */
-    uint64_t label_counts[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
 };
 
 /* Runs until it is told to stop, and returns the exit status. */

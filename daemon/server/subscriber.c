@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include "base/json_write.h"
 #include "base/log.h"
@@ -27,7 +26,7 @@ struct chunk {
 struct subscriber {
     TAILQ_ENTRY(subscriber) link;
     struct subscribers *all;
-    int fd;
+    struct connection connection;
     struct event *readable, *writable;
     bool may_have_text, blocked, half_closed;
     struct filter filter;
@@ -118,7 +117,7 @@ static void close_subscriber(struct subscriber *subscriber)
     trim(all);
     event_free(subscriber->readable);
     event_free(subscriber->writable);
-    connection_close(all->server, subscriber->fd);
+    connection_close(&subscriber->connection);
     filter_free(&subscriber->filter);
     buffer_free(&subscriber->pending);
     buffer_free(&subscriber->request);
@@ -147,7 +146,7 @@ static ssize_t send_shared(struct subscriber *subscriber)
     const struct event_list *events = &subscriber->chunk->events;
     struct bytes lines = event_lines(
         (struct event_range){events, subscriber->index, events->count - subscriber->index});
-    ssize_t sent = connection_send(subscriber->fd, lines);
+    ssize_t sent = connection_send(&subscriber->connection, lines);
     if (sent == (ssize_t)lines.size) {
         subscriber->index = events->count;
     } else if (sent > 0) {
@@ -165,7 +164,9 @@ static ssize_t send_step(struct subscriber *subscriber)
     struct buffer *pending = &subscriber->pending;
     if (pending->size == 0) {
         report_gap(subscriber);
-        if (pending->size == 0 && filter_is_open(&subscriber->filter))
+        /* TLS must be offered the same bytes again, and the chunk may be gone by then. */
+        if (pending->size == 0 && filter_is_open(&subscriber->filter) &&
+            !subscriber->connection.tls)
             return send_shared(subscriber);
         const struct event_list *events = &subscriber->chunk->events;
         while (pending->size < PENDING_BYTES && subscriber->index < events->count)
@@ -173,7 +174,7 @@ static ssize_t send_step(struct subscriber *subscriber)
         if (pending->size == 0)
             return 1;
     }
-    ssize_t sent = connection_send(subscriber->fd, buffer_bytes(pending));
+    ssize_t sent = connection_send(&subscriber->connection, buffer_bytes(pending));
     buffer_drop_front(pending, sent > 0 ? (size_t)sent : 0);
     if (pending->size == 0)
         buffer_reset(pending, 2 * PENDING_BYTES);
@@ -266,9 +267,9 @@ static void answer_request(struct subscriber *subscriber, struct bytes line)
 
 static void hear(struct subscriber *subscriber)
 {
-    const size_t step = 4 * KIB;
+    const size_t step = TLS_RECORD_BYTES;
     struct buffer *request = &subscriber->request;
-    ssize_t got = read(subscriber->fd, buffer_room(request, step), step);
+    ssize_t got = connection_read(&subscriber->connection, buffer_room(request, step), step);
     if (got < 0 && errno != EAGAIN && errno != EINTR) {
         close_subscriber(subscriber);
         return;
@@ -286,6 +287,8 @@ static void hear(struct subscriber *subscriber)
         subscriber->skipping = !whole;
     }
     buffer_drop_front(request, request->size - rest.size);
+    if (request->size == 0)
+        buffer_free(request);
     send_some(subscriber);
 }
 
@@ -314,12 +317,14 @@ static void greet(struct subscriber *subscriber, const struct model_set *models)
     buffer_add_text(out, "]}\n");
 }
 
-void subscribers_admit(struct subscribers *all, const struct door *door, int fd)
+void subscribers_admit(struct subscribers *all, const struct door *door,
+                       struct connection connection)
 {
+    int fd = connection.fd;
     struct subscriber *subscriber = memory_new(1, sizeof *subscriber);
     *subscriber = (struct subscriber){
         .all = all,
-        .fd = fd,
+        .connection = connection,
         .readable = server_event(all->server, fd, EV_READ | EV_PERSIST, on_readable, subscriber),
         .writable = server_event(all->server, fd, EV_WRITE | EV_PERSIST, on_writable, subscriber),
         .may_have_text = door->offers_text,
@@ -339,7 +344,8 @@ void subscribers_tick(struct subscribers *all)
     for (struct subscriber *subscriber = TAILQ_FIRST(&all->list), *next; subscriber;
          subscriber = next) {
         next = TAILQ_NEXT(subscriber, link);
-        if (subscriber->half_closed && poll(&(struct pollfd){.fd = subscriber->fd}, 1, 0) > 0)
+        if (subscriber->half_closed &&
+            poll(&(struct pollfd){.fd = subscriber->connection.fd}, 1, 0) > 0)
             close_subscriber(subscriber);
     }
 }
@@ -363,8 +369,8 @@ size_t subscribers_undelivered_bytes(const struct subscribers *all)
     size_t bytes = all->bytes;
     const struct subscriber *subscriber;
     TAILQ_FOREACH (subscriber, &all->list, link)
-        bytes += connection_queued_bytes(subscriber->fd) + subscriber->chunk->events.count -
-                 subscriber->index;
+        bytes += connection_queued_bytes(&subscriber->connection) +
+                 subscriber->chunk->events.count - subscriber->index;
     return bytes;
 }
 
@@ -397,7 +403,7 @@ void subscribers_free(struct subscribers *all)
         next = TAILQ_NEXT(subscriber, link);
         if (subscriber->blocked)
             log_warning("closed a subscriber that had not read all its events");
-        connection_discard(subscriber->fd, &heard);
+        connection_discard(&subscriber->connection, &heard);
         close_subscriber(subscriber);
     }
     while (all->oldest)

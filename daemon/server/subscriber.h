@@ -8,7 +8,8 @@ struct subscribers *subscribers_new(struct server *server);
 /* Takes NULL. */
 void subscribers_free(struct subscribers *all);
 
-void subscribers_admit(struct subscribers *all, const struct door *door, int fd);
+void subscribers_admit(struct subscribers *all, const struct door *door,
+                       struct connection connection);
 
 /* Adding only stores. Send once after adding all that is ready. */
 void subscribers_add_events(struct subscribers *all, struct event_range events);

@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "input/capture_file.h"
-#include "input/interface.h"
 #include "input/libpcap.h"
 #include "server/feed.h"
 
@@ -70,7 +69,8 @@ static bool open_file(struct taps *taps, struct error *error)
         return false;
     taps->file =
         capture_file_start(&(struct source){taps->fd, .tap = &taps->setup}, taps->file_spool);
-    feeds_admit_spool(taps->server->feeds, taps->file_spool, &taps->reading, end_file, taps);
+    feeds_admit(taps->server->feeds, (struct feed_plan){&taps->reading, .spool = taps->file_spool,
+                                                        .on_end = end_file, .owner = taps});
     return true;
 }
 
@@ -132,7 +132,8 @@ struct taps *taps_start(struct server *server, struct error *error)
     }
     for (size_t i = 0; i < taps->live_count; i++) {
         interface_start(taps->live[i].interface, taps->live[i].spool);
-        feeds_admit_spool(server->feeds, taps->live[i].spool, &taps->reading, end_live, NULL);
+        feeds_admit(server->feeds, (struct feed_plan){&taps->reading, .spool = taps->live[i].spool,
+                                                      .on_end = end_live});
     }
     for (size_t i = 0; i < settings->interfaces.count; i++)
         log_info("capture on %s", settings->interfaces.items[i]);
@@ -157,8 +158,11 @@ void taps_stop(struct taps *taps)
 bool taps_were_all_the_work(const struct taps *taps)
 {
     const struct settings *settings = taps->server->settings;
+    for (size_t i = 0; i < taps->server->door_count; i++)
+        if (taps->server->doors[i].kind <= DOOR_SERVE)
+            return false;
     return settings->captures.count && taps->files_done == settings->captures.count &&
-           settings->listen.count + settings->serve.count + settings->interfaces.count == 0;
+           settings->interfaces.count == 0;
 }
 
 const struct tap_totals *taps_totals(const struct taps *taps)
@@ -166,18 +170,9 @@ const struct tap_totals *taps_totals(const struct taps *taps)
     return &taps->setup.totals;
 }
 
-json_t *taps_describe(const struct taps *taps)
+enum interface_state taps_interface_state(const struct taps *taps, size_t index)
 {
-    static const char *const states[] = {"capturing", "down", "gone"};
-    const struct settings *settings = taps->server->settings;
-    json_t *interfaces = json_array();
-    for (size_t i = 0; i < settings->interfaces.count; i++) {
-        const struct interface *first = taps->live[i * settings->tap.threads].interface;
-        json_array_append_new(interfaces, json_pack("{s:o?,s:s}", "name",
-                                                    json_string(settings->interfaces.items[i]),
-                                                    "state", states[interface_state(first)]));
-    }
-    return interfaces;
+    return interface_state(taps->live[index * taps->server->settings->tap.threads].interface);
 }
 
 bool taps_free(struct taps *taps)

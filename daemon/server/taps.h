@@ -1,8 +1,8 @@
 /* The daemon's --interface and --pcap inputs. */
 #pragma once
 
+#include "input/interface.h"
 #include "server/server.h"
-#include "tap/tally.h"
 
 /* NULL on failure, with nothing started. */
 struct taps *taps_start(struct server *server, struct error *error);
@@ -15,8 +15,8 @@ bool taps_were_all_the_work(const struct taps *taps);
 
 const struct tap_totals *taps_totals(const struct taps *taps);
 
-/* A new array, with each interface's name and state. */
-json_t *taps_describe(const struct taps *taps);
+/* Of one of the settings' interfaces. */
+enum interface_state taps_interface_state(const struct taps *taps, size_t index);
 
 /* Returns whether every file was read to its end. Takes NULL. */
 bool taps_free(struct taps *taps);

@@ -47,13 +47,6 @@ bool http_field_matters(struct bytes line)
     }
 }
 
-static struct bytes without_port(struct bytes host)
-{
-    size_t colon =
-        bytes_find(host, bytes_start_with(host, "[") ? bytes_find(host, 0, ']') : 0, ':');
-    return bytes_first(host, colon);
-}
-
 static void parse_first_line(struct bytes line, struct http_head *head)
 {
     uint64_t status;
@@ -76,7 +69,7 @@ struct http_head http_head_parse(struct bytes text)
     for (struct field field; header_next(&text, &field);) {
         uint64_t length;
         if (bytes_are_caseless(field.name, "host"))
-            head.host = without_port(field.value);
+            head.host = header_host_name(field.value);
         else if (bytes_are_caseless(field.name, "content-type"))
             head.type = field.value;
         else if (bytes_are_caseless(field.name, "content-encoding"))

@@ -93,6 +93,12 @@ struct bytes header_parameter(struct bytes value, const char *name)
     return bytes_first(value, 0);
 }
 
+struct bytes header_host_name(struct bytes host)
+{
+    size_t from = bytes_start_with(host, "[") ? bytes_find(host, 0, ']') : 0;
+    return bytes_first(host, bytes_find(host, from, ':'));
+}
+
 struct bytes header_next_mailbox(struct bytes *list)
 {
     size_t size = 0;

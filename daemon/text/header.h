@@ -20,6 +20,9 @@ size_t header_name_size(struct bytes line);
 struct bytes header_token(struct bytes value);
 struct bytes header_parameter(struct bytes value, const char *name);
 
+/* Of `example.org:80` or `[::1]:80`, all but the port. */
+struct bytes header_host_name(struct bytes host);
+
 /* Takes the next of a list such as `"Doe, J" <j@x>, k@y`. */
 struct bytes header_next_mailbox(struct bytes *list);
 

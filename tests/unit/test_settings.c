@@ -9,7 +9,7 @@ static void sizes_take_units_within_their_range(void **state)
     size_t size = 0;
     struct error error;
     const struct option_row table[] = {
-        {"engine.batch_bytes", OPTION_SIZE, &size, .least = KIB, .most = GIB}, {0}};
+        {"batch_bytes", OPTION_SIZE, &size, .least = KIB, .most = GIB, .section = "engine"}, {0}};
     (void)state;
     assert_true(option_assign(table, "engine.batch_bytes=1.5MiB", &error));
     assert_int_equal(size, 1536 * KIB);
@@ -17,7 +17,7 @@ static void sizes_take_units_within_their_range(void **state)
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         assert_false(option_set(table, wrong[i], &error));
     assert_int_equal(size, 64 * KIB);
-    assert_string_equal(error.text, "engine.batch_bytes is \"1024.5\"; expected 1K to 1G");
+    assert_string_equal(error.text, "batch_bytes is \"1024.5\"; expected 1K to 1G");
 }
 
 static void commas_may_be_part_of_paths_and_values(void **state)

@@ -1,0 +1,94 @@
+#include "server/check.h"
+
+#include <net/if.h>
+#include <unistd.h>
+
+#include "input/libpcap.h"
+#include "server/door.h"
+#include "server/output.h"
+
+static void blame(const struct settings *settings, const char *value, const struct error *error,
+                  struct mistakes *mistakes)
+{
+    mistakes_add(mistakes, settings, settings_line_of(settings, value), error);
+}
+
+/* Only if they fail together is each loaded alone, to find which ones are at fault. */
+struct model_set *check_and_load_models(const struct settings *settings, struct mistakes *mistakes)
+{
+    const struct text_list *specs = &settings->models;
+    struct error together, alone;
+    struct model_set *models = model_set_load(specs, &together);
+    size_t before = mistakes->count;
+    for (size_t i = 0; !models && specs->count > 1 && i < specs->count; i++) {
+        struct model_set *one = model_set_load(&(struct text_list){specs->items + i, 1}, &alone);
+        if (!one)
+            blame(settings, specs->items[i], &alone, mistakes);
+        model_set_release(one);
+    }
+    if (!models && mistakes->count == before)
+        blame(settings, specs->count ? specs->items[specs->count - 1] : NULL, &together, mistakes);
+    return models;
+}
+
+static bool clashes(const struct door *door, const struct door *earlier, struct error *error)
+{
+    for (; earlier < door; earlier++) {
+        if (earlier->name.text[0] &&
+            endpoint_is_shared(&door->address.endpoints[0], &earlier->address.endpoints[0])) {
+            error_set(error, "%s is taken by the %s door", door->name.text,
+                      door_kind_name(earlier->kind));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void check_doors(const struct settings *settings, struct mistakes *mistakes)
+{
+    struct door *doors = memory_new(door_count(settings), sizeof *doors), *door = doors;
+    struct error error;
+    for (enum door_kind kind = 0; kind < DOOR_KINDS; kind++) {
+        struct text_list specs = door_specs(settings, kind);
+        for (size_t i = 0; i < specs.count; i++, door++)
+            if (!door_parse(door, settings, kind, specs.items[i], &error) ||
+                clashes(door, doors, &error))
+                blame(settings, specs.items[i], &error, mistakes);
+    }
+    while (door > doors)
+        door_close(--door);
+    free(doors);
+}
+
+static void check_taps(const struct settings *settings, struct mistakes *mistakes)
+{
+    struct error error;
+    if (!libpcap_check_filter(settings->tap.filter, &error))
+        blame(settings, settings->tap.filter, &error, mistakes);
+    for (size_t i = 0; i < settings->interfaces.count; i++) {
+        const char *name = settings->interfaces.items[i];
+        if (strcmp(name, "any") != 0 && !if_nametoindex(name) &&
+            !fail(&error, "there is no interface \"%s\"; `ip link` lists them", name))
+            blame(settings, name, &error, mistakes);
+    }
+    for (size_t i = 0; i < settings->captures.count; i++) {
+        const char *path = settings->captures.items[i];
+        if (strcmp(path, "-") != 0 && access(path, R_OK) != 0 &&
+            !fail(&error, "cannot read %s: %m", path))
+            blame(settings, path, &error, mistakes);
+    }
+}
+
+void check_all(const struct settings *settings, struct mistakes *mistakes)
+{
+    struct engine_choice choice;
+    struct error error;
+    struct model_set *models = check_and_load_models(settings, mistakes);
+    check_doors(settings, mistakes);
+    if (settings->output && !output_check(settings->output, models, &error))
+        blame(settings, settings->output, &error, mistakes);
+    if (!engine_choose(&choice, settings->engine.engines, &error))
+        blame(settings, settings->engine.engines, &error, mistakes);
+    check_taps(settings, mistakes);
+    model_set_release(models);
+}

@@ -1,0 +1,9 @@
+/* --check: tries all that the settings name, short of opening a door or starting an engine. */
+#pragma once
+
+#include "server/settings.h"
+
+void check_all(const struct settings *settings, struct mistakes *mistakes);
+
+/* NULL on failure, with each mistake at its line. */
+struct model_set *check_and_load_models(const struct settings *settings, struct mistakes *mistakes);

@@ -1,0 +1,14 @@
+/* Connections that are not through TLS's handshake yet. They have a short time and a limit of their
+ * own, so that strangers cannot take the places of clients. */
+#pragma once
+
+#include "server/door.h"
+
+struct handshakes *handshakes_new(void);
+
+/* Takes NULL. */
+void handshakes_free(struct handshakes *all);
+
+/* On success the connection goes to door_let_in. */
+void handshakes_start(struct handshakes *all, struct door *door, int fd,
+                      const struct endpoint *peer);
