@@ -21,6 +21,7 @@ struct interface {
     enum layer link;
     struct pcap_stat counted;
     uint64_t joined; /* before that, the other threads had the same packets */
+    uint64_t latest;
     _Atomic enum interface_state state;
 
     struct spool *spool;
@@ -137,6 +138,7 @@ static void take(u_char *self, const struct pcap_pkthdr *header, const u_char *f
     struct interface *interface = (struct interface *)self;
     if (interface->joined && interface->joined - libpcap_time(header) < SECOND)
         return;
+    interface->latest = libpcap_time(header);
     libpcap_give(interface->tap, interface->link, header, frame);
 }
 
@@ -188,8 +190,12 @@ static void on_tick(evutil_socket_t fd, short what, void *self)
     if (interface->pcap)
         count_drops(interface);
     tap_flush(interface->tap);
-    if (interface->stop_time && clock_now() >= interface->stop_time)
-        event_base_loopbreak(interface->loop);
+    if (!interface->stop_time || clock_now() < interface->stop_time)
+        return;
+    for (uint64_t end = clock_read(CLOCK_REALTIME); interface->pcap && interface->latest < end;)
+        if (!read_packets(interface))
+            break;
+    event_base_loopbreak(interface->loop);
 }
 
 static void *run(void *self)

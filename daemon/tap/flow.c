@@ -2,6 +2,7 @@
 
 #define WRAP ((uint64_t)1 << 32)
 #define LARGEST_WINDOW (64 * MIB) /* what lies further back is no retransmission */
+#define USUAL_WINDOW MIB
 #define MOST_FLOATING_BYTES (16 * KIB)
 #define MOST_PIECES 16384
 
@@ -14,7 +15,10 @@ static uint64_t place_of(const struct half *half, uint32_t seq)
 
 void flow_start(struct flow *flow, struct outlet *outlet)
 {
-    memset(flow->halves, 0, sizeof flow->halves);
+    for (struct half *half = flow->halves; half < flow->halves + 2; half++)
+        *half =
+            (struct half){.old_first = (uint32_t)half->first,
+                          .old_size = half->state ? (uint32_t)(half->next - half->first + 1) : 0};
     flow->stage = FLOW_OPENING;
     flow->server = -1;
     flow->may_resume = flow->ignores_acks = false;
@@ -159,7 +163,7 @@ static bool opens_anew(const struct flow *flow, const struct half *half, uint32_
     if (half->state == HALF_UNSEEN)
         return flow->stage == FLOW_RESET || flow->stage == FLOW_CLOSED;
     uint32_t later = (uint32_t)half->first - first;
-    return half->has_syn || flow->stage == FLOW_CLOSED ? later != 0 : later > MIB;
+    return half->has_syn || flow->stage == FLOW_CLOSED ? later != 0 : later > USUAL_WINDOW;
 }
 
 static bool is_syn(const struct packet *segment)
@@ -167,10 +171,31 @@ static bool is_syn(const struct packet *segment)
     return (segment->flags & (TCP_SYN | TCP_RESET)) == TCP_SYN;
 }
 
+/* Whether it lies among the bytes that have come, or at most `beyond` after them. */
+static bool is_within(const struct half *half, uint32_t seq, uint64_t beyond)
+{
+    return half->state && seq - (uint32_t)half->first + 1 <= half->next - half->first + 1 + beyond;
+}
+
+/* The ports are in use again, and the handshake was lost or is late. */
+static bool reopens(const struct flow *flow, const struct half *half, const struct packet *segment)
+{
+    return flow->stage == FLOW_CLOSED && segment->rest.size && !(segment->flags & TCP_RESET) &&
+           !is_within(half, segment->seq, 1) &&
+           (half->state == HALF_ENDED || (flow->may_resume && session_may_start(segment->rest)));
+}
+
 bool flow_ignores(const struct flow *flow, int side, const struct packet *segment)
 {
-    return flow->stage == FLOW_CLOSED &&
-           !(is_syn(segment) && opens_anew(flow, &flow->halves[side], segment->seq + 1));
+    const struct half *half = &flow->halves[side];
+    uint32_t seq = segment->seq + is_syn(segment);
+    if (flow->stage == FLOW_CLOSED && is_syn(segment))
+        return !opens_anew(flow, half, seq);
+    if (seq - half->old_first < half->old_size && half->state &&
+        (is_syn(segment) ? seq == half->old_first && seq != (uint32_t)half->first
+                         : !is_within(half, seq, USUAL_WINDOW)))
+        return true;
+    return flow->stage == FLOW_CLOSED && !reopens(flow, half, segment);
 }
 
 static void take_syn(struct flow *flow, int side, const struct packet *segment,
@@ -243,6 +268,8 @@ void flow_take(struct flow *flow, int side, const struct packet *segment, uint64
     flow->has_moved = false;
     if (is_syn(segment))
         take_syn(flow, side, segment, outlet);
+    else if (flow->stage == FLOW_CLOSED)
+        flow_start(flow, outlet);
     if (flow->stage == FLOW_SKIPPED && !take_while_skipped(flow, segment))
         return;
     if (half->state == HALF_UNSEEN && (size || (segment->flags & TCP_FIN))) {
@@ -259,7 +286,7 @@ void flow_take(struct flow *flow, int side, const struct packet *segment, uint64
         session_of(flow, outlet)->time = time;
         take_data(flow, side, start, segment);
     }
-    if ((segment->flags & TCP_FIN) && !half->end)
+    if ((segment->flags & TCP_FIN) && !half->end && is_within(half, segment->seq, LARGEST_WINDOW))
         half->end = start + size;
     if (segment->flags & TCP_RESET) {
         half->was_reset = start == half->next;

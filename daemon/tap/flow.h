@@ -17,7 +17,8 @@ struct half {
     uint64_t first, next;
     uint64_t end; /* of its FIN; 0 until that has come */
     struct pieces early;
-    uint8_t state; /* enum half_state */
+    uint32_t old_first, old_size; /* of the connection that had these ports before */
+    uint8_t state;                /* enum half_state */
     bool has_syn, was_reset;
 };
 
@@ -49,10 +50,10 @@ struct flow {
     size_t memory;
 };
 
-/* The flow's memory is zeroed, apart from its entry. */
+/* Of a flow that is zeroed, or finished. */
 void flow_start(struct flow *flow, struct outlet *outlet);
 
-/* Whether the segment only repeats a connection that has closed. */
+/* Whether the segment only repeats a connection that has ended. */
 bool flow_ignores(const struct flow *flow, int side, const struct packet *segment);
 
 /* `side` sent the segment. `time` is the packet's. */

@@ -13,7 +13,8 @@ enum role http_role_of(struct bytes line)
 {
     size_t letters = 0;
     if (bytes_start_caseless(line, "HTTP/1."))
-        return line.size >= 12 && line.at[8] == ' ' ? ROLE_SERVER : ROLE_NONE;
+        return line.size >= 12 && line.at[8] == ' ' && ascii_is_digit(line.at[9]) ? ROLE_SERVER
+                                                                                  : ROLE_NONE;
     while (letters < LESSER(line.size, LONGEST_METHOD) &&
            ((byte_lower(line.at[letters]) >= 'a' && byte_lower(line.at[letters]) <= 'z') ||
             line.at[letters] == '-' || line.at[letters] == '_'))
@@ -29,6 +30,19 @@ enum role http_role_of(struct bytes line)
     line = bytes_trim(bytes_first(line, end));
     return line.size > letters + 9 && is_version(bytes_after(line, line.size - 8)) ? ROLE_CLIENT
                                                                                    : ROLE_NONE;
+}
+
+size_t http_find_first_line(struct bytes line)
+{
+    static const char *const starts[] = {"HTTP/1.", "GET /", "POST /", "PUT /", "HEAD /"};
+    if (bytes_search(line, 0, starts[0]) == line.size)
+        return line.size;
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        size_t at = bytes_search(line, 0, starts[i]);
+        if (at < line.size && http_role_of(bytes_after(line, at)))
+            return at;
+    }
+    return line.size;
 }
 
 bool http_field_matters(struct bytes line)
@@ -62,8 +76,16 @@ static void parse_first_line(struct bytes line, struct http_head *head)
         head->url = bytes_trim(bytes_first(head->url, head->url.size - 8));
 }
 
+static void add_codings(struct http_head *head, struct bytes list)
+{
+    if (list.size)
+        head->codings[LESSER(head->coding_fields, MOST_CODING_FIELDS - 1)] = list;
+    head->coding_fields += list.size && head->coding_fields < MOST_CODING_FIELDS;
+}
+
 struct http_head http_head_parse(struct bytes text)
 {
+    struct bytes transfer = {0};
     struct http_head head = {.length = UNTIL_THE_END};
     parse_first_line(bytes_cut(&text, '\n'), &head);
     for (struct field field; header_next(&text, &field);) {
@@ -73,9 +95,9 @@ struct http_head http_head_parse(struct bytes text)
         else if (bytes_are_caseless(field.name, "content-type"))
             head.type = field.value;
         else if (bytes_are_caseless(field.name, "content-encoding"))
-            head.content_codings = field.value;
+            add_codings(&head, field.value);
         else if (bytes_are_caseless(field.name, "transfer-encoding"))
-            head.transfer_codings = field.value;
+            transfer = field.value;
         else if (bytes_are_caseless(field.name, "content-range"))
             head.range = field.value;
         else if (bytes_are_caseless(field.name, "expect"))
@@ -84,7 +106,8 @@ struct http_head http_head_parse(struct bytes text)
                  bytes_as_count(header_token(field.value), 10, &length))
             head.length = length;
     }
-    head.is_chunked = bytes_end_caseless(head.transfer_codings, "chunked");
-    head.transfer_codings.size -= head.is_chunked ? strlen("chunked") : 0;
+    head.is_chunked = bytes_end_caseless(transfer, "chunked");
+    transfer.size -= head.is_chunked ? strlen("chunked") : 0;
+    add_codings(&head, transfer);
     return head;
 }

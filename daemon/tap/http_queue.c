@@ -9,16 +9,18 @@
 struct request {
     uint32_t ack; /* how much of the responses the client had by then */
     uint16_t sizes[3];
+    bool follows_loss; /* other requests may have come just before it */
 };
 
 void http_queue_add(struct speaker *client, const struct http_head *request)
 {
     struct session *session = client->session;
     const struct bytes texts[] = {request->method, request->url, request->host};
-    struct request entry = {client->ack};
+    struct request entry = {client->ack, .follows_loss = client->is_out_of_step};
+    client->is_out_of_step = false;
     if (session->queue.size > MOST_BYTES) {
         session->queue.size = 0;
-        session->has_holes = true;
+        entry.follows_loss = true;
     }
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         entry.sizes[i] = (uint16_t)LESSER(texts[i].size, LONGEST_TEXT);
@@ -49,25 +51,38 @@ static bool came_by(struct request request, uint32_t position)
     return (int32_t)(request.ack - position) <= 0;
 }
 
-/* Where some messages were lost, their order no longer pairs them. A response then answers the
- * latest turn of requests that was sent before it began. */
-static bool realign(struct session *session, uint32_t position)
+/* After responses were lost, their order no longer pairs them. The next then answers the latest
+ * turn of requests that was sent before it began. */
+static void realign(struct buffer *queue, uint32_t position)
 {
-    struct buffer *queue = &session->queue;
     size_t turn = 0;
     for (size_t at = 0; at < queue->size && came_by(request_at(queue, at), position);
          at += size_of(request_at(queue, at)))
         if (request_at(queue, at).ack != request_at(queue, turn).ack)
             turn = at;
     buffer_drop_front(queue, turn);
-    return came_by(request_at(queue, 0), position);
 }
 
-void http_queue_match(struct session *session, uint32_t position, struct http_head *response)
+void http_queue_pass_over(struct speaker *server)
 {
-    if (session->queue.size == 0 || (session->has_holes && !realign(session, position)))
+    struct session *session = server->session;
+    if (session->queue.size && came_by(request_at(&session->queue, 0), server->position))
+        http_queue_drop(session);
+}
+
+void http_queue_match(struct speaker *server, uint32_t position, struct http_head *response)
+{
+    struct session *session = server->session;
+    bool is_unsure = server->is_out_of_step;
+    server->is_out_of_step = true; /* unless it is matched: its request may yet come, late */
+    if (session->queue.size == 0)
         return;
+    if (is_unsure)
+        realign(&session->queue, position);
     struct request request = request_at(&session->queue, 0);
+    if ((is_unsure || request.follows_loss) && !came_by(request, position))
+        return;
+    server->is_out_of_step = false;
     struct bytes *texts[] = {&response->method, &response->url, &response->host};
     const uint8_t *at = session->queue.data + sizeof request;
     for (size_t i = 0; i < COUNT_OF(texts); at += request.sizes[i++])

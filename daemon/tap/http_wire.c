@@ -17,6 +17,7 @@ enum state {
     IN_TRAILER,
     IN_LOOSE_BODY, /* the chunks' sizes were lost, so it runs to the next message */
     IN_HEADLESS_BODY,
+    AFTER_CONNECT, /* which the server may not be seen to answer */
 };
 
 static bool resumes(enum role role, struct bytes line)
@@ -35,11 +36,11 @@ static bool is_whole_range(struct bytes range)
 
 static void open_body(struct speaker *speaker, const struct http_head *head)
 {
-    char joined[128];
-    struct bytes codings = head->content_codings;
-    if (head->transfer_codings.size) {
-        snprintf(joined, sizeof joined, "%.*s,%.*s", BYTES_SHOWN(codings),
-                 BYTES_SHOWN(head->transfer_codings));
+    char joined[MOST_CODING_FIELDS * 96];
+    struct bytes codings = head->codings[0];
+    for (size_t i = 0, size = 0; head->coding_fields > 1 && i < head->coding_fields; i++) {
+        size +=
+            (size_t)sprintf(joined + size, "%s%.*s", i ? "," : "", BYTES_SHOWN(head->codings[i]));
         codings = bytes_of(joined);
     }
     enum http_coding coding = http_coding_of(codings);
@@ -86,6 +87,8 @@ static void start_request(struct speaker *speaker, struct http_head *head)
     if (head->length == UNTIL_THE_END && !head->is_chunked)
         head->length = 0;
     start_body(speaker, head, head->expects_consent);
+    if (bytes_are(head->method, "CONNECT") && head->length == 0)
+        speaker->state = AFTER_CONNECT;
 }
 
 /* Without the request, it may have been HEAD. */
@@ -96,7 +99,7 @@ static void start_response(struct speaker *speaker, struct http_head *head)
         session_skip(session, TALLY_FLOW_UPGRADED);
     if (head->status < 200)
         return;
-    http_queue_match(session, (uint32_t)speaker->expected, head);
+    http_queue_match(speaker, (uint32_t)speaker->expected, head);
     if (bytes_are(head->method, "CONNECT") && head->status < 300) {
         session_start_over(session);
         return;
@@ -123,9 +126,14 @@ static void hear_field(struct speaker *speaker, struct bytes line)
 
 static bool hear_first_line(struct speaker *speaker, struct bytes line)
 {
-    if (speaker->continues || !resumes(speaker->role, line))
+    size_t start =
+        !speaker->continues && resumes(speaker->role, line) ? 0 : http_find_first_line(line);
+    if (start == line.size || !resumes(speaker->role, bytes_after(line, start)))
         return false;
+    document_add(speaker, bytes_first(line, start));
     end_message(speaker, true);
+    line = bytes_after(line, start);
+    speaker->is_out_of_step |= speaker->is_lost;
     speaker->expected = speaker->position - (uint32_t)line.size;
     speaker->head.size = 0;
     buffer_add_bytes(&speaker->head, line);
@@ -194,6 +202,11 @@ static bool hear_line(struct speaker *speaker, struct bytes line)
     default:
         if (hear_first_line(speaker, line))
             return true;
+        if (speaker->state == AFTER_CONNECT) {
+            session_start_over(speaker->session);
+            return session_recognise(speaker, line) &&
+                   speaker->session->protocol->hear_line(speaker, line);
+        }
         if (speaker->state == BETWEEN_MESSAGES && bytes_trim(line).size) {
             document_skip(speaker, TALLY_BODY_HEADLESS);
             speaker->state = IN_HEADLESS_BODY;
@@ -215,12 +228,14 @@ static void lose_place(struct speaker *speaker)
     if (speaker->state == AFTER_KEPT_FIELD || speaker->state == AFTER_OTHER_FIELD) {
         struct http_head head = http_head_parse(buffer_bytes(&speaker->head));
         speaker->state = BETWEEN_MESSAGES;
-        if (head.type.size == 0)
-            return;
         head.is_chunked = true;
-        (head.status ? start_response : start_request)(speaker, &head);
-        document_note_gap(speaker);
+        if (head.type.size) {
+            (head.status ? start_response : start_request)(speaker, &head);
+            document_note_gap(speaker);
+        }
     }
+    if (speaker->state == BETWEEN_MESSAGES && speaker->role == ROLE_SERVER)
+        http_queue_pass_over(speaker);
     if (speaker->state == BEFORE_CHUNK || speaker->state == IN_CHUNK)
         lose_chunks(speaker);
     else if (speaker->state != IN_LOOSE_BODY && speaker->state != IN_HEADLESS_BODY)

@@ -3,7 +3,7 @@
  * nothing says how it is encoded.
  *
  * Some clients fetch a message in slices. The speaker's `stride` is then the size of a full one,
- * and `expected` the size of the message, where those are known. */
+ * `expected` the size of the message and `number` its number, where those are known. */
 #include "tap/session.h"
 
 #define LOOKED_AT 1024
@@ -48,6 +48,7 @@ static enum role recognise(struct bytes line)
     for (size_t i = 0; verb.size && line.at + i < verb.at; i++)
         has_digit |= ascii_is_digit(line.at[i]);
     bool fits = verb.size && (has_digit || verb.at - line.at <= 2) &&
+                (verb.at - line.at <= 2 || verb.at[-2] != '.') &&
                 is_one_of(verb, "LOGIN AUTHENTICATE CAPABILITY SELECT EXAMINE APPEND UID FETCH");
     return fits ? ROLE_CLIENT : ROLE_NONE;
 }
@@ -56,7 +57,9 @@ static bool resumes(enum role role, struct bytes line)
 {
     return recognise(line) == role ||
            (role == ROLE_CLIENT &&
-            is_one_of(verb_of(line), "APPEND CREATE LIST STATUS NOOP IDLE CLOSE LOGOUT"));
+            is_one_of(verb_of(line),
+                      "APPEND CREATE DELETE RENAME SUBSCRIBE LIST LSUB STATUS NOOP IDLE "
+                      "CHECK CLOSE UNSELECT EXPUNGE SEARCH STORE COPY MOVE LOGOUT"));
 }
 
 /* Takes from the end of `text` what lies between two marks, and the marks. */
@@ -141,7 +144,8 @@ static void start_slice(struct speaker *speaker, uint64_t origin, uint64_t size)
         document_send(speaker, true);
     if (!document_is_open(&speaker->document))
         document_skip(speaker, TALLY_BODY_HEADLESS);
-    bool is_last = speaker->expected ? origin + size >= speaker->expected : size < speaker->stride;
+    bool is_last =
+        (speaker->expected && origin + size >= speaker->expected) || size < speaker->stride;
     speaker->stride = speaker->stride ? speaker->stride : size;
     speaker->state = is_last ? IN_MESSAGE : IN_SLICE;
 }
@@ -152,8 +156,12 @@ static bool hear_server(struct speaker *speaker, struct bytes line, const struct
     struct bytes item = literal->before, range, section;
     uint64_t origin = 0;
     bool is_slice = take_enclosed(&item, "<>", &range) && bytes_as_count(range, 10, &origin);
-    if (speaker->state == BETWEEN_LINES)
+    if (speaker->state == BETWEEN_LINES) {
+        if (speaker->number != number_after(line, "* "))
+            document_send(speaker, true);
+        speaker->number = number_after(line, "* ");
         speaker->expected = number_after(line, "RFC822.SIZE ");
+    }
     if (speaker->state != AFTER_HEADER)
         speaker->state = IN_OTHER_LINE;
     if (!find_section(item, &section))
@@ -191,8 +199,12 @@ static bool hear_line(struct speaker *speaker, struct bytes line)
     bool has_literal = bytes_end_caseless(line, "\n") && find_literal(line, &literal);
     bool makes_sense = has_literal || speaker->state || speaker->continues ||
                        bytes_start_with(line, "* ") || verb_of(line).size;
-    if (speaker->is_lost && !has_literal)
-        return resumes(speaker->role, line);
+    if (speaker->is_lost && !has_literal) {
+        makes_sense = resumes(speaker->role, line);
+        if (!makes_sense && !speaker->junk)
+            document_skip(speaker, TALLY_BODY_HEADLESS);
+        return makes_sense;
+    }
     if (speaker->role == ROLE_CLIENT)
         hear_client(speaker, bytes_first(line, LOOKED_AT), has_literal ? &literal : NULL);
     else if (has_literal)

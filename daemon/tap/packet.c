@@ -52,6 +52,10 @@ static enum layer by_ether_type(uint16_t type)
     case 0x8847:
     case 0x8848:
         return LAYER_MPLS;
+    case 0x8926:
+        return LAYER_VN_TAG;
+    case 0x88e7:
+        return LAYER_BACKBONE;
     case 0x8864:
         return LAYER_PPPOE;
     case 0x880b:
@@ -220,6 +224,10 @@ static enum layer unwrap(struct packet *packet, const uint8_t *at)
         /* fall through */
     case LAYER_ETHER_TYPE:
         return after(packet, 4, by_ether_type(read16(at + 2)));
+    case LAYER_VN_TAG:
+        return after(packet, 6, by_ether_type(read16(at + 4)));
+    case LAYER_BACKBONE:
+        return after(packet, 4, LAYER_ETHERNET);
     case LAYER_SNAP:
         return read32(at) == 0xaaaa0300 ? after(packet, 8, by_ether_type(read16(at + 6)))
                                         : LAYER_OTHER;

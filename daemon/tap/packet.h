@@ -19,6 +19,8 @@ enum layer {
     LAYER_ETHER_TYPE,
     LAYER_SNAP,
     LAYER_VLAN,
+    LAYER_VN_TAG,
+    LAYER_BACKBONE, /* 802.1ah */
     LAYER_MPLS,
     LAYER_PPPOE,
     LAYER_PPP,

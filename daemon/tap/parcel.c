@@ -71,6 +71,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     struct parcel parcel = parcel_unpack(record);
     const struct envelope *envelope = &parcel.envelope;
     bool read = decode_body(layout, &parcel, decoder, document);
+    read |= envelope->partial && decoder->rejection.code == REJECT_TRUNCATED;
     decoder->fields.size = 0;
     tap_fields_write(&parcel, decoder, &decoder->fields);
     document->sighting =

@@ -1,5 +1,6 @@
 /* POP3. Listings end with a dot as messages do, and the commands may not be on the tap, so a
- * message is known by its first line. The session's queue has a byte for each command, as a hint.
+ * message is known by its first line. The session's queue has a byte for each command, as a hint,
+ * until something is lost.
  */
 #include "tap/session.h"
 #include "text/header.h"
@@ -21,9 +22,18 @@ static bool is_reply(struct bytes line)
            bytes_start_with(line, "-ERR");
 }
 
+/* Redis says a bare +OK too, and FTP has a RETR. */
 static enum role recognise(struct bytes line)
 {
-    return bytes_start_with(line, "+OK") && is_reply(line) ? ROLE_SERVER : ROLE_NONE;
+    uint64_t number;
+    if (bytes_start_with(line, "+OK "))
+        return ROLE_SERVER;
+    bool names_message =
+        bytes_start_caseless(line, "RETR ") &&
+        bytes_as_count(bytes_trim(bytes_after(bytes_first(line, 16), 5)), 10, &number);
+    return names_message || bytes_start_with(line, "UIDL\r") || bytes_start_with(line, "CAPA\r")
+               ? ROLE_CLIENT
+               : ROLE_NONE;
 }
 
 static bool resumes(enum role role, struct bytes line)
@@ -43,14 +53,14 @@ static bool hear_command(struct session *session, struct bytes line)
                               "UTF8 LANG LAST XTND XSENDER"))
         return false;
     session->has_holes |= session->queue.size == MOST_COMMANDS;
-    if (session->queue.size < MOST_COMMANDS)
+    if (!session->has_holes)
         buffer_add_byte(&session->queue, (uint8_t)command);
     return true;
 }
 
 static enum command take_command(struct session *session)
 {
-    if (session->queue.size == 0)
+    if (session->queue.size == 0 || session->has_holes)
         return OTHER_COMMAND;
     enum command command = session->queue.data[0];
     buffer_drop_front(&session->queue, 1);
@@ -60,8 +70,8 @@ static enum command take_command(struct session *session)
 static void start_body(struct speaker *speaker, enum command command, struct bytes line)
 {
     bool has_header = header_name_size(line) || bytes_start_with(line, "From ");
-    bool is_message = has_header || (command != OTHER_COMMAND &&
-                                     (speaker->is_lost || !speaker->session->has_holes));
+    bool is_listing = ascii_is_digit(line.at[0]) || bytes_are(bytes_chomp(line), ".");
+    bool is_message = has_header || command != OTHER_COMMAND || (speaker->is_lost && !is_listing);
     if (is_message && command == ONLY_HEADER) {
         document_skip(speaker, TALLY_BODY_HEADER_ONLY);
     } else if (is_message) {
@@ -84,23 +94,27 @@ static bool hear_line(struct speaker *speaker, struct bytes line)
         return true;
     }
     if (speaker->is_lost && command == NO_COMMAND) /* the gap took the reply */
-        command = take_command(speaker->session);
+        command = OTHER_COMMAND;
     if (command == NO_COMMAND || bytes_start_with(line, "+ ") || bytes_start_with(line, "+\r"))
         return line.at[0] == '+';
     start_body(speaker, command, line);
     return true;
 }
 
+static bool has_only_header(const struct open_document *document)
+{
+    struct bytes rest = parcel_unpack(buffer_bytes(&document->parcel)).body;
+    for (struct field field; header_next(&rest, &field);)
+        continue;
+    return rest.size == 0;
+}
+
 static void end_body(struct speaker *speaker)
 {
+    if (speaker->session->has_holes && speaker->document.size &&
+        has_only_header(&speaker->document))
+        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
     document_send(speaker, false);
 }
 
-static void lose_place(struct speaker *speaker)
-{
-    if (speaker->state == OTHER_COMMAND)
-        speaker->state = NO_COMMAND;
-}
-
-const struct protocol pop3_protocol = {APP_POP3,  recognise, resumes,
-                                       hear_line, end_body,  lose_place};
+const struct protocol pop3_protocol = {APP_POP3, recognise, resumes, hear_line, end_body};

@@ -1,5 +1,7 @@
 #include "tap/session.h"
 
+#include "tap/http_head.h"
+
 static const struct protocol *const protocols[] = {&http_protocol, &smtp_protocol, &pop3_protocol,
                                                    &imap_protocol, &trec_protocol};
 
@@ -50,8 +52,18 @@ bool session_recognise(struct speaker *speaker, struct bytes line)
         session_skip(session, TALLY_FLOW_ENCRYPTED);
     else if (bytes_start_with(line, "PRI * HTTP/2"))
         session_skip(session, TALLY_FLOW_UPGRADED);
-    if (session->is_skipped || !(session->protocol = protocol_of(line, &role)))
+    if (session->is_skipped)
         return false;
+    session->protocol = protocol_of(line, &role);
+    if (!session->protocol && speaker->is_lost)
+        session->protocol = protocol_of(bytes_after(line, http_find_first_line(line)), &role);
+    /* Much XML has a <doc>. */
+    if (session->protocol == &trec_protocol && speaker->is_lost && speaker->junk &&
+        !bytes_start_with(bytes_trim_start(line), "<DOC"))
+        session->protocol = NULL;
+    if (!session->protocol)
+        return false;
+    session->is_guess = speaker->is_lost && speaker->junk;
     speaker->role = role;
     speaker_peer(speaker)->role = role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
     return true;
@@ -61,14 +73,18 @@ void session_start_over(struct session *session)
 {
     session->protocol = NULL;
     buffer_free(&session->queue);
-    for (struct speaker *speaker = session->speakers; speaker < session->speakers + 2; speaker++) {
-        document_send(speaker, true);
-        speaker->mode = MODE_LINES;
-        speaker->role = ROLE_NONE;
-        speaker->state = 0;
-        speaker->doubts = false;
-        speaker->head.size = 0;
-    }
+    session->is_guess = false;
+    speaker_start_over(&session->speakers[0]);
+    speaker_start_over(&session->speakers[1]);
+}
+
+/* A line of some body was taken for a command, and this segment shows it. */
+static bool refutes_guess(const struct session *session, struct bytes segment)
+{
+    enum role role;
+    const struct protocol *protocol = protocol_of(segment, &role);
+    return protocol != session->protocol &&
+           (protocol == &http_protocol || protocol == &smtp_protocol);
 }
 
 void session_hear(struct session *session, int side, struct bytes data, uint32_t seq, uint32_t ack)
@@ -78,6 +94,11 @@ void session_hear(struct session *session, int side, struct bytes data, uint32_t
     speaker->ack = ack;
     if (!session->protocol && is_encrypted(data))
         session_skip(session, TALLY_FLOW_ENCRYPTED);
+    if (session->is_guess && speaker->mode != MODE_COUNTED && speaker->mode != MODE_DOTTED &&
+        refutes_guess(session, data)) {
+        session_start_over(session);
+        session->speakers[0].is_lost = session->speakers[1].is_lost = true;
+    }
     speaker_hear_segment(speaker, data);
 }
 

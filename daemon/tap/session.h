@@ -10,6 +10,7 @@ struct session {
     struct speaker speakers[2];
     struct buffer queue; /* what the protocol remembers of the client's commands */
     bool has_holes;      /* some of the connection was not seen */
+    bool is_guess;       /* the protocol was recognised amid what may be a body */
     bool is_skipped;
     enum tap_tally why_skipped;
     uint64_t time; /* of the latest packet */

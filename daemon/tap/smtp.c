@@ -1,13 +1,16 @@
 /* SMTP and LMTP. Only the client is read, because the server's replies may not be on the tap. The
  * speaker's `head` holds the sender and then the recipients, a line each. */
 #include "tap/session.h"
+#include "text/header.h"
 
 #define MOST_ENVELOPE_BYTES (8 * KIB)
 
 enum state {
     IN_COMMANDS,
     IN_CHUNK,
-    IN_LAST_PART, /* DATA, or the last chunk */
+    IN_LAST_PART,  /* DATA, or the last chunk */
+    IN_LOOSE_MAIL, /* a gap took the command, so nothing says how the mail will end */
+    IN_UNKNOWN_TEXT,
 };
 
 static bool is_chunk(struct bytes line, uint64_t *size)
@@ -28,7 +31,9 @@ static enum role recognise(struct bytes line)
 
 static bool resumes(enum role role, struct bytes line)
 {
-    return role == ROLE_CLIENT && (recognise(line) || is_one_of(bytes_chomp(line), "QUIT RSET"));
+    return role == ROLE_CLIENT &&
+           (recognise(line) || is_one_of(bytes_chomp(line), "QUIT RSET NOOP STARTTLS") ||
+            bytes_start_with(line, "AUTH ") || bytes_start_with(line, "VRFY "));
 }
 
 /* Of `MAIL FROM:<a@b> SIZE=9`, the address. */
@@ -52,43 +57,58 @@ static void open_mail(struct speaker *speaker)
     document_open(speaker, &parcel);
 }
 
-static void start_data(struct speaker *speaker)
+static bool has_mail(const struct speaker *speaker)
 {
-    speaker->state = IN_LAST_PART;
-    speaker_expect_dotted(speaker);
+    return speaker->state != IN_COMMANDS && speaker->state != IN_UNKNOWN_TEXT;
 }
 
 static void start_chunk(struct speaker *speaker, struct bytes line, uint64_t size)
 {
-    if (speaker->state == IN_COMMANDS)
+    if (!has_mail(speaker))
         open_mail(speaker);
+    speaker->document.is_partial |= speaker->is_lost && document_is_open(&speaker->document);
     speaker->state = bytes_end_caseless(bytes_trim(line), " LAST") ? IN_LAST_PART : IN_CHUNK;
     speaker_expect_counted(speaker, size);
 }
 
-static void end_body(struct speaker *speaker)
+static void end_mail(struct speaker *speaker, bool is_partial)
 {
-    if (speaker->state != IN_LAST_PART)
-        return;
-    document_send(speaker, false);
+    document_send(speaker, is_partial);
     speaker->state = IN_COMMANDS;
     speaker->head.size = 0;
 }
 
-/* The gap took DATA or BDAT. */
+static void end_body(struct speaker *speaker)
+{
+    if (speaker->state == IN_LAST_PART)
+        end_mail(speaker, false);
+}
+
+/* Without an envelope or a header, the text might as well be a password. */
 static bool carry_on(struct speaker *speaker, struct bytes line)
 {
-    if (speaker->state == IN_COMMANDS)
+    uint64_t size;
+    if (!has_mail(speaker) && !speaker->head.size && !header_name_size(line)) {
+        if (speaker->state != IN_UNKNOWN_TEXT)
+            document_skip(speaker, TALLY_BODY_HEADLESS);
+        speaker->state = IN_UNKNOWN_TEXT;
+        return false;
+    }
+    if (!has_mail(speaker))
         open_mail(speaker);
-    speaker->document.is_partial = true;
-    if (speaker->state == IN_COMMANDS) {
-        start_data(speaker);
-        speaker_hear(speaker, line);
+    speaker->state = IN_LOOSE_MAIL;
+    speaker->document.is_partial = document_is_open(&speaker->document);
+    if (bytes_are(line, ".\r\n")) {
+        end_mail(speaker, true);
         return true;
     }
-    document_add(speaker, line);
+    struct bytes command = bytes_after(line, bytes_search(line, 0, "BDAT "));
+    bool has_command = is_chunk(command, &size);
+    document_add(speaker, bytes_first(line, line.size - (has_command ? command.size : 0)));
+    if (has_command)
+        start_chunk(speaker, command, size);
     speaker->junk = 0;
-    return false;
+    return has_command;
 }
 
 static bool hear_line(struct speaker *speaker, struct bytes line)
@@ -98,22 +118,22 @@ static bool hear_line(struct speaker *speaker, struct bytes line)
     struct bytes rest = line, verb = bytes_first(take_word(&rest), speaker->continues ? 0 : 9);
     bool is_data = bytes_are_caseless(verb, "DATA") && bytes_trim(rest).size == 0;
     uint64_t size;
-    if (speaker->is_lost && !is_data && !resumes(ROLE_CLIENT, line) &&
-        (speaker->head.size || speaker->state))
+    if (speaker->is_lost && !is_data && !resumes(ROLE_CLIENT, line))
         return carry_on(speaker, line);
     if (verb.size && is_chunk(line, &size)) {
         start_chunk(speaker, line, size);
     } else if (is_data) {
         open_mail(speaker);
-        start_data(speaker);
+        speaker->state = IN_LAST_PART;
+        speaker_expect_dotted(speaker);
         speaker->doubts = true; /* the server may refuse */
     } else if (bytes_are_caseless(verb, "RCPT")) {
+        if (speaker->state == IN_LOOSE_MAIL)
+            end_mail(speaker, true);
         buffer_add(&speaker->head, "\n", speaker->head.size == 0);
         note_address(speaker, line);
     } else if (is_one_of(verb, "MAIL RSET QUIT EHLO HELO LHLO")) {
-        document_send(speaker, true);
-        speaker->state = IN_COMMANDS;
-        speaker->head.size = 0;
+        end_mail(speaker, true);
         if (bytes_are_caseless(verb, "MAIL"))
             note_address(speaker, line);
     } else {

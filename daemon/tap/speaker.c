@@ -2,11 +2,12 @@
 
 #include "format/framer.h"
 #include "tap/session.h"
+#include "text/binary.h"
 
 #define LONGEST_LINE (16 * KIB)
 #define LINE_TAIL 256 /* of a longer line, kept in one piece because IMAP's meaning is there */
 #define DOUBTED_BYTES 512
-#define MOST_JUNK (16 * KIB)
+#define MOST_JUNK (4 * MIB)
 
 struct bytes take_word(struct bytes *line)
 {
@@ -115,6 +116,15 @@ static size_t hear_dotted(struct speaker *speaker, struct bytes data)
     return data.size;
 }
 
+/* Whoever is lost may be amid a long body, and it is worth reading on for the message after it. */
+static size_t junk_weight(const struct speaker *speaker, struct bytes line)
+{
+    struct rejection unused;
+    if (!speaker->is_lost)
+        return 256;
+    return is_text(line, &unused) ? 1 : speaker->session->protocol ? 16 : 256;
+}
+
 static void use_line(struct speaker *speaker, struct bytes line)
 {
     struct session *session = speaker->session;
@@ -125,7 +135,7 @@ static void use_line(struct speaker *speaker, struct bytes line)
                        session->protocol->hear_line(speaker, line);
     speaker->continues = !is_whole;
     speaker->is_lost &= !makes_sense || speaker->doubts;
-    speaker->junk = makes_sense ? 0 : speaker->junk + line.size;
+    speaker->junk = makes_sense ? 0 : speaker->junk + line.size * junk_weight(speaker, line);
     if (speaker->junk > MOST_JUNK && speaker_peer(speaker)->mode == MODE_LINES)
         session_skip(session, TALLY_FLOW_UNKNOWN);
 }
@@ -171,8 +181,10 @@ static size_t hear_lines(struct speaker *speaker, struct bytes data)
 /* A body that was announced has not come, or its end was lost. */
 static void give_up_body(struct speaker *speaker)
 {
-    if (speaker->document.size)
+    if (speaker->document.size) {
         document_send(speaker, true);
+        speaker->head.size = 0;
+    }
     document_discard(speaker);
     speaker->mode = MODE_LINES;
     speaker->state = 0;
@@ -229,18 +241,19 @@ static void use_leftovers(struct speaker *speaker)
         settle_doubt(speaker);
 }
 
-static bool has_lost_place(const struct speaker *speaker)
+/* Such as SOCKS or the second PROXY protocol, whose binary messages end no line. */
+static bool is_prelude(struct bytes start)
 {
-    /* Such as SOCKS, whose messages are binary and end no line. */
-    bool after_prelude = !speaker->state && speaker->line.size && speaker->line.data[0] < '\t';
-    return speaker->mode == MODE_LINES && (speaker->is_lost || after_prelude);
+    return start.at[0] < '\t' || bytes_start_with(start, "\r\n\r\n");
 }
 
 /* Whoever has lost their place can find it at the start of a segment, even in mid-line. */
 void speaker_hear_segment(struct speaker *speaker, struct bytes data)
 {
     const struct protocol *protocol = speaker->session->protocol;
-    if (has_lost_place(speaker) &&
+    speaker->is_lost |= !speaker->has_spoken && is_prelude(data);
+    speaker->has_spoken = true;
+    if (speaker->mode == MODE_LINES && speaker->is_lost &&
         (protocol ? protocol->resumes(speaker->role, data) : session_may_start(data))) {
         use_leftovers(speaker);
         speaker->continues = false;
@@ -289,6 +302,20 @@ void speaker_end(struct speaker *speaker, bool properly)
     buffer_free(&speaker->head);
     free(speaker->framer);
     speaker->framer = NULL;
+}
+
+void speaker_start_over(struct speaker *speaker)
+{
+    if (speaker->mode == MODE_TREC)
+        buffer_free(&speaker->line);
+    document_send(speaker, true);
+    free(speaker->framer);
+    speaker->framer = NULL;
+    speaker->mode = MODE_LINES;
+    speaker->role = ROLE_NONE;
+    speaker->state = 0;
+    speaker->doubts = false;
+    speaker->head.size = 0;
 }
 
 size_t speaker_memory(const struct speaker *speaker)

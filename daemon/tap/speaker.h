@@ -26,10 +26,11 @@ struct speaker {
     uint32_t position, ack; /* sequence numbers: of the next byte, and what its segment acks */
 
     struct buffer line; /* as far as it has come */
-    size_t junk;        /* bytes since the last line that made sense */
+    size_t junk;        /* weighed bytes since the last line that made sense */
     bool is_lost;       /* since a gap, no line has made sense */
-    bool continues;     /* the line is the rest of one that was too long */
-    bool ends_with_lf;  /* the last line had no carriage return */
+    bool has_spoken;
+    bool continues;    /* the line is the rest of one that was too long */
+    bool ends_with_lf; /* the last line had no carriage return */
 
     bool doubts; /* the body may not come after all, which its first line will tell */
     uint8_t dot_state;
@@ -39,7 +40,8 @@ struct speaker {
 
     /* The protocol's own. */
     unsigned state;
-    uint64_t expected, stride;
+    uint64_t expected, stride, number;
+    bool is_out_of_step; /* with its peer, since a message may have been lost */
     struct buffer head;
 };
 
@@ -55,6 +57,7 @@ void speaker_expect_dotted(struct speaker *speaker);
 
 /* Offers a line again, after the mode has changed. */
 void speaker_hear(struct speaker *speaker, struct bytes data);
+void speaker_start_over(struct speaker *speaker);
 struct speaker *speaker_peer(const struct speaker *speaker);
 
 /* In raw_trec.c. */

@@ -126,6 +126,8 @@ WRAPPINGS = {
     "padded": (1, lambda p: ethernet(p) + b"ten "),
     "snap": (1, lambda p: ethernet(b"\xaa\xaa\3\0\0\0" + kind(p) + p, b"\1\0")),
     "vlans": (1, lambda p: ethernet(b"\0\1\x81\0\0\2\x91\0\0\3" + kind(p) + p, b"\x88\xa8")),
+    "vn-tag": (1, lambda p: ethernet(bytes(4) + kind(p) + p, b"\x89\x26")),
+    "backbone": (1, lambda p: ethernet(bytes(4) + ethernet(p), b"\x88\xe7")),
     "mpls": (1, lambda p: ethernet(b"\0\1\0\x40\0\2\1\x40" + p, b"\x88\x47")),
     "pseudowire": (1, lambda p: ethernet(b"\0\2\1\x40" + bytes(4) + ethernet(p), b"\x88\x47")),
     "pppoe": (1, lambda p: ethernet(b"\x11\0\0\1\0\0" + ppp(p), b"\x88\x64")),
@@ -248,6 +250,14 @@ def test_port_reuse(sift):
     assert sift(first + second) == sift(first[:-2] + second) == [1, 10]
     assert sift(first[:3] + first + first) == [1]
     assert sift(first + [11] + first) == [1, 1]
+
+
+def test_port_reuse_with_late_and_lost_packets(sift):
+    old = Connection().talk(get(b"one"))
+    new = Connection(first=(1 << 30, 1 << 31)).talk(get(LONG))
+    assert sift(old + new[2:]) == sift(old + new[2:5] + new[:2] + new[5:]) == [1, 61000]
+    for late in old:
+        assert sift(old + new[:5] + [late] + new[5:]) == [1, 61000]
 
 
 def test_a_start_in_mid_stream_and_one_direction(sift):

@@ -182,6 +182,7 @@ def test_http_bodies():
         ("br", brotli.compress),
         ("zstd", lambda data: subprocess.check_output(["zstd", "-c"], input=data)),
         ("gzip, BR", lambda data: brotli.compress(gzip.compress(data))),
+        ("gzip\r\nContent-Encoding: identity", gzip.compress),
         ("identity", bytes),
     ],
 )
@@ -213,8 +214,9 @@ def test_proxies():
     assert [event["app_proto"] for event in read(tunnel + smtp(MAIL))] == ["smtp"]
     assert read(tunnel + [(CLIENT, TLS)]) == [] and "encrypted=1" in read.log
     assert last_words(read([(CLIENT, b"PROXY TCP4 a b 1 2\r\n")] + get(b"text"))) == ["text"]
-    socks = [(CLIENT, b"\5\1\0"), (SERVER, b"\5\0")]
-    assert last_words(read(socks + get(b"text"), lose=b"nothing")) == ["text"]
+    assert last_words(read(tunnel + smtp(MAIL), only=[CLIENT])) == ["text"]
+    socks = [(CLIENT, b"\5\1\0"), (SERVER, b"\5\0"), (CLIENT, b"\5\1\0\1\n\x16\0\5\0P")]
+    assert last_words(read(socks + [post(b"ask", "text/plain")] + get(b"text"))) == ["ask", "text"]
 
 
 def test_http_after_gaps():
@@ -249,3 +251,61 @@ def test_oversized_documents_get_an_error_and_the_next_is_read(digits):
     found = events("classify", *flags, stdin=pcap(frames), status=1)
     assert outcomes(found) == ["too_large", "too_large", 1, "too_large", 10, "too_large", 100]
     assert found[0]["http"]["url"] == "/" and found[3]["id"] == "<big>"
+
+
+def test_a_bulk_fetch_goes_on_after_a_gap():
+    filler = b"some more words\r\n" * 2000
+    replies = [literal(b"* %d FETCH (BODY[]" % n, MAIL + filler + b"n%d" % n) for n in range(5)]
+    turns = [(SERVER, b"* OK\r\n" + b")\r\n".join(replies) + b")\r\n")]
+    assert last_words(read(turns, lose=b"* 1 FETCH"))[1:] == ["n2", "n3", "n4"]
+    assert "no_header=1" in read.log
+
+
+def test_slices_of_two_mails_stay_apart():
+    order = [(1, 0, b"\r\none one "), (2, 0, b"\r\ntwo two "), (1, 10, b"one")]
+    replies = [literal(b"* %d FETCH (BODY[]<%d>" % step[:2], step[2]) + b")\r\n" for step in order]
+    assert last_words(read([(SERVER, b"".join(replies))])) == ["one?", "two?"]
+
+
+def test_pop3_commands_are_not_trusted_after_a_gap():
+    turns = [(SERVER, b"+OK ready\r\n"), (CLIENT, b"NOOP\r\n"), (SERVER, b"+OK lost\r\n")]
+    for word in (b"a", b"b"):
+        turns += [(CLIENT, b"TOP 1 0\r\n"), (SERVER, b"+OK\r\nSubject: header\r\n\r\n.\r\n")]
+        turns += [(CLIENT, b"RETR 1\r\n"), (SERVER, b"+OK\r\n" + dotted(mail(word)))]
+    assert last_words(read(turns, lose=b"lost")) == ["a", "b"]
+    assert read([(CLIENT, b"*1\r\n$4\r\nSAVE\r\n"), (SERVER, b"+OK\r\n")]) == []
+    assert "unknown=1" in read.log
+
+
+def test_chunked_mail_after_gaps():
+    def chunks(*parts):
+        return [(CLIENT, part) for part in (b"MAIL FROM:<a>\r\n", *parts)] + smtp(MAIL)[2:]
+
+    turns = chunks(b"BDAT 7\r\n", b"\r\nfirst", b"BDAT 5 LAST\r\n last")
+    assert last_words(read(turns, lose=b"BDAT 7")) == ["last?", "text"]
+    assert last_words(read(chunks(b"BDAT 1\r\nx", b"BDAT 1 LAST\r\ny"), lose=b"x"))[0] == "y?"
+    refused = chunks(b"DATA\r\n", b"NOOP\r\n")
+    assert [event["smtp"]["mail_from"] for event in read(refused)] == ["from@a.test"]
+
+
+@pytest.mark.parametrize("line", [b"a1 SELECT your prize", b"<doc>", b"+OK then"])
+def test_a_body_does_not_settle_the_protocol(line):
+    turns = [(CLIENT, b"unseen"), (SERVER, b"unseen"), (SERVER, b"words\r\n%s\r\nend" % line)]
+    frames = Connection().talk(turns + get(b"one") + get(b"two"))[4:]
+    assert last_words(events("extract", stdin=pcap(frames))) == ["one", "two"]
+
+
+def test_pipelined_responses_keep_their_requests():
+    def urls(turns, start=0, lose=b"nothing"):
+        frames = [s for s in Connection().talk(turns)[start:] if lose not in s.data]
+        return [e["http"].get("url") + e["text"][-1] for e in events("extract", stdin=pcap(frames))]
+
+    body = b"x" * 2000 + b"middle" + b"x" * 2000
+    turns = [(CLIENT, request("/0") + request("/1") + request("/2"))]
+    for n in range(5):
+        turns += [(SERVER, response(body + b"%d" % n)), (CLIENT, request(f"/{n + 3}"))]
+    assert urls(turns, start=2) == urls(turns, lose=b"middle") == [f"/{n}{n}" for n in range(5)]
+    overlong = [(CLIENT, request("/0")), (SERVER, response(b"0") + b"junk")] + get(b"1", "/1")
+    assert urls(overlong) == ["/00", "/11"]
+    answers = [(SERVER, response(b"%d" % n, fields=f"X: lost{n}\r\n")) for n in range(3)]
+    assert urls(turns[:1] + answers, lose=b"lost1") == ["/00", "/22"]

@@ -85,7 +85,7 @@ static void carry(enum app app, struct bytes body, struct buffer *out)
     else if (app == APP_IMAP)
         buffer_print(out, "\r\n* 1 FETCH (BODY[] {%zu}\r\n", body.size);
     else
-        buffer_add_text(out, app == APP_SMTP ? "MAIL FROM:<a@b>\r\nDATA\r\n" : "+OK\r\n");
+        buffer_add_text(out, app == APP_SMTP ? "MAIL FROM:<a@b>\r\nDATA\r\n" : "+OK here\r\n");
     bool is_dotted = app == APP_SMTP || app == APP_POP3;
     for (size_t i = 0; i < body.size; i++) {
         buffer_add(out, ".", is_dotted && body.at[i] == '.' && body.at[i - 1] == '\n');
