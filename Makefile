@@ -119,7 +119,7 @@ gpu-check:
 	@echo "For another machine: copy $(BUILD)/gpu-check.tar.gz, unpack it and run gpu-check/gpu-check.sh"
 	@$(BUILD)/gpu-check/gpu-check.sh
 
-include tests/checks.mk
+include tests/checks.mk tools/install.mk
 
 clean:
 	rm -rf $(BUILD)

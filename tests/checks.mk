@@ -27,7 +27,7 @@ test:
 # What needs large packages or much time, and then everything again under the sanitizers.
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 test-all:
-	@tools/install-packages.sh build test test-all
+	@tools/install-packages.sh build test test-all deb
 	@+$(REMAKE) test-programs
 	$(PYTEST) -m 'heavy or opencl'
 	@+$(REMAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test-programs unit-tests
@@ -50,6 +50,7 @@ lint:
 	@+$(REMAKE) -s $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES))
 	$(PYTHON) tools/check_layers.py
 	shellcheck .ci/run $(shell find tools tests -name '*.sh')
+	shellcheck --shell=bash conf/completion.bash
 	$(PYTHON) -m flake8 tools tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(shell find tools -name '*.py')
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing, and says so first.
-# Usage: install-packages.sh build|test|test-all|lint|bench...
+# Usage: install-packages.sh build|test|test-all|lint|bench|deb...
 set -eu
 
 # Vectorscan is Hyperscan for other processors.
@@ -23,8 +23,10 @@ packages_for() {
         libxxhash-dev zlib1g-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
         libssl-dev libinih-dev libsystemd-dev ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd \
-        iproute2 curl swaks python3-aiosmtpd ;;
-    test-all) echo pocl-opencl-icd oclgrind clang "$(libclc)" "$(arm_tools)" ;;
+        iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd ;;
+    deb) echo build-essential debhelper ;;
+    test-all) echo pocl-opencl-icd oclgrind clang "$(libclc)" "$(arm_tools)" \
+        prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
     bench) echo fasttext bogofilter tcpflow tcpreplay iproute2 "$(hyperscan)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;

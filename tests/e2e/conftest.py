@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Daemon, run
+from harness import ROOT, Daemon, jsonl, run
 
 DATA = Path(os.environ.get("GRAMSIFT_DATA", ROOT / "../shared/data"))
 
@@ -76,6 +76,15 @@ def compile_list(write):
 def digits(compile_list):
     """A model whose score shows which words were read."""
     return compile_list("one\t1\nten\t10\nhundred\t100\ncafé\t1000\n", name="digits")
+
+
+@pytest.fixture
+def awkward(tmp_path):
+    """A model whose labels try to be more than text."""
+    labels = ['a"b\\c', "<img src=x onerror=alert(1)>", "\x1b[31mred\nline", "中文"]
+    documents = [{"label": label, "text": f"w{n} x"} for n, label in enumerate(labels)] * 10
+    run("train", "-o", tmp_path / "awkward.model", stdin=jsonl(documents))
+    return tmp_path / "awkward.model"
 
 
 @pytest.fixture

@@ -7,11 +7,13 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import closing
+from http.client import HTTPConnection, HTTPSConnection
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRAMSIFT_BUILD", ROOT / "build"))
-PATIENCE = 120  # only ever reached by a failure
+PATIENCE = int(os.environ.get("GRAMSIFT_PATIENCE", 120))  # only ever reached by a failure
 
 
 def run(*arguments, stdin=b"", status=0, env=None, program="gramsift", wrapper=()):
@@ -81,7 +83,7 @@ def wait_until(condition):
 
 
 class Client:
-    def __init__(self, address, receive_buffer=None):
+    def __init__(self, address, receive_buffer=None, tls=None):
         local = address.startswith("unix:")
         host, _, port = address.rpartition(":")
         self.socket = socket.socket(socket.AF_UNIX if local else socket.AF_INET)
@@ -91,6 +93,8 @@ class Client:
         self.socket.connect(address[5:] if local else (host, int(port)))
         if not local:
             self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=host)
         self.reader = self.socket.makefile("rb")
 
     def send(self, data):
@@ -144,19 +148,21 @@ class Client:
 
 
 class Daemon:
-    def __init__(self, folder, arguments, env=None, wrapper=(), stdout=None):
+    def __init__(self, folder, arguments, env=None, wrapper=(), build=BUILD, **streams):
         self.control = folder / "ctl"
         self.log_path = folder / "log"
         with open(self.log_path, "wb") as log:
             self.process = subprocess.Popen(
-                [*wrapper, BUILD / "gramsiftd", "--control", self.control, *map(str, arguments)],
+                [*wrapper, build / "gramsiftd", "--control", self.control, *map(str, arguments)],
                 stderr=log,
-                stdout=stdout,
+                **streams,
                 env={**os.environ, **(env or {})},
             )
         wait_until(lambda: "ready" in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
-        self.addresses = dict(re.findall(r"(listen|serve|publish|control) on (\S+)", self.log()))
+        self.addresses = dict(
+            re.findall(r"(listen|serve|publish|http|control) on (\S+)", self.log())
+        )
 
     def log(self):
         return self.log_path.read_text()
@@ -170,6 +176,17 @@ class Daemon:
         if request is not None:
             assert client.send(jsonl([request])).read() == [{"event_type": "subscribed"}]
         return client
+
+    def http(self, tls=None):
+        if tls:
+            return HTTPSConnection(self.addresses["http"], timeout=PATIENCE, context=tls)
+        return HTTPConnection(self.addresses["http"], timeout=PATIENCE)
+
+    def get(self, path, headers=None):
+        with closing(self.http()) as client:
+            client.request("GET", path, headers=headers or {})
+            reply = client.getresponse()
+            return reply.status, reply.read().decode()
 
     def stats(self):
         return self.connect("control").exchange([b"stats\n"])[0]

@@ -222,3 +222,24 @@ def test_bench_measures_what_it_is_given(digits, write):
     )
     per_document = row["bytes_per_second"] / row["documents_per_second"]
     assert per_document == pytest.approx(path.stat().st_size / 100, rel=0.001)
+
+
+@pytest.mark.parametrize(
+    "line, wanted",
+    [
+        ("gramsift c", "compile classify ctl"),
+        ("gramsift classify --ex", "--explain"),
+        ("gramsift train --method ", "svm nb"),
+        ("gramsift extract --format m", "mbox mail"),
+        ("gramsift ctl re", "reload reopen"),
+        ("gramsiftd --set tap.max_f", "tap.max_flows="),
+        ("gramsiftd --model ", ""),
+    ],
+)
+def test_bash_completion(line, wanted):
+    script = (
+        'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+        '_gramsift "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}"'
+    )
+    command = ["bash", "-c", script, ROOT / "conf/completion.bash", *f"{BUILD}/{line}".split(" ")]
+    assert subprocess.check_output(command, text=True).strip() == wanted

@@ -1,0 +1,52 @@
+# Example alerting rules for Prometheus. They expect the scrape job to be named gramsift.
+groups:
+  - name: gramsift
+    rules:
+      - alert: GramsiftDown
+        expr: up{job="gramsift"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "gramsiftd on {{ $labels.instance }} does not answer"}
+      - alert: GramsiftUnhealthy
+        expr: gramsift_healthy == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "/healthz on {{ $labels.instance }} says what is wrong"}
+      - alert: GramsiftDropsPackets
+        expr: increase(gramsift_capture_kernel_drops_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Packets are lost before they are read; add tap threads or a filter"}
+      - alert: GramsiftDropsDocuments
+        expr: increase(gramsift_documents_dropped_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The workers or the output cannot keep up with the tap"}
+      - alert: GramsiftEvictsFlows
+        expr: increase(gramsift_capture_evictions_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The tap has reached {{ $labels.reason }}"}
+      - alert: GramsiftSeesGaps
+        expr: >
+          sum without (reason) (rate(gramsift_capture_gaps_total[10m]))
+          > 0.01 * rate(gramsift_capture_flows_total[10m])
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "More than one gap in 100 flows; the mirror port may be overloaded"}
+      - alert: GramsiftTapIsSilent
+        expr: >
+          increase(gramsift_capture_packets_total[10m]) == 0
+          and on (job, instance) gramsift_capture_interface_up
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The tap has seen no packet for ten minutes"}
+      - alert: GramsiftSubscriberLags
+        expr: increase(gramsift_subscribers_missed_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A subscriber reads too slowly and loses events"}
+      - alert: GramsiftReloadFailed
+        expr: increase(gramsift_reloads_failed_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The old models are still in use; the log says why"}
+      - alert: GramsiftDeviceRetired
+        expr: gramsift_worker_up == 0
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.engine }} has failed, and the CPU does its work"}

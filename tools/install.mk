@@ -1,0 +1,62 @@
+# Installing and packaging. The Makefile includes this.
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+
+MANUALS = gramsift.1 gramsiftd.8 gramsift.conf.5
+ROOT = $(DESTDIR)$(PREFIX)
+SHARE = $(ROOT)/share
+ETC = $(DESTDIR)$(SYSCONFDIR)
+
+# Copies $(1) to $(2), with the paths of this installation. The second leaves an edited file alone.
+install_with_paths = install -d "$$(dirname "$(2)")" && \
+	sed -e 's|/usr/bin/|$(PREFIX)/bin/|; s|/usr/share/|$(PREFIX)/share/|' \
+		-e 's|/etc/gramsift/|$(SYSCONFDIR)/gramsift/|g' $(1) > "$(2)" && chmod 644 "$(2)"
+install_if_absent = test -e "$(2)" || { $(call install_with_paths,$(1),$(2)); }
+
+.PHONY: manuals install uninstall deb
+
+$(BUILD)/man/%: tools/generate/manual.py $(BUILD)/gramsift $(BUILD)/gramsiftd
+	@mkdir -p $(@D)
+	@$(PYTHON) $< $(BUILD) $* > $@
+
+manuals: $(MANUALS:%=$(BUILD)/man/%)
+
+install: all manuals
+	install -D -t "$(ROOT)/bin" $(BUILD)/gramsift $(BUILD)/gramsiftd
+	@for page in $(MANUALS); do \
+		install -D -m 644 -t "$(SHARE)/man/man$${page##*.}" $(BUILD)/man/$$page || exit; done
+	@install -D -m 644 -t "$(SHARE)/gramsift" $(addprefix conf/,alerts.yml events.schema.json \
+		gramsift.conf samples.jsonl starter.tsv)
+	@install -D -m 644 -t "$(SHARE)/doc/gramsift" README.md
+	@install -D -m 644 -t "$(SHARE)/doc/gramsift/docs" docs/*.md
+	@install -D -m 644 conf/completion.bash "$(SHARE)/bash-completion/completions/gramsift"
+	@ln -sf gramsift "$(SHARE)/bash-completion/completions/gramsiftd"
+	@install -D -m 644 systemd/gramsift.sysusers "$(ROOT)/lib/sysusers.d/gramsift.conf"
+	@install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" systemd/gramsift.socket
+	@$(call install_with_paths,systemd/gramsift.service,$(DESTDIR)$(UNITDIR)/gramsift.service)
+	@$(call install_with_paths,systemd/tap.conf,$(SHARE)/gramsift/tap.conf)
+	@$(call install_if_absent,conf/gramsift.conf,$(ETC)/gramsift/gramsift.conf)
+	@$(call install_if_absent,conf/logrotate,$(ETC)/logrotate.d/gramsift)
+	@test -n "$(DESTDIR)" || echo "To start the service: systemd-sysusers &&" \
+		"systemctl daemon-reload && systemctl enable --now gramsift"
+
+# The configuration, the models and the logs stay.
+uninstall:
+	rm -rf "$(SHARE)/gramsift" "$(SHARE)/doc/gramsift"
+	rm -f "$(ROOT)"/bin/gramsift "$(ROOT)"/bin/gramsiftd "$(ROOT)/lib/sysusers.d/gramsift.conf" \
+		$(foreach page,$(MANUALS),"$(SHARE)/man/man$(subst .,,$(suffix $(page)))/$(page)") \
+		"$(SHARE)/bash-completion/completions/gramsift" \
+		"$(SHARE)/bash-completion/completions/gramsiftd" "$(ETC)/logrotate.d/gramsift" \
+		"$(DESTDIR)$(UNITDIR)/gramsift.service" "$(DESTDIR)$(UNITDIR)/gramsift.socket"
+
+# In a copy, because dpkg-buildpackage writes beside and within the tree that it builds.
+deb:
+	@tools/install-packages.sh build deb
+	@rm -rf $(BUILD)/deb && mkdir -p $(BUILD)/deb/gramsift
+	@cp -R LICENSE Makefile README.md conf daemon debian docs kernels systemd tests tools \
+		$(BUILD)/deb/gramsift
+	@cd $(BUILD)/deb/gramsift && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage -b -uc
+	@cp $(BUILD)/deb/gramsift_*.deb $(BUILD)
+	@echo "To install it: apt install $$(realpath $(BUILD)/gramsift_*.deb)"
