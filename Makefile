@@ -124,4 +124,4 @@ include tests/checks.mk tools/install.mk
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,daemon generated kernels tests tools) -name '*.d' 2>/dev/null)

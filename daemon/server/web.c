@@ -102,7 +102,7 @@ static void write_head(struct visitor *visitor, int status, const char *type)
                  "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nCache-Control: no-store\r\n"
                  "X-Content-Type-Options: nosniff\r\n"
                  "Content-Security-Policy: default-src 'self'; img-src data:; "
-"frame-ancestors 'none'\r\n%s",
+                 "frame-ancestors 'none'\r\n%s",
                  status, phrase_of(status), type, request->closes ? "Connection: close\r\n" : "");
     if (status == 405)
         buffer_print(&visitor->out, "Allow: %s\r\n",
