@@ -1,5 +1,6 @@
 #include "input/interface.h"
 
+#include <errno.h>
 #include <event2/event.h>
 #include <linux/if_packet.h>
 #include <sys/socket.h>
@@ -48,8 +49,10 @@ static bool join_group(struct interface *interface, struct error *error)
 static void explain(pcap_t *pcap, int status, struct error *error)
 {
     const char *detail = pcap_geterr(pcap);
-    if (status == PCAP_ERROR_PERM_DENIED || status == PCAP_ERROR_PROMISC_PERM_DENIED)
-        error_set(error, "permission denied; capturing needs root or CAP_NET_RAW");
+    if (status == PCAP_ERROR_PERM_DENIED || status == PCAP_ERROR_PROMISC_PERM_DENIED ||
+        strstr(detail, strerror(EAFNOSUPPORT))) /* as systemd's sandbox puts it */
+        error_set(error, "permission denied; capturing needs root or CAP_NET_RAW, which the "
+                         "drop-in tap.conf gives the service");
     else if (status == PCAP_ERROR_NO_SUCH_DEVICE)
         error_set(error, "there is no such interface; `ip link` lists them");
     else
