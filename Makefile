@@ -11,7 +11,8 @@ WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wvla -Wstrict-prototypes -Wmissi
 # Without contraction, scores and trained models do not depend on the processor.
 LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -pthread \
 	-ffp-contract=off -fno-math-errno
-PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon -lmd
+PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon -lmd \
+	-lstemmer
 SHARED_LIBRARIES = -lpcap -lssl -lcrypto -linih -lsystemd -lOpenCL -lm
 LIBRARIES = $(PACKED_LIBRARIES) $(SHARED_LIBRARIES)
 
@@ -22,10 +23,10 @@ IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
 
 KERNEL_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard kernels/cpu/*.c))
 LIBRARY_SOURCES = $(KERNEL_SOURCES) $(wildcard daemon/*/*.c)
-TOOL_SOURCES = $(wildcard tools/*.c $(addprefix tools/,$(addsuffix /*.c,bench classify ctl eval train)))
+TOOL_SOURCES = $(wildcard tools/*.c $(addprefix tools/,$(addsuffix /*.c,bench classify ctl eval similar train)))
 OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h) \
 	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl)
-EMBEDDED = opencl_source starter_terms page_html page_css page_js
+EMBEDDED = opencl_source similar_source starter_terms english_stop_words page_html page_css page_js
 GENERATED = $(patsubst %,$(BUILD)/generated/%.o,glyphs entities $(EMBEDDED))
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -57,7 +58,7 @@ $(BUILD)/kernels/cpu/avx512.o: TARGET_FLAGS = $(AVX512_FLAGS)
 $(BUILD)/headers-found:
 	@mkdir -p $(@D)
 	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h zlib.h zstd.h \
-		brotli/decode.h sha1.h pcap/pcap.h openssl/ssl.h ini.h systemd/sd-daemon.h CL/cl.h | \
+		brotli/decode.h sha1.h libstemmer.h pcap/pcap.h openssl/ssl.h ini.h systemd/sd-daemon.h CL/cl.h | \
 		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
 	@touch $@
@@ -80,6 +81,8 @@ $(BUILD)/generated/entities.c: tools/generate/entities.py
 	@$(PYTHON) $< > $@
 
 $(BUILD)/generated/opencl_source.c: $(OPENCL_SOURCES)
+$(BUILD)/generated/similar_source.c: kernels/portable.h kernels/similar.h kernels/opencl/similar.cl
+$(BUILD)/generated/english_stop_words.c: conf/stopwords-en.txt
 $(BUILD)/generated/starter_terms.c: conf/starter.tsv
 $(filter $(BUILD)/generated/page_%,$(GENERATED:.o=.c)): $(BUILD)/generated/page_%.c: \
 		daemon/server/page/status.%

@@ -11,6 +11,7 @@
 #define int16_t short
 #define int64_t long
 #define GLOBAL __global
+#define SQUARE_ROOT sqrt
 #define CONSTANT64(digits) digits##UL
 
 #else
@@ -19,6 +20,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #define GLOBAL
+#define SQUARE_ROOT __builtin_sqrtf
 #define CONSTANT64(digits) digits##ULL
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__

@@ -11,6 +11,7 @@ LAYERS = [
     "tap",
     "input",
     "device",
+    "similar",
     "model",
     "engine",
     "server",

@@ -25,8 +25,9 @@ static void print_table(json_t *description, const struct model *model)
     json_t *value;
     json_object_del(description, "biases");
     json_object_del(description, "lengths");
-    json_object_set_new(description, "longest_term",
-                        json_integer(32 - __builtin_clz(model->table.shape.lengths | 1)));
+    if (!model->index)
+        json_object_set_new(description, "longest_term",
+                            json_integer(32 - __builtin_clz(model->table.shape.lengths | 1)));
     json_object_foreach (description, key, value) {
         char *name = memory_print("%s", key);
         utf8_make_printable(name);

@@ -5,8 +5,11 @@
 static const struct command commands[] = {
     {"train", train_main, "learn a model from labelled documents"},
     {"compile", compile_main, "make a model from a list of weighted terms"},
+    {"index", index_main, "make a model that finds which reference a document resembles"},
+    {"relatedness", relatedness_main, "make the table of related words that gtm needs"},
     {"classify", classify_main, "give each document a verdict"},
     {"eval", eval_main, "measure a model on labelled documents"},
+    {"compare", compare_main, "score pairs of documents by their similarity"},
     {"extract", extract_main, "show the text that is read from documents"},
     {"send", send_main, "stream documents to a daemon and print its verdicts"},
     {"ctl", ctl_main, "watch a daemon, or tell it to reload"},

@@ -135,6 +135,16 @@ static void take_rejection(struct input *input, struct bytes rendered)
         log_warning("%s", message);
 }
 
+void pipeline_reject(struct pipeline *pipeline, const struct stream *input, uint64_t seq,
+                     struct bytes why)
+{
+    const char *path = input->framer.layout.path;
+    if (pipeline->rejections++ == 0)
+        error_set(&pipeline->first_rejection, "%s, document %ju: %.*s",
+                  path ? path : "standard input", (uintmax_t)seq + 1, (int)why.size,
+                  (const char *)why.at);
+}
+
 static void deliver(struct stream *stream, struct event_range events)
 {
     struct input *input = (struct input *)stream;

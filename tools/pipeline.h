@@ -55,6 +55,10 @@ bool pipeline_start(struct pipeline *pipeline, struct error *error);
 bool pipeline_read(struct pipeline *pipeline, const struct input_file *file);
 void pipeline_read_all(struct pipeline *pipeline, const struct text_list *operands);
 
+/* For a consumer that finds a document unusable. `seq` is its place in the input. */
+void pipeline_reject(struct pipeline *pipeline, const struct stream *input, uint64_t seq,
+                     struct bytes why);
+
 /* Logs that an input cannot be read, and counts that against the exit status. */
 void pipeline_complain(void *pipeline, const struct error *error);
 

@@ -45,7 +45,7 @@ static void warn_of_rare_labels(const struct corpus *corpus)
         log_warning("in all, %zu labels have fewer than %d documents", rare, RARE_LABEL_DOCUMENTS);
 }
 
-static bool learn(struct corpus *corpus, const struct recipe *recipe, struct draft *draft,
+static bool learn(struct corpus *corpus, const struct training *recipe, struct draft *draft,
                   struct error *error)
 {
     struct container container = {0};
@@ -71,7 +71,7 @@ static bool learn(struct corpus *corpus, const struct recipe *recipe, struct dra
 }
 
 static int read_and_learn(struct pipeline *pipeline, const struct text_list *inputs,
-                          const struct recipe *recipe, const char *output)
+                          const struct training *recipe, const char *output)
 {
     struct draft draft;
     struct corpus corpus = {.fd = -1};
@@ -94,7 +94,7 @@ static int read_and_learn(struct pipeline *pipeline, const struct text_list *inp
 int train_main(int argc, char **argv)
 {
     struct pipeline pipeline;
-    struct recipe recipe = {.ngrams = 2, .max_terms = 100000};
+    struct training recipe = {.ngrams = 2, .max_terms = 100000};
     const char *output = NULL;
     size_t method = METHOD_SVM, count = COUNT_BY_METHOD, alphabet = 0;
     const struct option_row flags[] = {
@@ -122,7 +122,7 @@ int train_main(int argc, char **argv)
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     if (!output)
         command_line_refuse(&usage, "name the model to write with -o");
-    recipe.method = (enum method)method;
+    recipe.method = (enum learner)method;
     recipe.once = count == COUNT_BY_METHOD ? method == METHOD_SVM : count == COUNT_ONCE;
     recipe.threads =
         pipeline.engine_options.threads ? pipeline.engine_options.threads : thread_cores();

@@ -64,3 +64,16 @@ static inline const char *buffer_text(struct buffer *buffer)
     *buffer_room(buffer, 1) = 0;
     return (const char *)buffer->data;
 }
+
+/* For a buffer that holds an array. Filling makes it `count` items of zeros. */
+#define BUFFER_ITEMS(buffer, type) ((type *)(buffer)->data)
+#define BUFFER_COUNT(buffer, type) ((buffer)->size / sizeof(type))
+#define BUFFER_FILL(buffer, type, count) ((type *)buffer_zero(buffer, (count) * sizeof(type)))
+
+static inline void *buffer_zero(struct buffer *buffer, size_t size)
+{
+    buffer->size = 0;
+    void *zeros = memset(buffer_room(buffer, size), 0, size);
+    buffer->size = size;
+    return zeros;
+}

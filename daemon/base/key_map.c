@@ -1,5 +1,7 @@
 #include "base/key_map.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "kernels/term.h"
 
@@ -43,6 +45,15 @@ void key_map_list(const struct key_map *map, uint64_t *keys)
     for (size_t i = 0; i < map->capacity; i++)
         if (map->entries[i].number)
             keys[map->entries[i].number - 1] = key_join(map->entries[i].high, map->entries[i].low);
+}
+
+void key_map_clear(struct key_map *map)
+{
+    if (map->capacity > 4096 + 16 * map->count)
+        key_map_free(map);
+    if (map->count)
+        memset(map->entries, 0, map->capacity * sizeof *map->entries);
+    map->count = 0;
 }
 
 void key_map_free(struct key_map *map)

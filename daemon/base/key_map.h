@@ -21,6 +21,9 @@ uint32_t key_map_find(const struct key_map *map, uint64_t key);
 
 /* Stores each key at its number. */
 void key_map_list(const struct key_map *map, uint64_t *keys);
+
+/* Keeps its memory, unless that is far more than it held. */
+void key_map_clear(struct key_map *map);
 void key_map_free(struct key_map *map);
 
 static inline void key_map_prefetch(const struct key_map *map, uint64_t key)

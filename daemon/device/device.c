@@ -6,31 +6,32 @@
 
 extern const unsigned char opencl_source[]; /* the shared headers and kernels/opencl */
 
-static void add_build_log(struct device *device, struct error *error)
+static void add_build_log(struct device *device, cl_program program, struct error *error)
 {
     size_t size = 0;
-    clGetProgramBuildInfo(device->program, device->info.id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
+    clGetProgramBuildInfo(program, device->info.id, CL_PROGRAM_BUILD_LOG, 0, NULL, &size);
     char *log = memory_new(size + 1, 1);
-    clGetProgramBuildInfo(device->program, device->info.id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
+    clGetProgramBuildInfo(program, device->info.id, CL_PROGRAM_BUILD_LOG, size, log, NULL);
     struct error call = *error;
     error_set(error, "%s: %s", call.text, log);
     free(log);
 }
 
-static bool build_program(struct device *device, struct error *error)
+bool device_build(struct device *device, const unsigned char *text, cl_program *program,
+                  struct error *error)
 {
-    const char *source = (const char *)opencl_source;
+    const char *source = (const char *)text;
     char options[96];
     cl_int status;
-    device->program = clCreateProgramWithSource(device->context, 1, &source, NULL, &status);
+    *program = clCreateProgramWithSource(device->context, 1, &source, NULL, &status);
     if (!opencl_check(status, "clCreateProgramWithSource", error))
         return false;
     snprintf(options, sizeof options,
              "-cl-std=CL1.2 -w -DGROUP_SIZE=%zuU -DUSE_FILTER=%d -DDEVICE=%zu",
              device->tuning.group_size, device->tuning.use_filter, device->info.number);
-    if (OPENCL_CALL(clBuildProgram, device->program, 1, &device->info.id, options, NULL, NULL))
+    if (OPENCL_CALL(clBuildProgram, *program, 1, &device->info.id, options, NULL, NULL))
         return true;
-    add_build_log(device, error);
+    add_build_log(device, *program, error);
     return false;
 }
 
@@ -41,7 +42,8 @@ static bool set_up(struct device *device, struct error *error)
     if (!opencl_check(status, "clCreateContext", error))
         return false;
     device->queue = clCreateCommandQueue(device->context, device->info.id, 0, &status);
-    return opencl_check(status, "clCreateCommandQueue", error) && build_program(device, error) &&
+    return opencl_check(status, "clCreateCommandQueue", error) &&
+           device_build(device, opencl_source, &device->program, error) &&
            device_buffer(device, &device->glyphs, CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR,
                          glyph_table_bytes, glyph_table, error);
 }

@@ -26,6 +26,9 @@ struct device *device_open(const struct device_info *info, const struct tuning *
                            struct error *error);
 void device_close(struct device *device);
 
+bool device_build(struct device *device, const unsigned char *text, cl_program *program,
+                  struct error *error);
+
 bool device_launch(struct device *device, cl_command_queue queue, cl_kernel kernel, size_t items,
                    cl_event *done, struct error *error);
 

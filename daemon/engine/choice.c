@@ -29,6 +29,7 @@ static bool choose_devices(struct engine_choice *choice, const char *name, struc
                     name, choice->device_count - 1);
     for (size_t i = 0; i < choice->device_count; i++)
         choice->mentions[i] += !number || i == index;
+    choice->names_devices = true;
     choice->required[index] |= number != NULL;
     return true;
 }

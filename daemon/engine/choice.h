@@ -16,6 +16,7 @@ struct engine_choice {
     size_t mentions[MAX_DEVICES]; /* a device gets workers for each time that it is named */
     bool required[MAX_DEVICES];   /* it was named by its number */
     bool needs_a_device, listed;
+    bool names_devices; /* rather than leaving them to auto */
 };
 
 /* `spec` is a list of ENGINE_NAMES, with commas. Asking for what is missing is an error. */

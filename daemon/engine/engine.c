@@ -97,6 +97,29 @@ static void make_workers(struct engine *engine, const struct engine_choice *choi
                   (JOBS_PER_WORKER + 2) * (count - cpus) + 4;
 }
 
+size_t engine_cpu_workers(const struct engine *engine)
+{
+    size_t count = 0;
+    while (count < engine->worker_count && !engine->workers[count].device)
+        count++;
+    return count;
+}
+
+/* A search waits for its device, document by document, so auto leaves that to the CPUs. Beside CPU
+ * engines each device serves one worker. */
+static void lend_devices(struct engine *engine, const struct engine_choice *choice,
+                         const struct engine_options *options)
+{
+    size_t count = 0;
+    for (size_t i = 0; choice->names_devices && i < choice->device_count; i++)
+        if (engine->devices[i])
+            engine->accelerators[count++] = accelerator_new(
+                engine->devices[i], options->device_memory, device_timeout(options));
+    for (size_t i = 0;
+         count && i < engine_cpu_workers(engine) && (i < count || !choice->kernel_count); i++)
+        engine->workers[i].workspace.accelerator = engine->accelerators[i % count];
+}
+
 struct engine *engine_start(const struct engine_options *options, struct error *error)
 {
     struct engine *engine = memory_new(1, sizeof *engine);
@@ -110,6 +133,7 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     if (options->batch_bytes || !engine->stages)
         engine->batch_bytes = options->batch_bytes ? options->batch_bytes : CPU_BATCH_BYTES;
     make_workers(engine, &choice, options);
+    lend_devices(engine, &choice, options);
     /* Pinning waits for the device, which must never happen once documents flow. */
     for (; engine->pinned_for && engine->unmade_batches > 0; engine->unmade_batches--)
         engine_return_batch(engine, batch_new(engine->batch_bytes, true, engine->pinned_for));
@@ -152,6 +176,8 @@ void engine_stop(struct engine *engine)
             batch->memory = NULL;
         batch_free(batch, may_be_read ? NULL : engine->pinned_for);
     }
+    for (size_t i = 0; i < MAX_DEVICES; i++)
+        accelerator_free(engine->accelerators[i]);
     for (size_t i = 0; i < MAX_DEVICES; i++)
         device_close(engine->devices[i]);
     free(engine);

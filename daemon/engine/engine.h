@@ -15,6 +15,7 @@ struct engine_options {
     double device_timeout;       /* seconds */
     bool caller_works;           /* whether the caller will be a worker, through engine_help */
     const struct tuning *tuning; /* for every device, in place of what is stored */
+    size_t device_memory;        /* for references; 0 for a quarter of each device's */
 };
 
 #define ENGINE_DEFAULTS                                              \
@@ -31,6 +32,7 @@ struct engine {
     struct worker *workers; /* CPU workers first */
     size_t worker_count;
     struct device *devices[MAX_DEVICES], *pinned_for;
+    struct accelerator *accelerators[MAX_DEVICES];
 
     /* Only the thread that fills batches uses the pool. */
     struct batch_queue pool;
@@ -43,6 +45,8 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 
 /* Every batch must be back. Takes NULL. */
 void engine_stop(struct engine *engine);
+
+size_t engine_cpu_workers(const struct engine *engine);
 
 /* NULL when all are in use. */
 struct batch *engine_take_batch(struct engine *engine);

@@ -40,6 +40,8 @@ static void write_verdict(struct buffer *out, const struct classifier *classifie
         return;
     }
     json_write_real(out, verdict->score);
+    if (classifier->model->index)
+        return;
     buffer_add_text(out, ",\"probability\":");
     json_write_real(out, verdict->probability);
 }
@@ -93,14 +95,41 @@ static void write_terms(struct buffer *out, const struct outcome *outcome, size_
     json_write_real(out, model->biases[label]);
 }
 
+static void write_matches(struct buffer *out, const struct classifier *classifier,
+                          const struct searcher *searcher)
+{
+    const struct index *index = classifier->model->index;
+    buffer_add_text(out, ",\"matches\":[");
+    for (size_t i = 0; i < searcher->match_count; i++) {
+        struct match match = searcher->matches[i];
+        buffer_add_text(out, i ? ",{\"id\":" : "{\"id\":");
+        buffer_add_bytes(out, index_id(index, match.reference));
+        buffer_add_text(out, ",\"score\":");
+        json_write_real(out, match.score);
+        if (index->recipe.method == &excerpt_method) {
+            buffer_add_text(out, ",\"share\":");
+            json_write_real(out, fmin(1, match.score / index->weights[match.reference]));
+        }
+        if (classifier->model->votes) {
+            buffer_add_text(out, ",\"label\":");
+            buffer_add_bytes(
+                out, buffer_bytes(&classifier->quoted_labels[index->labels[match.reference]]));
+        }
+        buffer_add_byte(out, '}');
+    }
+    buffer_add_byte(out, ']');
+}
+
 static void write_result(const struct event_style *style, const struct outcome *outcome,
                          size_t index, struct buffer *out)
 {
     const struct classifier *classifier = &outcome->models->classifiers[index];
     write_verdict(out, classifier, &outcome->verdicts[index], outcome->totals);
-    if (style->top && !model_is_term_list(classifier->model))
+    if (style->top && model_is_trained(classifier->model))
         write_top(out, classifier, outcome->totals, style->top);
-    if (style->explain)
+    if (classifier->model->index)
+        write_matches(out, classifier, outcome->workspace->searchers[index]);
+    else if (style->explain)
         write_terms(out, outcome, index, style->explain);
     if (style->checksum)
         buffer_print(out, ",\"checksum\":\"%s\"", model_checksum(classifier->model).text);

@@ -11,10 +11,39 @@ struct workspace workspace_start(const struct cpu_kernel *kernel)
     return (struct workspace){.kernel = kernel, .decoder.kernel = kernel};
 }
 
+static struct searcher *new_searcher(const struct workspace *workspace, const struct recipe *recipe,
+                                     const struct index *index)
+{
+    struct searcher *searcher = memory_new(1, sizeof *searcher);
+    searcher_init(searcher, recipe, index, workspace->kernel, workspace->accelerator);
+    return searcher;
+}
+
+static void free_searcher(struct searcher **searcher)
+{
+    if (*searcher)
+        searcher_free(*searcher);
+    free(*searcher);
+    *searcher = NULL;
+}
+
+struct searcher *workspace_describer(struct workspace *workspace, const struct recipe *recipe)
+{
+    if (!workspace->describer)
+        workspace->describer = new_searcher(workspace, recipe, NULL);
+    return workspace->describer;
+}
+
 static void use_models(struct workspace *workspace, struct model_set *models)
 {
     if (workspace->models == models)
         return;
+    for (size_t i = 0; i < MAX_MODELS; i++) {
+        const struct index *index =
+            models && i < models->count ? models->classifiers[i].model->index : NULL;
+        free_searcher(&workspace->searchers[i]);
+        workspace->searchers[i] = index ? new_searcher(workspace, &index->recipe, index) : NULL;
+    }
     scorer_destroy(workspace->scorer);
     explainer_free(&workspace->explainer);
     free(workspace->totals);
@@ -29,6 +58,7 @@ static void use_models(struct workspace *workspace, struct model_set *models)
 void workspace_free(struct workspace *workspace)
 {
     use_models(workspace, NULL);
+    free_searcher(&workspace->describer);
     decoder_reset(&workspace->decoder, 0);
     normaliser_reset(&workspace->normaliser, 0);
 }
@@ -96,6 +126,38 @@ static void score(struct workspace *workspace, const struct document *document)
     scorer_run(workspace->scorer, text.at, text.size, SYNTAX_NORMALISED, workspace->totals, NULL);
 }
 
+static bool is_for(const struct classifier *classifier, const struct document *document,
+                   const struct verdict *earlier)
+{
+    int label = classifier->gate < 0 ? NO_LABEL : earlier[classifier->gate].label;
+    return (classifier->apps >> document->sighting.app & 1) &&
+           (classifier->gate < 0 || (label != NO_LABEL && classifier->gate_labels[label]));
+}
+
+/* Indexes are searched here, so a gate can save that work. */
+static void decide(struct workspace *workspace, struct outcome *outcome)
+{
+    for (size_t i = 0; i < outcome->models->count; i++) {
+        const struct classifier *classifier = &outcome->models->classifiers[i];
+        struct searcher *searcher = workspace->searchers[i];
+        struct verdict *verdict = &workspace->verdicts[i];
+        if (!is_for(classifier, &outcome->document, workspace->verdicts)) {
+            *verdict = VERDICT_WITHHELD;
+        } else if (!searcher) {
+            *verdict = verdict_decide(classifier, outcome->totals);
+        } else {
+            struct specimen specimen = outcome_specimen(outcome, searcher->recipe);
+            if (!searcher_find(searcher, &specimen, classifier->matches,
+                               &workspace->decoder.rejection)) {
+                outcome->rejection = &workspace->decoder.rejection;
+                return;
+            }
+            *verdict = verdict_from_matches(classifier, searcher);
+        }
+    }
+    outcome->verdicts = workspace->verdicts;
+}
+
 /* Returns whether the record was scored here. */
 static bool judge(struct workspace *workspace, const struct batch *batch, size_t index,
                   struct outcome *outcome)
@@ -113,11 +175,7 @@ static bool judge(struct workspace *workspace, const struct batch *batch, size_t
     } else {
         return false;
     }
-    for (size_t i = 0; i < models->count; i++)
-        workspace->verdicts[i] = models->classifiers[i].apps >> outcome->document.sighting.app & 1
-                                     ? verdict_decide(&models->classifiers[i], outcome->totals)
-                                     : VERDICT_WITHHELD;
-    outcome->verdicts = workspace->verdicts;
+    decide(workspace, outcome);
     return !by_device;
 }
 
@@ -158,4 +216,12 @@ struct bytes outcome_text(const struct outcome *outcome)
 {
     const struct document *document = &outcome->document;
     return plain_text(&outcome->workspace->normaliser, document->text, document->syntax);
+}
+
+struct specimen outcome_specimen(const struct outcome *outcome, const struct recipe *recipe)
+{
+    struct specimen specimen = {outcome->document.text, outcome->document.syntax};
+    if (recipe->method == &concept_method && outcome->run->layout.format == &jsonl_format)
+        specimen.tree = jsonl_find_tree(outcome->record, outcome->workspace->kernel);
+    return specimen;
 }

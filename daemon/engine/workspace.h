@@ -11,12 +11,15 @@ struct workspace {
     const struct cpu_kernel *kernel;
     struct decoder decoder;
     struct normaliser normaliser;
+    struct accelerator *accelerator; /* for searches, or NULL */
+    struct searcher *describer;
 
     /* For the models of the last batch. */
     struct model_set *models;
     struct scorer *scorer;
     int64_t *totals;
     struct verdict verdicts[MAX_MODELS];
+    struct searcher *searchers[MAX_MODELS]; /* of the indexes among them */
     struct explainer explainer;
 };
 
@@ -37,6 +40,8 @@ struct outcome {
 /* The document's text for people to read. Only a renderer that `shows_text` gets it unaltered. */
 struct bytes outcome_text(const struct outcome *outcome);
 
+struct specimen outcome_specimen(const struct outcome *outcome, const struct recipe *recipe);
+
 /* Turns each outcome into the bytes that its stream is given. Runs on all workers at once. */
 struct renderer {
     void (*render)(const void *context, const struct outcome *outcome, struct buffer *out);
@@ -46,6 +51,10 @@ struct renderer {
 
 struct workspace workspace_start(const struct cpu_kernel *kernel);
 void workspace_free(struct workspace *workspace);
+
+/* For a renderer that only finds features. The recipe is always the same, and outlives the engine.
+ */
+struct searcher *workspace_describer(struct workspace *workspace, const struct recipe *recipe);
 
 /* Decodes the records into the batch's memory, as spans for a device. */
 void workspace_stage(struct workspace *workspace, struct batch *batch);

@@ -239,6 +239,25 @@ static bool join_texts(const struct json_field *fields, size_t count, struct buf
     return found;
 }
 
+struct bytes jsonl_find_tree(struct bytes record, const struct cpu_kernel *kernel)
+{
+    struct json_field field = {bytes_of("tree")};
+    struct decoder decoder = {kernel};
+    if (bytes_search(record, 0, "\"tree\"") < record.size)
+        json_read_object(bytes_chomp(record), &field, 1, &decoder, NULL);
+    decoder_reset(&decoder, 0);
+    return bytes_first(field.raw, bytes_start_with(field.raw, "[") ? field.raw.size : 0);
+}
+
+static bool use_tree_as_text(struct bytes record, struct decoder *decoder,
+                             struct document *document)
+{
+    struct bytes tree = jsonl_find_tree(record, decoder->kernel);
+    if (tree.size)
+        document->text = tree;
+    return tree.size;
+}
+
 static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                    struct document *document)
 {
@@ -250,7 +269,8 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     if (!valid)
         return false;
     if (!join_texts(fields + FIRST_TEXT_FIELD, count - FIRST_TEXT_FIELD, &decoder->scratch,
-                    document))
+                    document) &&
+        !use_tree_as_text(record, decoder, document))
         return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
     if (!layout->reading->want_label || layout->label)
         return true;

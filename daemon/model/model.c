@@ -6,6 +6,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "similar/method.h"
+
 uint32_t row_bytes_for(bool exact, uint32_t columns)
 {
     uint32_t needed = exact ? 8 + 8 * columns : TRAINED_KEY_BYTES + 2 * columns, bytes = 8;
@@ -112,20 +114,47 @@ static bool read_contents(struct model *model, struct error *error)
            (model_is_term_list(model) ? read_term_list_facts : read_trained_facts)(model, error);
 }
 
+static bool read_index(struct model *model, struct error *error)
+{
+    static const uint64_t nothing[KERNEL_PADDING];
+    json_t *facts = model->facts =
+        json_loadb(container_section(&model->container, SECTION_FACTS),
+                   container_section_size(&model->container, SECTION_FACTS), 0, NULL);
+    model->table = (struct term_table){.shape = {.exact = true,
+                                                 .lengths = 1,
+                                                 .columns = 1,
+                                                 .slots = 1,
+                                                 .row_bytes = row_bytes_for(true, 1),
+                                                 .bucket_shift = 31},
+                                       .buckets = (const void *)nothing,
+                                       .rows = (const void *)nothing};
+    if (!(model->index = index_open(&model->container, facts, error)))
+        return false;
+    if (model_is_relatedness(model))
+        return model->index->recipe.method == &gtm_method ||
+               fail(error, "it is corrupt: it has no relations");
+    model->votes = json_is_true(json_object_get(facts, "vote"));
+    model->threshold = json_number_value(json_object_get(facts, "threshold"));
+    return (read_labels(model, json_object_get(facts, "labels"), error) &&
+            (model->index->labels_count == (model->votes ? model->index->count : 0) ||
+             fail(error, "its references' labels are missing"))) ||
+           fail_within(error, "it is corrupt");
+}
+
 struct model *model_open(struct container container, struct error *error)
 {
     struct model *model = memory_new(1, sizeof *model);
     const struct container_header *header = container.header;
     model->container = container;
-    if ((header->kind != KIND_TERM_LIST && header->kind != KIND_TRAINED) ||
+    if (header->kind < KIND_TERM_LIST || header->kind > KIND_RELATEDNESS ||
         header->alphabet != ALPHABET_UNICODE)
         error_set(error,
                   "its kind (%u) or alphabet (%u) is newer than this program; upgrade gramsift",
                   header->kind, header->alphabet);
-    else if (read_contents(model, error))
+    else if (header->kind >= KIND_INDEX
+                 ? read_index(model, error)
+                 : read_contents(model, error) || fail_within(error, "it is corrupt"))
         return model;
-    else
-        error_add_context(error, "it is corrupt");
     model_free(model);
     return NULL;
 }
@@ -145,6 +174,7 @@ void model_free(struct model *model)
 {
     if (!model)
         return;
+    index_free(model->index);
     json_decref(model->facts);
     container_free(&model->container);
     free(model);
@@ -175,10 +205,12 @@ struct checksum_text model_checksum(const struct model *model)
 
 json_t *model_describe(const struct model *model)
 {
+    static const char *const kinds[] = {"term_list", "trained", "index", "relatedness"};
     json_t *description = memory_check(json_pack(
-        "{s:s,s:i,s:s,s:s,s:I}", "kind", model_is_term_list(model) ? "term_list" : "trained",
+        "{s:s,s:i,s:s,s:s,s:I}", "kind", kinds[model->container.header->kind - KIND_TERM_LIST],
         "format_version", (int)model->container.header->version, "alphabet", "unicode", "checksum",
         model_checksum(model).text, "bytes", (json_int_t)model->container.size));
     json_object_update_missing(description, model->facts);
+    json_object_del(description, "stop_words");
     return description;
 }

@@ -1,10 +1,12 @@
-/* An n-gram model: a table for the kernels, and what turns their sums into scores. */
+/* A stored model. An n-gram model is a table for the kernels, and what turns their sums into
+ * scores. An index has an empty table, so that it passes through the engine like the others. */
 #pragma once
 
 #include <jansson.h>
 
+#include "base/container.h"
 #include "kernels/term.h"
-#include "model/container.h"
+#include "similar/index.h"
 
 #define MAX_LABELS 256
 #define MAX_TERMS 50000000
@@ -48,9 +50,11 @@ struct model {
     size_t label_count;
     const char *labels[MAX_LABELS];
 
-    /* A term list */
-    int decimals; /* of a weight */
+    int decimals; /* of a term list's weights */
     double threshold;
+
+    struct index *index; /* of an index or a relatedness table */
+    bool votes;          /* with its references' labels, and so has no threshold */
 
     /* A trained model. With two labels it has one column, which counts for the second label and
      * against the first. */
@@ -73,7 +77,18 @@ int model_find_label(const struct model *model, struct bytes label);
 
 static inline bool model_is_term_list(const struct model *model)
 {
-    return model->table.shape.exact;
+    return model->container.header->kind == KIND_TERM_LIST;
+}
+
+/* Only these have probabilities. */
+static inline bool model_is_trained(const struct model *model)
+{
+    return model->container.header->kind == KIND_TRAINED;
+}
+
+static inline bool model_is_relatedness(const struct model *model)
+{
+    return model->container.header->kind == KIND_RELATEDNESS;
 }
 
 static inline uint32_t columns_for_labels(size_t labels)

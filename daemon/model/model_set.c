@@ -7,9 +7,11 @@
 #include "base/utf8.h"
 #include "format/format.h"
 #include "model/term_list.h"
+#include "similar/method.h"
 
 #define STARTER_NAME "starter"
 #define STARTER_THRESHOLD 4.5
+#define USUAL_MATCHES 10
 
 extern const unsigned char starter_terms[]; /* conf/starter.tsv */
 
@@ -41,11 +43,21 @@ static bool check_settings(struct classifier *classifier, const char *target, st
     bool has_threshold = !isnan(classifier->threshold);
     if (target && !classifier_find_label(classifier, bytes_of(target), &classifier->target, error))
         return false;
-    if (model_is_term_list(classifier->model)) {
+    if (model_is_relatedness(classifier->model))
+        return fail(
+            error,
+            "a relatedness table is no model; gramsift index --method gtm makes one with it");
+    if (classifier->matches && !classifier->model->index)
+        return fail(error, "only an index has matches");
+    if (classifier->model->votes && (target || has_threshold))
+        return fail(error, "an index that votes has no target or threshold");
+    classifier->matches = classifier->matches ? classifier->matches : USUAL_MATCHES;
+    if (!model_is_trained(classifier->model)) {
         if (!has_threshold)
             classifier->threshold = classifier->model->threshold;
         return classifier->min_probability == 0 ||
-               fail(error, "a term list has no probability; use threshold, not min_probability");
+               fail(error,
+                    "only a trained model has a probability; use threshold, not min_probability");
     }
     if (!has_threshold)
         classifier->threshold = 0.5;
@@ -91,19 +103,43 @@ static bool read_protocols(struct classifier *classifier, const char *list, stru
     return true;
 }
 
-static bool load_classifier(struct classifier *classifier, char *spec, struct error *error)
+/* NAME:LABEL, or several labels with commas. */
+static bool read_gate(const struct model_set *set, struct classifier *classifier, const char *gate,
+                      struct error *error)
 {
-    const char *target = NULL, *protocols = NULL;
+    struct bytes labels = bytes_of(gate), name = bytes_cut(&labels, ':');
+    while (set->classifiers + ++classifier->gate < classifier &&
+           !bytes_are(name, set->classifiers[classifier->gate].name))
+        continue;
+    if (set->classifiers + classifier->gate == classifier || labels.size == 0)
+        return fail(error, "gate is \"%s\"; expected NAME:LABEL, with the name of an earlier model",
+                    gate);
+    for (int label; labels.size; classifier->gate_labels[label] = true)
+        if (!classifier_find_label(&set->classifiers[classifier->gate], bytes_cut(&labels, ','),
+                                   &label, error))
+            return false;
+    return true;
+}
+
+static bool load_classifier(const struct model_set *set, struct classifier *classifier, char *spec,
+                            struct error *error)
+{
+    const char *target = NULL, *protocols = NULL, *gate = NULL;
     const struct option_row keys[] = {
         {"target", OPTION_TEXT, &target, "a label"},
         {"threshold", OPTION_NUMBER, &classifier->threshold, .least = -1e18, .most = 1e18},
         {"min_probability", OPTION_NUMBER, &classifier->min_probability, .most = 1},
         {"protocols", OPTION_TEXT, &protocols, "a list such as smtp,http"},
+        {"gate", OPTION_TEXT, &gate, "NAME:LABEL"},
+        {"matches", OPTION_COUNT, &classifier->matches, .least = 1, .most = MAX_MATCHES},
         {0},
     };
     classifier->target = NO_LABEL;
+    classifier->gate = -1;
     classifier->threshold = NAN;
-    if (!option_assign_suffixes(keys, spec, error) || !read_protocols(classifier, protocols, error))
+    if (!option_assign_suffixes(keys, spec, error) ||
+        !read_protocols(classifier, protocols, error) ||
+        (gate && !read_gate(set, classifier, gate, error)))
         return fail_within(error, "%s", spec);
     split_name(classifier, spec);
     if (!utf8_is_valid(bytes_of(classifier->name)))
@@ -123,7 +159,7 @@ static bool add_classifier(struct model_set *set, const char *spec, struct error
 {
     struct classifier *classifier = &set->classifiers[set->count++];
     char *copy = memory_print("%s", spec);
-    bool loaded = load_classifier(classifier, copy, error);
+    bool loaded = load_classifier(set, classifier, copy, error);
     free(copy);
     if (!loaded)
         return false;
@@ -146,7 +182,8 @@ static void add_table(struct model_set *set, size_t first)
     for (size_t i = first + 1; i < set->count; i++) {
         group[count] = &set->classifiers[i];
         models[count] = group[count]->model;
-        if (!group[count]->totals_offset && fusion_is_worthwhile(models, count + 1))
+        if (!group[count]->totals_offset && !lead->model->index && !models[count]->index &&
+            fusion_is_worthwhile(models, count + 1))
             count++;
     }
     struct fusion *fusion = &set->fusions[set->table_count];

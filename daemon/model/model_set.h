@@ -10,14 +10,18 @@
 #define NO_LABEL (-1)
 
 #define MODEL_SPEC "[NAME=]FILE[,key=value]"
-#define MODEL_SPEC_HELP "a model; keys: target, threshold, min_probability, protocols"
+#define MODEL_SPEC_HELP \
+    "a model; keys: target, threshold, min_probability, protocols, gate, matches"
 
 struct classifier {
     struct model *model;
     char *name, *path; /* the built-in model has no path */
     int target;        /* or NO_LABEL */
     double threshold, min_probability;
-    unsigned apps;        /* a bit for each enum app whose documents it judges */
+    unsigned apps; /* a bit for each enum app whose documents it judges */
+    int gate;      /* the earlier model that must have given one of these labels, or -1 */
+    bool gate_labels[MAX_LABELS];
+    size_t matches;       /* that an index lists */
     size_t totals_offset; /* of its part of a document's totals */
 
     /* Its name and labels as JSON strings. */

@@ -1,7 +1,7 @@
 /* Compiles a list of `term<TAB>weight` lines. */
 #pragma once
 
-#include "model/container.h"
+#include "base/container.h"
 
 struct term_list {
     const char *name; /* for messages */

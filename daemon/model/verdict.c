@@ -80,3 +80,23 @@ struct verdict verdict_decide(const struct classifier *classifier, const int64_t
     /* NOLINTEND(clang-analyzer-core.*) */
     return (struct verdict){label, subject, all.scores[subject], all.probabilities[subject]};
 }
+
+/* Each match votes with its score, and the winner's score is its share of the votes. */
+struct verdict verdict_from_matches(const struct classifier *classifier,
+                                    const struct searcher *searcher)
+{
+    const struct model *model = classifier->model;
+    if (!model->votes) {
+        double score = searcher->match_count ? searcher->matches[0].score : 0;
+        int label = score > classifier->threshold ? LABEL_MATCH : LABEL_NOMATCH;
+        return (struct verdict){label, label, score, NAN};
+    }
+    double votes[MAX_LABELS] = {0}, total = 0;
+    for (const struct match *match = searcher->matches;
+         match < searcher->matches + searcher->match_count; match++) {
+        votes[model->index->labels[match->reference]] += match->score;
+        total += match->score;
+    }
+    int best = best_label(votes, model->label_count, NO_LABEL);
+    return (struct verdict){total ? best : NO_LABEL, best, total ? votes[best] / total : 0, NAN};
+}

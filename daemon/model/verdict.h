@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/model_set.h"
+#include "similar/method.h"
 
 struct verdict {
     int label;   /* or NO_LABEL */
@@ -29,6 +30,11 @@ struct label_scores {
 
 /* `totals` are the whole document's. */
 struct verdict verdict_decide(const struct classifier *classifier, const int64_t *totals);
+
+/* Of an index, whose searcher has found the document's matches. */
+struct verdict verdict_from_matches(const struct classifier *classifier,
+                                    const struct searcher *searcher);
+
 void verdict_score_labels(const struct classifier *classifier, const int64_t *totals,
                           struct label_scores *all);
 

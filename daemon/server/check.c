@@ -13,19 +13,22 @@ static void blame(const struct settings *settings, const char *value, const stru
     mistakes_add(mistakes, settings, settings_line_of(settings, value), error);
 }
 
-/* Only if they fail together is each loaded alone, to find which ones are at fault. */
+/* Only if they fail together is each tried after the good ones before it, to find all at fault. */
 struct model_set *check_and_load_models(const struct settings *settings, struct mistakes *mistakes)
 {
     const struct text_list *specs = &settings->models;
+    struct text_list good = {0};
     struct error together, alone;
     struct model_set *models = model_set_load(specs, &together);
     size_t before = mistakes->count;
     for (size_t i = 0; !models && specs->count > 1 && i < specs->count; i++) {
-        struct model_set *one = model_set_load(&(struct text_list){specs->items + i, 1}, &alone);
-        if (!one)
-            blame(settings, specs->items[i], &alone, mistakes);
-        model_set_release(one);
+        text_list_add(&good, specs->items[i]);
+        struct model_set *some = model_set_load(&good, &alone);
+        if (!some)
+            blame(settings, good.items[--good.count], &alone, mistakes);
+        model_set_release(some);
     }
+    text_list_free(&good);
     if (!models && mistakes->count == before)
         blame(settings, specs->count ? specs->items[specs->count - 1] : NULL, &together, mistakes);
     return models;

@@ -106,8 +106,7 @@ static void serve(struct bufferevent *connection, void *argument)
 void control_tell_reloaded(struct control *control, uint64_t number, json_t *answer)
 {
     struct caller *caller;
-    LIST_FOREACH(caller, &control->callers, link)
-    {
+    LIST_FOREACH (caller, &control->callers, link) {
         if (caller->awaited == number) {
             caller->awaited = 0;
             send_answer(caller, json_incref(answer));

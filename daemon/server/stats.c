@@ -175,7 +175,8 @@ json_t *stats_models(struct server *server)
         if (classifier->target != NO_LABEL)
             json_object_set_new(entry, "target",
                                 json_string(classifier->model->labels[classifier->target]));
-        if (classifier->target != NO_LABEL || model_is_term_list(classifier->model))
+        if (classifier->target != NO_LABEL ||
+            (!model_is_trained(classifier->model) && !classifier->model->votes))
             json_object_set_new(entry, "threshold", json_real(classifier->threshold));
         if (classifier->min_probability > 0)
             json_object_set_new(entry, "min_probability", json_real(classifier->min_probability));

@@ -13,11 +13,6 @@
 #define GROWTH 18 /* the longest decomposition of one character */
 #define FOLDING (UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
 
-static struct glyph first_glyph(struct bytes text)
-{
-    return glyph_read(glyph_table, (uint32_t)text_peek(text.at, bytes_end(text), 4));
-}
-
 /* A segment is a character and all that may combine with it. */
 struct segment {
     size_t start; /* in the output, whose end it reaches */

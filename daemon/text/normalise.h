@@ -4,6 +4,12 @@
 #include "base/buffer.h"
 #include "kernels/glyph.h"
 
+/* Of a text that is not empty. */
+static inline struct glyph first_glyph(struct bytes text)
+{
+    return glyph_read(glyph_table, (uint32_t)text_peek(text.at, bytes_end(text), 4));
+}
+
 /* Working space for one thread. All zeros is ready for use. */
 struct normaliser {
     struct buffer plain, normal, spelling;

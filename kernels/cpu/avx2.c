@@ -133,7 +133,9 @@ static inline lanes lanes_widen(const int16_t *weights)
     return (lanes)_mm256_cvtepi16_epi32(load_16(weights));
 }
 
+#include "kernels/cpu/similar_loops.h"
 #include "kernels/cpu/vector_score.h"
 #include "kernels/cpu/vector_tokenise.h"
 
-const struct cpu_kernel avx2_kernel = {"avx2", tokenise, find, drop_repeats, add, copy_json_run};
+const struct cpu_kernel avx2_kernel = {"avx2",        tokenise,  find, drop_repeats,     add,
+                                       copy_json_run, add_plane, scan, remove_direction, shingle};

@@ -101,8 +101,31 @@ static inline lanes lanes_widen(const int16_t *weights)
     return (lanes)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)weights));
 }
 
+#include "kernels/cpu/similar_loops.h"
 #include "kernels/cpu/vector_score.h"
 #include "kernels/cpu/vector_tokenise.h"
 
-const struct cpu_kernel avx512_kernel = {"avx512",     tokenise, find,
-                                         drop_repeats, add,      copy_json_run};
+__attribute__((target("avx512vpopcntdq"))) static void
+scan_with_vector_counts(const uint64_t *signatures, size_t blocks, const uint64_t *query,
+                        uint16_t *distances)
+{
+    for (size_t block = 0; block < blocks; block++) {
+        __m512i sums = _mm512_setzero_si512();
+        for (size_t word = 0; word < LSH_WORDS; word++, signatures += LSH_BLOCK)
+            sums += _mm512_popcnt_epi64(_mm512_loadu_si512(signatures) ^
+                                        _mm512_set1_epi64((long long)query[word]));
+        _mm_storeu_si128((void *)(distances + block * LSH_BLOCK), _mm512_cvtepi64_epi16(sums));
+    }
+}
+
+/* The first processors with AVX-512 cannot count the bits of a vector. */
+static void scan_at_best(const uint64_t *signatures, size_t blocks, const uint64_t *query,
+                         uint16_t *distances)
+{
+    (__builtin_cpu_supports("avx512vpopcntdq") ? scan_with_vector_counts : scan)(signatures, blocks,
+                                                                                 query, distances);
+}
+
+const struct cpu_kernel avx512_kernel = {
+    "avx512",      tokenise,  find,         drop_repeats,     add,
+    copy_json_run, add_plane, scan_at_best, remove_direction, shingle};

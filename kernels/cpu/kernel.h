@@ -6,6 +6,7 @@
 
 #include "kernels/scanner.h"
 
+#define SHINGLE_TOKENS 8 /* in a run whose fingerprint is taken */
 #define STRETCH_BYTES 6144
 #define STRETCH_SLACK 256 /* for a step that overshoots, and for whole-vector stores */
 #define STRETCH_TOKENS (STRETCH_BYTES / 2 + STRETCH_SLACK)
@@ -69,6 +70,18 @@ struct cpu_kernel {
      * kernel leaves to the caller, and returns how far that is. The escapes that it passes are
      * gaps, and become two spaces. `out` has room for `size` plus KERNEL_PADDING. */
     size_t (*copy_json_run)(const uint8_t *in, size_t size, uint8_t *out);
+
+    /* For the similarity methods. The first adds a multiple of a row of LSH_BITS; the second finds
+     * the Hamming distances of whole blocks of signatures. */
+    void (*add_plane)(int32_t *sums, const int8_t *plane, int16_t amount);
+    void (*scan)(const uint64_t *signatures, size_t blocks, const uint64_t *query,
+                 uint16_t *distances);
+
+    /* A step of Gram-Schmidt. `square` is the base's squared length. */
+    void (*remove_direction)(double *vector, const double *base, double square, size_t length);
+
+    /* The fingerprints of the first `count` runs of SHINGLE_TOKENS. */
+    void (*shingle)(const struct keys *tokens, size_t count, uint64_t *prints);
 };
 
 extern const struct cpu_kernel plain_kernel, avx2_kernel, avx512_kernel;

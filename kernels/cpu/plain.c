@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "kernels/cpu/kernel.h"
+#include "kernels/cpu/similar_loops.h"
 
 enum {
     BYTE_GAP,
@@ -102,4 +103,5 @@ static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
     return at;
 }
 
-const struct cpu_kernel plain_kernel = {"plain", tokenise, find, drop_repeats, add, copy_json_run};
+const struct cpu_kernel plain_kernel = {"plain",       tokenise,  find, drop_repeats,     add,
+                                        copy_json_run, add_plane, scan, remove_direction, shingle};

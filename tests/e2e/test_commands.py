@@ -227,7 +227,7 @@ def test_bench_measures_what_it_is_given(digits, write):
 @pytest.mark.parametrize(
     "line, wanted",
     [
-        ("gramsift c", "compile classify ctl"),
+        ("gramsift c", "compile classify compare ctl"),
         ("gramsift classify --ex", "--explain"),
         ("gramsift train --method ", "svm nb"),
         ("gramsift extract --format m", "mbox mail"),

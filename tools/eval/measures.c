@@ -8,10 +8,10 @@ static int choose_positive(const struct classifier *classifier)
     const struct model *model = classifier->model;
     if (model->label_count != 2)
         return NO_LABEL;
-    if (classifier->target != NO_LABEL && !model_is_term_list(model))
+    if (classifier->target != NO_LABEL && model_is_trained(model))
         return classifier->target;
     bool second_is_negated = bytes_start_caseless(bytes_of(model->labels[1]), "no");
-    return second_is_negated && !model_is_term_list(model) ? 0 : 1;
+    return second_is_negated && model_is_trained(model) ? 0 : 1;
 }
 
 struct tally *tally_new(const struct classifier *classifier)
@@ -38,7 +38,9 @@ struct judged tally_judge(const struct tally *tally, const struct verdict *verdi
 {
     const struct model *model = tally->classifier->model;
     struct judged judged = {verdict->label, verdict->label, 1, {verdict->score, verdict->score}};
-    if (model_is_term_list(model))
+    if (model->votes && verdict->subject != tally->positive)
+        judged.ranked = (struct ranked){1 - verdict->score, 1 - verdict->score};
+    if (!model_is_trained(model))
         return judged;
     struct label_scores all;
     verdict_score_labels(tally->classifier, totals, &all);

@@ -12,7 +12,7 @@
 /* Training knows terms by their keys. Their spellings are found again in a document that has them.
  */
 struct speller {
-    const struct recipe *recipe;
+    const struct training *recipe;
     struct key_map wanted;
     bool *found;
     struct term_set terms;
@@ -90,7 +90,7 @@ static int16_t *quantise(const struct fit *fit, struct subset order, double *uni
 }
 
 bool export_model(const struct fit *fit, const struct vocabulary *vocabulary,
-                  const struct corpus *corpus, const struct recipe *recipe, json_t *facts,
+                  const struct corpus *corpus, const struct training *recipe, json_t *facts,
                   struct container *container, struct error *error)
 {
     struct speller speller = {recipe, .found = memory_new(vocabulary->count, sizeof(bool)),

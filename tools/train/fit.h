@@ -6,7 +6,7 @@
 struct problem {
     const struct rows *rows;
     struct subset training;
-    enum method method;
+    enum learner method;
     double cost;        /* the SVM's C: the higher, the less it is regularised */
     bool only_strength; /* a rough fit, to choose terms by, that keeps no weights */
     size_t threads;

@@ -18,7 +18,7 @@
 /* Turns documents into term numbers, on one thread. */
 struct reader {
     const struct corpus *corpus;
-    const struct recipe *recipe;
+    const struct training *recipe;
     struct key_map *known;
     size_t most_known; /* new terms are numbered until there are this many */
     struct stretch *stretch;
@@ -27,7 +27,7 @@ struct reader {
     struct buffer terms;
 };
 
-static struct reader reader_start(const struct corpus *corpus, const struct recipe *recipe,
+static struct reader reader_start(const struct corpus *corpus, const struct training *recipe,
                                   struct key_map *known, size_t most_known)
 {
     return (struct reader){corpus,
@@ -122,7 +122,7 @@ static void keep_commonest(struct rows *rows, struct vocabulary *vocabulary, siz
 }
 
 void rows_from_sample(struct rows *rows, struct vocabulary *vocabulary, const struct corpus *corpus,
-                      struct subset documents, const struct recipe *recipe)
+                      struct subset documents, const struct training *recipe)
 {
     struct key_map known = {0};
     struct reader reader =
@@ -155,7 +155,7 @@ void rows_from_sample(struct rows *rows, struct vocabulary *vocabulary, const st
 struct spooling {
     struct rows *rows;
     const struct corpus *corpus;
-    const struct recipe *recipe;
+    const struct training *recipe;
     struct key_map known;
     int fd;
     pthread_mutex_t lock; /* guards the rest */
@@ -200,7 +200,8 @@ static void spool_rows(void *context, size_t thread)
 }
 
 bool rows_from_corpus(struct rows *rows, const struct vocabulary *vocabulary,
-                      const struct corpus *corpus, const struct recipe *recipe, struct error *error)
+                      const struct corpus *corpus, const struct training *recipe,
+                      struct error *error)
 {
     struct spooling spooling = {rows,
                                 corpus,

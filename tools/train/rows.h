@@ -5,13 +5,13 @@
 #include "tools/train/corpus.h"
 #include "tools/train/subset.h"
 
-enum method {
+enum learner {
     METHOD_SVM,
     METHOD_NAIVE_BAYES
 };
 
-struct recipe {
-    enum method method;
+struct training {
+    enum learner method;
     size_t ngrams, max_terms, threads;
     bool once;
 };
@@ -41,11 +41,11 @@ struct vocabulary {
 /* A row for each of `documents`, in memory. The terms are theirs, or the commonest of them if there
  * are very many, and the commonest come first. */
 void rows_from_sample(struct rows *rows, struct vocabulary *vocabulary, const struct corpus *corpus,
-                      struct subset documents, const struct recipe *recipe);
+                      struct subset documents, const struct training *recipe);
 
 /* A row for every document, of known terms only, in a scratch file. */
 bool rows_from_corpus(struct rows *rows, const struct vocabulary *vocabulary,
-                      const struct corpus *corpus, const struct recipe *recipe,
+                      const struct corpus *corpus, const struct training *recipe,
                       struct error *error);
 
 /* The same rows with only the terms in `kept`, numbered by their places there. */

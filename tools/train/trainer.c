@@ -27,7 +27,7 @@
 static const double costs[] = {1, 3, 10};
 #define USUAL_COST 1 /* an index */
 
-static size_t costs_to_try(const struct recipe *recipe)
+static size_t costs_to_try(const struct training *recipe)
 {
     return recipe->method == METHOD_SVM ? COUNT_OF(costs) : 1;
 }
@@ -114,7 +114,7 @@ static struct subset choose_terms(struct problem problem, size_t most)
 
 struct trainer {
     const struct corpus *corpus;
-    const struct recipe *recipe;
+    const struct training *recipe;
     struct subset sample;
     struct subset by_kin; /* its rows */
     struct rows rows;
@@ -152,7 +152,7 @@ static void rehearse_fold(struct trainer *trainer, size_t fold, struct problem p
 static void explore(void *context, size_t task)
 {
     struct trainer *trainer = context;
-    const struct recipe *recipe = trainer->recipe;
+    const struct training *recipe = trainer->recipe;
     struct problem problem = {
         &trainer->rows, .method = recipe->method,
         .threads =
@@ -189,7 +189,7 @@ static void choose_cost(struct trainer *trainer)
 
 static bool study_sample(struct trainer *trainer, struct error *error)
 {
-    const struct recipe *recipe = trainer->recipe;
+    const struct training *recipe = trainer->recipe;
     size_t count = trainer->sample.count;
     rows_from_sample(&trainer->rows, &trainer->vocabulary, trainer->corpus, trainer->sample,
                      recipe);
@@ -208,7 +208,7 @@ static bool study_sample(struct trainer *trainer, struct error *error)
 static bool fit_and_export(struct trainer *trainer, struct split split, struct container *container,
                            struct error *error)
 {
-    const struct recipe *recipe = trainer->recipe;
+    const struct training *recipe = trainer->recipe;
     struct fit fit = fit_run(&(struct problem){&trainer->rows, split.training, recipe->method,
                                                trainer->cost, .threads = recipe->threads});
     if (split.held_out.count >= LEAST_TO_HOLD_OUT) {
@@ -233,7 +233,7 @@ static bool fit_and_export(struct trainer *trainer, struct split split, struct c
     return done;
 }
 
-bool train(const struct corpus *corpus, const struct recipe *recipe, struct container *container,
+bool train(const struct corpus *corpus, const struct training *recipe, struct container *container,
            struct training_report *report, struct error *error)
 {
     struct trainer trainer = {corpus, recipe, subset_of_all(corpus->count)};

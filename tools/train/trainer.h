@@ -9,5 +9,5 @@ struct training_report {
 };
 
 /* The same corpus and recipe give the same bytes. */
-bool train(const struct corpus *corpus, const struct recipe *recipe, struct container *container,
+bool train(const struct corpus *corpus, const struct training *recipe, struct container *container,
            struct training_report *report, struct error *error);

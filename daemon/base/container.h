@@ -10,6 +10,8 @@
 enum stored_kind {
     KIND_TERM_LIST = 1,
     KIND_TRAINED = 2,
+    KIND_INDEX = 3,
+    KIND_RELATEDNESS = 4,
 };
 
 enum alphabet {

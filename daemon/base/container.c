@@ -1,4 +1,4 @@
-#include "model/container.h"
+#include "base/container.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

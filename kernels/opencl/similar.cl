@@ -1,0 +1,153 @@
+/* The heavy steps of the similarity methods. In each, the first argument is the result and the
+ * second the number of work-items that have work. */
+
+/* A work-group takes the pivot's direction out of one later vector. One launch for each pivot
+ * keeps them in order, since nothing else can synchronise work-groups. */
+kernel void orthogonalise(global float *vectors, uint items, uint length, uint pivot)
+{
+    local float products[GROUP_SIZE], squares[GROUP_SIZE];
+    uint lane = get_local_id(0), own = get_group_id(0);
+    global const float *base = vectors + (ulong)pivot * length;
+    global float *vector = vectors + (ulong)own * length;
+    uint end = own > pivot ? length : 0;
+    float product = 0, square = 0;
+    for (uint i = lane; i < end; i += GROUP_SIZE) {
+        product += vector[i] * base[i];
+        square += base[i] * base[i];
+    }
+    products[lane] = product;
+    squares[lane] = square;
+    for (uint step = 1; step < GROUP_SIZE; step *= 2) {
+        barrier(CLK_LOCAL_MEM_FENCE);
+        if (lane % (2 * step) == 0 && lane + step < GROUP_SIZE) {
+            products[lane] += products[lane + step];
+            squares[lane] += squares[lane + step];
+        }
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    float share = squares[0] > 0 ? products[0] / squares[0] : 0;
+    for (uint i = lane; i < end; i += GROUP_SIZE)
+        vector[i] -= share * base[i];
+}
+
+/* Eight bits of one row's signature. Neighbouring items read neighbouring bytes of a plane. */
+kernel void sign_rows(global uchar *signatures, uint items, global const char *planes,
+                      global const ulong *keys, global const ulong *starts,
+                      global const uint *terms, global const uint *weights)
+{
+    uint item = get_global_id(0), row = item / (LSH_BITS / 8), byte = item % (LSH_BITS / 8);
+    if (item >= items)
+        return;
+    int8 sums = 0;
+    for (ulong i = starts[row] - starts[0]; i < starts[row + 1] - starts[0]; i++) {
+        ulong key = keys[terms[i]];
+        sums += convert_int8(vload8(byte, planes + lsh_dimension(key) * LSH_BITS)) *
+                lsh_amount(key, weights[i]);
+    }
+    int8 bits = (sums >= 0) & (int8)(1, 2, 4, 8, 16, 32, 64, 128);
+    int4 halves = bits.lo | bits.hi;
+    signatures[item] = halves.x | halves.y | halves.z | halves.w;
+}
+
+kernel void scan_signatures(global ushort *distances, uint items, global const ulong *signatures,
+                            global const ulong *query)
+{
+    uint item = get_global_id(0), distance = 0;
+    if (item >= items)
+        return;
+    for (uint word = 0; word < LSH_WORDS; word++)
+        distance += popcount(signatures[lsh_place(item, word)] ^ query[word]);
+    distances[item] = distance;
+}
+
+/* A document's known terms, in rising order. Its size counts the unknown ones too. */
+struct term_set {
+    global const uint *terms;
+    uint known, size;
+};
+
+static bool set_has(struct term_set set, uint term)
+{
+    uint low = 0, high = set.known;
+    while (low < high) {
+        uint middle = (low + high) / 2;
+        if (set.terms[middle] < term)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < set.known && set.terms[low] == term;
+}
+
+/* The sum of every `lanes`th row's value. A row is read twice, so that it need not be stored. */
+static ulong relate_rows(struct term_set rows, struct term_set columns, uint shared, uint lane,
+                         uint lanes, global const ulong *table_starts,
+                         global const struct relation *relations, uint words)
+{
+    ulong total = 0;
+    for (uint row = lane; row < rows.known && rows.terms[row] < words; row += lanes) {
+        uint word = rows.terms[row], size = table_starts[word + 1] - table_starts[word], cut = 1;
+        global const struct relation *table = relations + table_starts[word];
+        if (set_has(columns, word))
+            continue;
+        for (int pass = 0; pass < 2; pass++) {
+            ulong sum = 0, squares = 0, count = 0;
+            for (uint column = 0; column < columns.known; column++) {
+                ulong value = gtm_look_up(table, size, columns.terms[column]);
+                if (value < cut || set_has(rows, columns.terms[column]))
+                    continue;
+                sum += value;
+                squares += value * value;
+                count++;
+            }
+            if (count == 0)
+                break;
+            if (pass == 0)
+                cut = gtm_cut(columns.size - shared, sum, squares);
+            else
+                total += gtm_row_value(sum, count);
+        }
+    }
+    return total;
+}
+
+/* `lanes` items share a reference, and their results add up to twice its Y + X. */
+kernel void relate(global ulong *parts, uint items, global const ulong *starts,
+                   global const uint *terms, uint lanes, global const ulong *table_starts,
+                   global const struct relation *relations, uint words, global const uint *query,
+                   uint known, uint size)
+{
+    uint item = get_global_id(0), reference = item / lanes, lane = item % lanes, shared = 0;
+    if (item >= items)
+        return;
+    uint count = starts[reference + 1] - starts[reference];
+    struct term_set ours = {query, known, size};
+    struct term_set theirs = {terms + (starts[reference] - starts[0]), count, count};
+    for (uint i = 0, j = 0; i < known && j < count;) {
+        uint a = query[i], b = theirs.terms[j];
+        shared += a == b;
+        i += a <= b;
+        j += b <= a;
+    }
+    ulong sum = 0;
+    if (size <= count)
+        sum += relate_rows(ours, theirs, shared, lane, lanes, table_starts, relations, words);
+    if (size >= count)
+        sum += relate_rows(theirs, ours, shared, lane, lanes, table_starts, relations, words);
+    parts[item] = (size == count ? sum : 2 * sum) +
+                  (lane == 0 ? 2 * (ulong)shared * GTM_ONE * GTM_FRACTION : 0);
+}
+
+/* `lanes` items share a reference, and their results add up to its dot product. */
+kernel void probe_concepts(global ulong *parts, uint items, global const ulong *starts,
+                           global const struct basis *rows, uint lanes, global const uint *filter,
+                           uint bits, global const struct basis *table, uint slots)
+{
+    uint item = get_global_id(0), reference = item / lanes;
+    if (item >= items)
+        return;
+    ulong sum = 0;
+    for (ulong i = starts[reference] + item % lanes; i < starts[reference + 1]; i += lanes)
+        sum += concept_product(rows[i - starts[0]], filter, bits, table, slots);
+    parts[item] = sum;
+}
