@@ -31,6 +31,7 @@ install: all manuals
 		gramsift.conf samples.jsonl starter.tsv)
 	@install -D -m 644 -t "$(SHARE)/doc/gramsift" README.md
 	@install -D -m 644 -t "$(SHARE)/doc/gramsift/docs" docs/*.md
+	@sed -i -E 's#\]\(\.\./(conf|systemd)/#](../../../gramsift/#g' "$(SHARE)"/doc/gramsift/docs/*.md
 	@install -D -m 644 conf/completion.bash "$(SHARE)/bash-completion/completions/gramsift"
 	@ln -sf gramsift "$(SHARE)/bash-completion/completions/gramsiftd"
 	@install -D -m 644 systemd/gramsift.sysusers "$(ROOT)/lib/sysusers.d/gramsift.conf"

@@ -1,5 +1,6 @@
 #include "base/option.h"
 
+#include <ctype.h>
 #include <math.h>
 
 #define LONGEST_NAME 64
@@ -168,19 +169,31 @@ const struct option_row *option_find(const struct option_row *table, struct byte
 
 bool option_assign(const struct option_row *table, const char *assignment, struct error *error)
 {
-    struct bytes value = bytes_of(assignment), key = bytes_cut(&value, '=');
+    struct bytes value = bytes_of(assignment), key = bytes_trim(bytes_cut(&value, '='));
     const struct option_row *row = option_find(table, key, error);
     return row && option_set(row, (const char *)value.at, error);
+}
+
+/* Takes the space off both ends of a text, in place, and then a pair of quotes. */
+static void unwrap(char *text)
+{
+    struct bytes rest = bytes_trim(bytes_of(text));
+    if (rest.size > 2 && rest.at[0] == '"' && rest.at[rest.size - 1] == '"')
+        rest = bytes_between(rest.at + 1, bytes_end(rest) - 1);
+    if (rest.size) /* a delimiter may be a space */
+        ((char *)memmove(text, rest.at, rest.size))[rest.size] = 0;
 }
 
 /* A comma starts an assignment only before "word=", so paths and values may hold commas. */
 static char *cut_assignment(char *text)
 {
     for (char *comma = text; (comma = strchr(comma, ',')); comma++) {
-        size_t word = strspn(comma + 1, "abcdefghijklmnopqrstuvwxyz_-");
-        if (word && comma[1 + word] == '=') {
+        char *word = comma + 1 + strspn(comma + 1, " \t"), *end = word;
+        while (isalpha((unsigned char)*end) || *end == '_' || *end == '-')
+            end++;
+        if (end > word && end[strspn(end, " \t")] == '=') {
             *comma = 0;
-            return comma + 1;
+            return word;
         }
     }
     return NULL;
@@ -188,8 +201,12 @@ static char *cut_assignment(char *text)
 
 bool option_assign_suffixes(const struct option_row *table, char *spec, struct error *error)
 {
-    for (char *assignment = cut_assignment(spec), *next; assignment; assignment = next) {
+    char *assignment = cut_assignment(spec);
+    if (assignment)
+        unwrap(spec);
+    for (char *next; assignment; assignment = next) {
         next = cut_assignment(assignment);
+        unwrap(strchr(assignment, '=') + 1);
         if (!option_assign(table, assignment, error))
             return false;
     }

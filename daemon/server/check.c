@@ -1,8 +1,10 @@
 #include "server/check.h"
 
+#include <libgen.h>
 #include <net/if.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "input/libpcap.h"
 #include "server/door.h"
 #include "server/output.h"
@@ -34,11 +36,34 @@ struct model_set *check_and_load_models(const struct settings *settings, struct 
     return models;
 }
 
+bool check_has_work(const struct settings *settings, size_t doors, struct error *error)
+{
+    return doors + settings->interfaces.count + settings->captures.count > 0 ||
+           fail(error, "there is nothing to do: give it a door, such as --listen or --serve, or an "
+                       "--interface; --help says more");
+}
+
+static bool shares_endpoint(const struct address *a, const struct address *b)
+{
+    for (size_t i = 0; i < a->count * b->count; i++)
+        if (endpoint_is_shared(&a->endpoints[i / b->count], &b->endpoints[i % b->count]))
+            return true;
+    return false;
+}
+
+/* The daemon makes a socket's own folder, but none above that. */
+static bool has_folder(const struct door *door, struct error *error)
+{
+    struct endpoint copy = door->address.endpoints[0];
+    return copy.any.sa_family != AF_UNIX ||
+           access(dirname(dirname(copy.local.sun_path)), F_OK) == 0 ||
+           fail(error, "%s has no folder: %m", door->name.text);
+}
+
 static bool clashes(const struct door *door, const struct door *earlier, struct error *error)
 {
     for (; earlier < door; earlier++) {
-        if (earlier->name.text[0] &&
-            endpoint_is_shared(&door->address.endpoints[0], &earlier->address.endpoints[0])) {
+        if (earlier->name.text[0] && shares_endpoint(&door->address, &earlier->address)) {
             error_set(error, "%s is taken by the %s door", door->name.text,
                       door_kind_name(earlier->kind));
             return true;
@@ -55,7 +80,7 @@ static void check_doors(const struct settings *settings, struct mistakes *mistak
         struct text_list specs = door_specs(settings, kind);
         for (size_t i = 0; i < specs.count; i++, door++)
             if (!door_parse(door, settings, kind, specs.items[i], &error) ||
-                clashes(door, doors, &error))
+                !has_folder(door, &error) || clashes(door, doors, &error))
                 blame(settings, specs.items[i], &error, mistakes);
     }
     while (door > doors)
@@ -93,5 +118,7 @@ void check_all(const struct settings *settings, struct mistakes *mistakes)
     if (!engine_choose(&choice, settings->engine.engines, &error))
         blame(settings, settings->engine.engines, &error, mistakes);
     check_taps(settings, mistakes);
+    if (settings->invocation->path && !check_has_work(settings, door_count(settings), &error))
+        log_warning("there is no door and no tap, so it starts only if systemd passes it sockets");
     model_set_release(models);
 }

@@ -37,7 +37,8 @@ static bool check_section(const struct parse *parse, struct bytes line, struct e
     error_set(error, "the section is \"%.*s\"; expected one of%s", BYTES_SHOWN(line),
               buffer_text(&known));
     buffer_free(&known);
-    return is_known && bytes_has(line, ']');
+    struct bytes rest = bytes_trim(bytes_after(line, name.size + 2));
+    return is_known && bytes_has(line, ']') && (rest.size == 0 || strchr("#;", rest.at[0]));
 }
 
 /* Without its indentation, which inih would take for the rest of the line before. */

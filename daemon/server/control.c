@@ -28,7 +28,10 @@ struct control {
 
 static json_t *reopen(struct server *server)
 {
+    struct error error;
     output_reopen(server->output);
+    if (server->output && !output_check(server->settings->output, NULL, &error))
+        return stats_refusal(&error);
     return json_pack("{s:b}", "ok", true);
 }
 

@@ -77,10 +77,16 @@ static bool open_door(struct server *server, struct activation *activation, enum
     if (!door_parse(door, server->settings, kind, spec, error))
         return false;
     door->server = server;
+    struct endpoint wanted = door->address.endpoints[0];
     size_t inherited = activation_claim(activation, &door->address, fds);
     door->is_inherited = inherited > 0;
     for (size_t i = 0; i < inherited; i++)
         door_watch(door, i, fds[i]);
+    if (inherited && !endpoint_is_local(&wanted) && endpoint_is_local(&door->address.endpoints[0]))
+        return fail(error,
+                    "%s %s: systemd holds that port on loopback alone; change its ListenStream "
+                    "too, with systemctl edit --full gramsift.socket",
+                    door_kind_name(kind), spec);
     if (inherited ? !door_check_reach(door, error) : !open_sockets(door, error))
         return fail_within(error, "%s %s", door_kind_name(kind), spec);
     door->name = endpoint_text(&door->address.endpoints[0]);

@@ -99,7 +99,7 @@ static void close_feed(struct feed *feed)
     event_free(feed->readable);
     event_free(feed->writable);
     if (feed->plan.on_end)
-        feed->plan.on_end(feed->plan.owner, &feed->stream.source.failure);
+        feed->plan.on_end(feed->plan.owner, &feed->stream.source.failure, feed->was_cut);
     else
         connection_close(&feed->plan.connection);
     framer_free(&feed->stream.framer);
@@ -199,13 +199,14 @@ static void finish(struct stream *stream)
 {
     struct feed *feed = (struct feed *)stream;
     set_large(feed, false);
-    if (feed->plan.in_chunks) {
+    /* A response that was cut lacks its last chunk, so that no client takes it for whole. */
+    if (feed->plan.in_chunks && !feed->was_cut) {
         reply_with_chunk(feed, bytes_of(""));
-    } else if (feed->feeds->server->phase != SERVER_RUNNING && !feed->plan.body) {
+    } else if (feed->plan.body ? feed->was_cut : feed->feeds->server->phase != SERVER_RUNNING) {
         char line[64];
         snprintf(line, sizeof line, "{\"event_type\":\"closing\",\"next_seq\":%ju}\n",
                  (uintmax_t)stream->delivered);
-        reply(feed, bytes_of(line));
+        (feed->plan.in_chunks ? reply_with_chunk : reply)(feed, bytes_of(line));
     }
     set_state(feed, FEED_REPLYING);
     close_if_replied(feed);
@@ -226,6 +227,8 @@ static bool is_crowded_out(const struct feed *feed)
 static bool take_turn(struct feed *feed)
 {
     struct stream *stream = &feed->stream;
+    if (feed->plan.is_private && !feed->answers) /* nobody would get its events */
+        stream_cut(stream, NULL);
     if (!feed->was_cut && output_is_full(feed->feeds->server->output))
         return false;
     if (!has_credit(feed) || is_crowded_out(feed)) {
@@ -435,7 +438,10 @@ void feeds_cut(struct feeds *feeds)
         feed->was_cut = true;
         if (feed->plan.spool)
             continue;
-        ioctl(feed->stream.source.fd, FIONREAD, &unread);
+        if (feed->plan.body)
+            unread = (int)(feed->plan.body->size - feed->stream.source.bytes_read);
+        else
+            ioctl(feed->stream.source.fd, FIONREAD, &unread);
         log_warning("cut stream %ju after %ju documents, with %zu bytes unscored",
                     (uintmax_t)feed->stream.number, (uintmax_t)feed->stream.framer.records,
                     feed->stream.held.size + (size_t)unread);

@@ -25,7 +25,7 @@ struct feed_plan {
 
     /* Whoever sets this keeps the connection, and is told why the feed broke off, if it did. It may
      * admit another feed. */
-    void (*on_end)(void *owner, const struct rejection *failure);
+    void (*on_end)(void *owner, const struct rejection *failure, bool was_cut);
     void *owner;
 };
 

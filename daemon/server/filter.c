@@ -92,6 +92,17 @@ void filter_free(struct filter *filter)
     *filter = (struct filter){0};
 }
 
+bool filter_suits(const struct filter *filter, struct model_set *models, struct error *error)
+{
+    struct filter trial = {0};
+    struct error warning;
+    bool suits = !filter->request ||
+                 (filter_set(&trial, json_incref(filter->request), models, &warning, error) &&
+                  (!warning.text[0] || fail(error, "%s", warning.text)));
+    filter_free(&trial);
+    return suits;
+}
+
 bool filter_is_open(const struct filter *filter)
 {
     return !filter->labels && !filter->has_min_score && !filter->hides_errors && !filter->with_text;

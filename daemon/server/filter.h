@@ -23,6 +23,9 @@ bool filter_set(struct filter *filter, json_t *request, struct model_set *models
                 struct error *warning, struct error *error);
 void filter_free(struct filter *filter);
 
+/* Whether these models have all that it names. */
+bool filter_suits(const struct filter *filter, struct model_set *models, struct error *error);
+
 /* Whether lines go out just as they are. */
 bool filter_is_open(const struct filter *filter);
 

@@ -20,6 +20,7 @@ struct handshake {
 struct handshakes {
     TAILQ_HEAD(, handshake) by_age;
     size_t count;
+    uint64_t last_start;
 };
 
 static void forget(struct handshake *handshake)
@@ -83,7 +84,13 @@ void handshakes_start(struct handshakes *all, struct door *door, int fd,
     memory_check(SSL_set_fd(handshake->connection.tls, fd) ? handshake : NULL);
     TAILQ_INSERT_TAIL(&all->by_age, handshake, by_age);
     all->count++;
+    all->last_start = clock_now();
     timer_start(handshake->ready, (uint64_t)(patience * SECOND));
+}
+
+bool handshakes_have_begun(const struct handshakes *all, uint64_t since)
+{
+    return all->count > 0 && all->last_start >= since;
 }
 
 struct handshakes *handshakes_new(void)

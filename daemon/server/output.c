@@ -30,6 +30,7 @@ struct output {
     bool closing, reopening;
 
     atomic_bool full, failing, broken;
+    atomic_bool is_stale;                    /* it could not be reopened */
     atomic_uint_fast64_t unwritten, written; /* bytes */
 };
 
@@ -57,7 +58,7 @@ static void reopen_if_asked(struct output *output)
     if (!asked || is_standard_output(output))
         return;
     int fd = open_file(output);
-    if (fd < 0) {
+    if ((output->is_stale = fd < 0)) {
         log_error("cannot reopen %s, so the old file stays in use: %m", output->path);
         return;
     }
@@ -142,38 +143,33 @@ static json_t *label_array(const struct text_list *lists)
     return labels;
 }
 
-/* Unlike a subscriber, the output cannot be told that a label is missing, so that is an error. */
-static bool set_filter(struct filter *filter, json_t *request, struct model_set *models,
-                       struct error *error)
-{
-    struct error warning;
-    return filter_set(filter, request, models, &warning, error) &&
-           (!warning.text[0] || fail(error, "%s", warning.text));
-}
-
-/* The keys after the path are a subscriber's filter. Without models, only their form is checked. */
+/* The keys after the path are a subscriber's filter. Unlike a subscriber, the output cannot be
+ * warned that a label is missing, so that is an error. Without models, only the form is checked. */
 static bool read_keys(struct output *output, struct model_set *models, struct error *error)
 {
     struct text_list labels = {0};
     const char *model = NULL;
     double min_score = NAN;
-    bool text = false, errors = false;
+    bool text = false;
+    size_t errors = SIZE_MAX;
     const struct option_row keys[] = {
         {"labels", OPTION_LIST, &labels, "labels"},
         {"model", OPTION_TEXT, &model, "a model's name"},
         {"min_score", OPTION_NUMBER, &min_score, .least = -1e18, .most = 1e18},
         {"text", OPTION_SWITCH, &text},
-        {"errors", OPTION_SWITCH, &errors},
+        {"errors", OPTION_CHOICE, &errors, "no|yes|false|true"},
         {0},
     };
-    bool good =
-        option_assign_suffixes(keys, output->path, error) &&
-        (!models || set_filter(&output->filter,
-                               json_pack("{s:o*,s:s*,s:o*,s:b,s:o*}", "labels",
-                                         labels.count ? label_array(&labels) : NULL, "model", model,
-                                         "min_score", json_real(min_score), "text", text, "errors",
-                                         errors ? json_true() : NULL),
-                               models, error));
+    struct error warning;
+    bool good = option_assign_suffixes(keys, output->path, error);
+    json_t *request =
+        json_pack("{s:o*,s:s*,s:o*,s:b,s:o*}", "labels", labels.count ? label_array(&labels) : NULL,
+                  "model", model, "min_score", json_real(min_score), "text", text, "errors",
+                  errors == SIZE_MAX ? NULL : json_boolean(errors % 2));
+    good = good && (!models ||
+                    (filter_set(&output->filter, json_incref(request), models, &warning, error) &&
+                     filter_suits(&output->filter, models, error)));
+    json_decref(request);
     text_list_free(&labels);
     return good;
 }
@@ -189,21 +185,22 @@ static void free_output(struct output *output)
 bool output_check(const char *spec, struct model_set *models, struct error *error)
 {
     struct output *output = memory_new(1, sizeof *output);
+    struct stat status;
     output->path = memory_print("%s", spec);
     bool good = read_keys(output, models, error);
     if (good && !is_standard_output(output) && access(output->path, W_OK) != 0)
         good = (errno == ENOENT && access(dirname(output->path), W_OK) == 0) ||
                fail(error, "cannot open it: %m");
+    else if (good && stat(output->path, &status) == 0 && S_ISDIR(status.st_mode))
+        good = fail(error, "it is a directory");
     free_output(output);
     return good || fail_within(error, "output %s", spec);
 }
 
 bool output_suits(const struct output *output, struct model_set *models, struct error *error)
 {
-    struct filter trial = {0};
-    bool suits = !output || set_filter(&trial, json_incref(output->filter.request), models, error);
-    filter_free(&trial);
-    return suits || fail_within(error, "output %s", output->path);
+    return !output || filter_suits(&output->filter, models, error) ||
+           fail_within(error, "output %s", output->path);
 }
 
 struct output *output_open(struct server *server, struct error *error)
@@ -283,7 +280,7 @@ bool output_is_broken(const struct output *output)
 
 bool output_is_failing(const struct output *output)
 {
-    return output && (output->failing || output->broken);
+    return output && (output->failing || output->broken || output->is_stale);
 }
 
 uint64_t output_unwritten_bytes(const struct output *output)

@@ -24,7 +24,7 @@ bool output_is_full(const struct output *output);
 /* It can never be written again, as when the reader of a pipe has gone. */
 bool output_is_broken(const struct output *output);
 
-/* Its last write failed. */
+/* Its last write failed, or it could not be reopened. */
 bool output_is_failing(const struct output *output);
 uint64_t output_unwritten_bytes(const struct output *output);
 uint64_t output_written_bytes(const struct output *output);

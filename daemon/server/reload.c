@@ -12,6 +12,9 @@
 #include "server/label_counts.h"
 #include "server/output.h"
 #include "server/stats.h"
+#include "server/subscriber.h"
+
+#define PATIENCE (2 * SECOND) /* at the end, with a reload that is still reading */
 
 /* The thread's own until it has been joined. */
 struct attempt {
@@ -38,6 +41,9 @@ static void *load(void *self)
     const struct server *server = reload->server;
     struct error error;
     settings_load(&attempt->settings, server->settings->invocation, &attempt->mistakes);
+    if (attempt->settings.models.count == 0 && server->settings->models.count > 0 &&
+        !fail(&error, "%s names no model any more", server->settings->invocation->path))
+        mistakes_add(&attempt->mistakes, &attempt->settings, 0, &error);
     if (attempt->mistakes.count == 0)
         attempt->models = check_and_load_models(&attempt->settings, &attempt->mistakes);
     for (size_t i = 0; i < server->door_count; i++) {
@@ -109,6 +115,7 @@ static json_t *put_in_use(struct server *server, struct attempt *attempt)
         server->doors[i].tls = attempt->contexts[i];
         attempt->contexts[i] = old;
     }
+    subscribers_check_filters(server->subscribers, attempt->models);
     server->intake.counters.reloads_succeeded++;
     log_info("reloaded, with the model %s (%s)%s", models->classifiers[0].name,
              model_checksum(models->classifiers[0].model).text,
@@ -138,8 +145,9 @@ static void finish(struct reload *reload)
     pthread_join(reload->thread, NULL);
     if (attempt->models && !output_suits(server->output, attempt->models, &error))
         mistakes_add(&attempt->mistakes, &attempt->settings, 0, &error);
-    json_t *answer =
-        attempt->mistakes.count ? refuse(server, &attempt->mistakes) : put_in_use(server, attempt);
+    json_t *answer = attempt->mistakes.count || !attempt->models
+                         ? refuse(server, &attempt->mistakes)
+                         : put_in_use(server, attempt);
     control_tell_reloaded(server->control, reload->number, answer);
     json_decref(answer);
     clear_attempt(reload);
@@ -174,15 +182,18 @@ struct reload *reload_new(struct server *server, struct error *error)
     return reload;
 }
 
-void reload_free(struct reload *reload)
+bool reload_free(struct reload *reload)
 {
     if (!reload)
-        return;
+        return true;
     if (reload->is_running) {
-        pthread_join(reload->thread, NULL);
+        struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + PATIENCE);
+        if (pthread_timedjoin_np(reload->thread, NULL, &deadline) != 0)
+            return false;
         clear_attempt(reload);
     }
     event_free(reload->done);
     close(reload->done_fd);
     free(reload);
+    return true;
 }

@@ -7,8 +7,8 @@
 /* NULL on failure. */
 struct reload *reload_new(struct server *server, struct error *error);
 
-/* Takes NULL. */
-void reload_free(struct reload *reload);
+/* Takes NULL. False if its thread is stuck, and so may yet look at the server. */
+bool reload_free(struct reload *reload);
 
 /* Returns the number of a reload that begins no earlier than now. Control is told its result. */
 uint64_t reload_request(struct reload *reload);

@@ -113,6 +113,14 @@ static bool is_flushed(struct server *server, uint64_t now)
            now > server->deadline + OVERTIME;
 }
 
+/* Whoever has just connected is given a moment to speak. */
+static bool has_callers(const struct server *server, uint64_t now)
+{
+    uint64_t since = now - LESSER(now, PATIENCE);
+    return feeds_have_work(server->feeds) || web_is_reading(server->web, since) ||
+           handshakes_have_begun(server->handshakes, since);
+}
+
 static void tick(struct server *server)
 {
     uint64_t now = clock_now();
@@ -129,11 +137,11 @@ static void tick(struct server *server)
     } else if (server->phase == SERVER_FLUSHING) {
         if (is_flushed(server, now))
             event_base_loopbreak(server->loop);
-    } else if (now >= server->deadline ||
-               (!feeds_have_work(server->feeds) && !web_is_reading(server->web))) {
+    } else if (now >= server->deadline || !has_callers(server, now)) {
         server->phase = SERVER_FLUSHING;
         server->last_progress = now;
         feeds_cut(server->feeds);
+        web_cut(server->web);
     }
 }
 
@@ -179,15 +187,6 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static bool has_work(const struct server *server, struct error *error)
-{
-    const struct settings *settings = server->settings;
-    return server->door_count + settings->interfaces.count + settings->captures.count > 0 ||
-           fail(error,
-                "there is nothing to do: give --listen, --serve, --http, --interface, --pcap "
-                "or -c FILE; --help says more");
-}
-
 static void start_events(struct server *server)
 {
     server->woken =
@@ -221,7 +220,7 @@ static bool start(struct server *server, struct error *error)
         !(server->engine = engine_start(&settings->engine, error)) ||
         !intake_open(&server->intake, server->engine, server->models, &server->renderer, error) ||
         (settings->output && !(server->output = output_open(server, error))) ||
-        !doors_open(server, error) || !has_work(server, error) ||
+        !doors_open(server, error) || !check_has_work(settings, server->door_count, error) ||
         !(server->reload = reload_new(server, error)) ||
         !(server->taps = taps_start(server, error)))
         return false;
@@ -240,7 +239,10 @@ static bool start(struct server *server, struct error *error)
 /* Returns whether every capture was read, and the output has every event. */
 static bool stop(struct server *server)
 {
-    reload_free(server->reload);
+    if (!reload_free(server->reload)) {
+        log_warning("a reload has not finished reading its files, and is left behind");
+        _exit(output_close(server->output) ? EXIT_DONE : EXIT_PARTLY_DONE);
+    }
     handshakes_free(server->handshakes);
     control_free(server->control);
     feeds_free(server->feeds);

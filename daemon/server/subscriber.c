@@ -16,11 +16,13 @@
 #define MAX_PENDING_BYTES (256 * KIB)
 #define MAX_REQUEST_BYTES (64 * KIB)
 #define STEPS_PER_WAKE 64
+#define MOST_MODEL_SETS 4 /* that the backlog keeps in memory */
 
 struct chunk {
     struct chunk *next;
     struct event_list events;
     size_t readers;
+    uint64_t generation; /* grows with each change of models */
 };
 
 struct subscriber {
@@ -82,7 +84,8 @@ static void skip_chunk(struct subscriber *subscriber)
 
 static void enforce_limit(struct subscribers *all)
 {
-    while (all->bytes > all->server->settings->max_backlog_bytes && all->oldest != all->newest) {
+    while ((all->bytes > all->server->settings->max_backlog_bytes && all->oldest != all->newest) ||
+           all->newest->generation - all->oldest->generation >= MOST_MODEL_SETS) {
         struct subscriber *subscriber;
         TAILQ_FOREACH (subscriber, &all->list, link)
             if (subscriber->chunk == all->oldest)
@@ -99,7 +102,9 @@ void subscribers_add_events(struct subscribers *all, struct event_range events)
     if (event_list_bytes(newest) >=
             LESSER(CHUNK_BYTES, all->server->settings->max_backlog_bytes / 4) ||
         (newest->count && newest->models != events.list->models)) {
+        uint64_t generation = all->newest->generation + (newest->models != events.list->models);
         all->newest = all->newest->next = memory_new(1, sizeof *all->newest);
+        all->newest->generation = generation;
         newest = &all->newest->events;
     }
     all->bytes -= event_list_bytes(newest);
@@ -245,6 +250,28 @@ static bool apply_request(struct subscriber *subscriber, struct bytes line, stru
     return set;
 }
 
+static void confirm(struct buffer *out, const char *warning)
+{
+    buffer_add_text(out, "{\"event_type\":\"subscribed\"");
+    if (*warning) {
+        buffer_add_text(out, ",\"warning\":");
+        json_write_string(out, bytes_of(warning));
+    }
+    buffer_add_text(out, "}\n");
+}
+
+void subscribers_check_filters(struct subscribers *all, struct model_set *old)
+{
+    struct subscriber *subscriber;
+    struct error error;
+    TAILQ_FOREACH (subscriber, &all->list, link)
+        if (subscriber->pending.size < MAX_PENDING_BYTES &&
+            filter_suits(&subscriber->filter, old, &error) &&
+            !filter_suits(&subscriber->filter, all->server->models, &error))
+            confirm(&subscriber->pending, error.text);
+    subscribers_send(all);
+}
+
 static void answer_request(struct subscriber *subscriber, struct bytes line)
 {
     struct buffer *out = &subscriber->pending;
@@ -257,12 +284,7 @@ static void answer_request(struct subscriber *subscriber, struct bytes line)
         buffer_add_text(out, "}}\n");
         return;
     }
-    buffer_add_text(out, "{\"event_type\":\"subscribed\"");
-    if (warning.text[0]) {
-        buffer_add_text(out, ",\"warning\":");
-        json_write_string(out, bytes_of(warning.text));
-    }
-    buffer_add_text(out, "}\n");
+    confirm(out, warning.text);
 }
 
 static void hear(struct subscriber *subscriber)

@@ -15,6 +15,9 @@ void subscribers_admit(struct subscribers *all, const struct door *door,
 void subscribers_add_events(struct subscribers *all, struct event_range events);
 void subscribers_send(struct subscribers *all);
 
+/* After a reload: warns those whose filter names a model or a label that has gone. */
+void subscribers_check_filters(struct subscribers *all, struct model_set *old);
+
 void subscribers_tick(struct subscribers *all);
 
 bool subscribers_want_texts(const struct subscribers *all);

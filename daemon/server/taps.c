@@ -47,9 +47,10 @@ static void close_file(struct taps *taps)
 
 static void read_next_file(struct taps *taps);
 
-static void end_file(void *self, const struct rejection *failure)
+static void end_file(void *self, const struct rejection *failure, bool was_cut)
 {
     struct taps *taps = self;
+    (void)was_cut;
     if (failure->code)
         log_error("%s: %s", present_path(taps), failure->why.text);
     taps->has_failed |= failure->code != REJECT_NONE;
@@ -112,8 +113,9 @@ static bool open_interfaces(struct taps *taps, struct error *error)
     return true;
 }
 
-static void end_live(void *self, const struct rejection *failure)
+static void end_live(void *self, const struct rejection *failure, bool was_cut)
 {
+    (void)was_cut;
     (void)self;
     (void)failure;
 }

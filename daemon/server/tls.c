@@ -45,6 +45,7 @@ SSL_CTX *tls_context_new(const struct tls_files *files, bool is_server, struct e
                         SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
                                   SSL_MODE_RELEASE_BUFFERS);
+    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
     if (!is_server && !files->authority)
         SSL_CTX_set_default_verify_paths(context);
     if (!is_server || files->authority)

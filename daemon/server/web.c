@@ -1,4 +1,5 @@
 #include "server/web.h"
+#include "base/log.h"
 
 #include <errno.h>
 
@@ -25,7 +26,9 @@ struct visitor {
     struct connection connection;
     struct event *readable, *writable;
     enum visitor_state state;
-    uint64_t since; /* it last got anywhere */
+    uint64_t since;       /* it last got anywhere */
+    uint64_t order_began; /* 0 unless it has an order */
+    bool was_answered;
     struct buffer in, out;
     struct request request;
     struct order order;
@@ -34,7 +37,8 @@ struct visitor {
 struct web {
     struct server *server;
     TAILQ_HEAD(, visitor) by_age;
-    size_t count, body_bytes;
+    size_t count, orders, body_bytes;
+    uint64_t last_crowded; /* when a body last found no room */
 };
 
 static void note_progress(struct visitor *visitor)
@@ -59,6 +63,8 @@ static void set_state(struct visitor *visitor, enum visitor_state state)
 static void forget_request(struct visitor *visitor)
 {
     visitor->web->body_bytes -= visitor->request.body.size;
+    visitor->web->orders -= visitor->order_began != 0;
+    visitor->order_began = 0;
     request_reset(&visitor->request);
     order_free(&visitor->order);
 }
@@ -141,12 +147,23 @@ static void answer(struct visitor *visitor)
     respond(visitor, &response);
 }
 
+/* They never fill the door, so that its health can always be asked. */
+static bool take_order(struct visitor *visitor, struct refusal *refusal)
+{
+    struct web *web = visitor->web;
+    size_t most = web->server->settings->max_http_connections;
+    if (web->orders >= GREATER(most - 1 - most / 8, 1))
+        return refuse_request(refusal, 503, "POSTs nearly fill max_http_connections; try again");
+    web->orders++;
+    visitor->order_began = clock_now();
+    return routes_read_order(visitor->door, &visitor->request, &visitor->order, refusal);
+}
+
 static bool take_head(struct visitor *visitor, struct refusal *refusal)
 {
     const struct request *request = &visitor->request;
     if (!routes_allow(visitor->door, request, refusal) ||
-        (routes_is_order(request) &&
-         !routes_read_order(visitor->door, request, &visitor->order, refusal)))
+        (routes_is_order(request) && !take_order(visitor, refusal)))
         return false;
     if (request->expects_consent && request->stage != REQUEST_WHOLE) {
         buffer_add_text(&visitor->out, "HTTP/1.1 100 Continue\r\n\r\n");
@@ -160,20 +177,23 @@ static bool take_input(struct visitor *visitor, struct bytes *in, struct refusal
     struct web *web = visitor->web;
     const struct settings *settings = web->server->settings;
     struct request *request = &visitor->request;
+    size_t limit = LESSER(settings->max_request_bytes, settings->max_unfinished_bytes);
     if (request->stage == REQUEST_HEAD &&
-        (!request_read(request, in, settings->max_request_bytes, refusal) ||
+        (!request_read(request, in, limit, refusal) ||
          (request->stage != REQUEST_HEAD && !take_head(visitor, refusal))))
         return false;
     if (request->stage == REQUEST_HEAD)
         return true;
     size_t before = request->body.size;
-    bool good = request_read(request, in, settings->max_request_bytes, refusal);
+    bool good = request_read(request, in, limit, refusal);
     web->body_bytes += request->body.size - before;
     if (request->body.size > before)
         note_progress(visitor);
-    return good &&
-           (request->body.size <= SMALL_BODY || web->body_bytes <= settings->max_unfinished_bytes ||
-            refuse_request(refusal, 503, "other requests fill max_unfinished_bytes; try again"));
+    if (!good || request->body.size <= SMALL_BODY ||
+        web->body_bytes <= settings->max_unfinished_bytes)
+        return good;
+    web->last_crowded = clock_now();
+    return refuse_request(refusal, 503, "other requests fill max_unfinished_bytes; try again");
 }
 
 static void use_input(struct visitor *visitor)
@@ -211,6 +231,7 @@ EVENT_CALLBACK(on_readable, hear)
 static void end_request(struct visitor *visitor)
 {
     bool closes = visitor->request.closes;
+    visitor->was_answered = true;
     forget_request(visitor);
     set_state(visitor, closes ? VISITOR_LEAVING : VISITOR_ASKING);
     if (closes)
@@ -219,10 +240,11 @@ static void end_request(struct visitor *visitor)
         use_input(visitor);
 }
 
-static void take_back(void *self, const struct rejection *failure)
+static void take_back(void *self, const struct rejection *failure, bool was_cut)
 {
     struct visitor *visitor = self;
-    visitor->request.closes |= failure->code != REJECT_NONE;
+    (void)failure; /* it was an event */
+    visitor->request.closes |= was_cut;
     end_request(visitor);
 }
 
@@ -264,12 +286,12 @@ static void send_out(struct visitor *visitor)
 
 EVENT_CALLBACK(on_writable, send_out)
 
-/* Those whose documents are not being scored yet can come again. */
+/* Those who have no documents under way can come again. */
 static bool make_way(struct web *web)
 {
     struct visitor *visitor;
     TAILQ_FOREACH (visitor, &web->by_age, by_age) {
-        if (visitor->state != VISITOR_FED && visitor->state != VISITOR_ORDERING) {
+        if (!visitor->order_began) {
             close_visitor(visitor);
             return true;
         }
@@ -296,27 +318,56 @@ bool web_admit(struct web *web, const struct door *door, struct connection conne
     return true;
 }
 
+static bool is_uploading(const struct visitor *visitor)
+{
+    return routes_is_order(&visitor->request) && visitor->state == VISITOR_ASKING;
+}
+
+static bool has_overstayed(const struct visitor *visitor, uint64_t now)
+{
+    const struct settings *settings = visitor->web->server->settings;
+    uint64_t patience =
+        visitor->state == VISITOR_LEAVING ? LINGER : (uint64_t)(settings->stall_timeout * SECOND);
+    bool holds_up_others =
+        is_uploading(visitor) && visitor->request.body.size > SMALL_BODY &&
+        visitor->web->last_crowded > visitor->order_began &&
+        now > visitor->order_began + (uint64_t)(settings->finish_timeout * SECOND);
+    return holds_up_others || (visitor->state != VISITOR_FED && now >= visitor->since + patience);
+}
+
 void web_tick(struct web *web, uint64_t now)
 {
-    uint64_t patience = (uint64_t)(web->server->settings->stall_timeout * SECOND);
     for (struct visitor *visitor = TAILQ_FIRST(&web->by_age), *next; visitor; visitor = next) {
         next = TAILQ_NEXT(visitor, by_age);
-        if (visitor->state == VISITOR_FED ||
-            now < visitor->since + (visitor->state == VISITOR_LEAVING ? LINGER : patience))
+        if (!has_overstayed(visitor, now))
             continue;
         web->server->intake.counters.connections_stalled += visitor->request.body.size > 0;
         close_visitor(visitor);
     }
 }
 
-bool web_is_reading(const struct web *web)
+bool web_is_reading(const struct web *web, uint64_t since)
 {
     const struct visitor *visitor;
-    TAILQ_FOREACH (visitor, &web->by_age, by_age)
-        if (routes_is_order(&visitor->request) &&
-            (visitor->state == VISITOR_ASKING || visitor->state == VISITOR_ORDERING))
+    TAILQ_FOREACH (visitor, &web->by_age, by_age) {
+        bool is_due = !visitor->was_answered || visitor->in.size || visitor->request.head.size;
+        if (is_uploading(visitor) || visitor->state == VISITOR_ORDERING ||
+            (visitor->state <= VISITOR_ANSWERED && is_due && visitor->since >= since))
             return true;
+    }
     return false;
+}
+
+void web_cut(struct web *web)
+{
+    for (struct visitor *visitor = TAILQ_FIRST(&web->by_age), *next; visitor; visitor = next) {
+        next = TAILQ_NEXT(visitor, by_age);
+        if (!is_uploading(visitor))
+            continue;
+        log_warning("cut a POST after %zu bytes", visitor->request.body.size);
+        refuse(visitor, &(struct refusal){503, {"the daemon is stopping"}});
+        send_out(visitor);
+    }
 }
 
 struct web *web_new(struct server *server)

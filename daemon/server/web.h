@@ -13,5 +13,9 @@ void web_free(struct web *web);
 bool web_admit(struct web *web, const struct door *door, struct connection connection);
 void web_tick(struct web *web, uint64_t now);
 
-/* Whether some documents are still being posted. */
-bool web_is_reading(const struct web *web);
+/* Whether some documents are still being posted, or a request that began that recently awaits its
+ * answer. */
+bool web_is_reading(const struct web *web, uint64_t since);
+
+/* Refuses the documents that are still being posted. */
+void web_cut(struct web *web);

@@ -186,3 +186,29 @@ def test_the_output_is_reopened_on_request(digits, start, tmp_path):
     wait_until(path.exists)
     ask(daemon, "ten")
     assert outcomes(parse(wait_until(path.read_bytes))) == [10]
+
+
+def test_keys_may_be_written_loosely(write, digits, start, tmp_path):
+    text = (
+        f'[models]\nmodel = "{digits}", Threshold = 5\n[events]\noutput = {tmp_path}/a, errors=no'
+    )
+    daemon = start("-c", write("c.conf", text), "--serve=0")
+    assert daemon.connect("serve").exchange([b'{\n{"text":"one"}\n'])[1]["label"] == "nomatch"
+    assert outcomes(parse(wait_until((tmp_path / "a").read_bytes))) == [1]
+
+
+def test_reloads_and_subscribers(write, digits, start):
+    path = write("c.conf", f"[models]\nmodel={digits}")
+    daemon = start("-c", path, "--serve=0", "--publish=0")
+    named, stalled = daemon.subscribe({"model": "digits"}), daemon.subscribe(receive_buffer=4096)
+    path.write_text("")
+    assert "names no model" in reload(daemon, status=2)["error"]
+    path.write_text(f"[models]\nmodel=renamed={digits}")
+    reload(daemon)
+    assert 'no model "digits"' in named.read()[0]["warning"]
+    daemon.connect("serve").exchange([b"one\n" * 100000])
+    for _ in range(5):  # its backlog must not keep every old model in memory
+        reload(daemon)
+        ask(daemon)
+    assert daemon.stats()["subscribers"]["missed"] > 0
+    stalled.close()

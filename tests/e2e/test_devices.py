@@ -158,8 +158,8 @@ def test_oclgrind_finds_no_race_and_no_stray_access(compile_list, write, tmp_pat
     assert timeless(parse(done.stdout)) == timeless(events("classify", *arguments))
 
 
-def compile_for(target, folder, *flags, group_size=128):
-    embedded = (BUILD / "generated/opencl_source.c").read_text()
+def compile_for(target, folder, *flags, group_size=128, source="opencl_source"):
+    embedded = (BUILD / f"generated/{source}.c").read_text()
     (folder / "all.cl").write_bytes(bytes(map(int, re.findall(r"(\d+),", embedded))))
     subprocess.run(
         [

@@ -183,3 +183,26 @@ def test_every_kind_of_event_fits_the_schema(start, awkward, digits, write):
         validator.validate(event)
         fields = set(re.findall(r'"(\w+)":', json.dumps({**event, "models": 0})))
         assert all(f'"{field}":' in json.dumps(schema) for field in fields), fields
+
+
+def test_a_response_that_is_cut_does_not_look_whole(start):
+    daemon = start("--http=0", "--set=drain_timeout=0.2")
+    head = b"POST /classify HTTP/1.1\r\nContent-Length: 8000000\r\n\r\n"
+    client = daemon.connect("http").send(head + b"abcdefg\n" * 1000000)
+    uploading = daemon.connect("http").send(head + b"unfinished")
+    wait_until(lambda: daemon.stats()["documents"]["scored"])
+    daemon.terminate()
+    wait_until(lambda: "cut stream" in daemon.log())
+    reply = client.reader.read()
+    assert reply.endswith(b'"closing","next_seq":%d}\n\r\n' % reply.count(b'"verdict"'))
+    assert uploading.reader.read().startswith(b"HTTP/1.1 503")
+
+
+def test_posts_leave_room_for_health_checks(start):
+    daemon = start("--http=0", "--set=max_http_connections=3")
+    head = b"POST /classify HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
+    clients = []
+    for wanted in (b"100", b"100", b"503", b"503"):
+        clients.append(daemon.connect("http").send(head))
+        assert clients[-1].reader.readline().split()[1] == wanted
+    assert daemon.get("/healthz")[0] == 200
