@@ -29,7 +29,7 @@ packages_for() {
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
         wordnet-base dict-gcide ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
-    bench) echo fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn wordnet-base \
+    bench) echo fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
         dict-gcide "$(hyperscan)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
     esac

@@ -35,11 +35,12 @@ static void add_tree(struct searcher *searcher, const struct node *root, double 
     size_t count;
     const struct tree_row *rows =
         tree_expand(&own->expander, root, searcher->recipe->blend, &count);
+    for (size_t i = 0; i < count; i++)
+        key_map_prefetch(&searcher->seen, KEY_SPREAD(rows[i].hash));
     for (const struct tree_row *row = rows; row < rows + count; row++) {
         size_t number = key_map_add(&searcher->seen, KEY_SPREAD(row->hash));
         if (number == BUFFER_COUNT(&own->sums, double)) {
-            struct bytes name = {own->expander.names.data + row->name, row->size};
-            struct basis basis = {row->hash, (uint32_t)name_second_hash(name) | 1};
+            struct basis basis = {row->hash, (uint32_t)row->second_hash | 1};
             buffer_add(&searcher->features, &basis, sizeof basis);
             buffer_add(&own->sums, &(double){0}, sizeof(double));
         }

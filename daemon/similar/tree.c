@@ -9,22 +9,6 @@ struct span_of_rows {
     size_t first, count;
 };
 
-uint64_t name_hash(struct bytes name)
-{
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < name.size; i++)
-        hash = (hash ^ name.at[i]) * 0x100000001b3;
-    return hash;
-}
-
-uint64_t name_second_hash(struct bytes name)
-{
-    uint64_t hash = 1315423911;
-    for (size_t i = 0; i < name.size; i++)
-        hash ^= (hash << 5) + name.at[i] + (hash >> 2);
-    return hash;
-}
-
 static struct tree_row *rows_of(const struct expander *expander)
 {
     return BUFFER_ITEMS(&expander->rows, struct tree_row);
@@ -33,8 +17,12 @@ static struct tree_row *rows_of(const struct expander *expander)
 /* The name is what `names` has from `start` on. */
 static struct tree_row named_row(const struct expander *expander, size_t start, double coefficient)
 {
-    struct bytes name = bytes_after(buffer_bytes(&expander->names), start);
-    return (struct tree_row){start, name.size, name_hash(name), coefficient};
+    uint64_t first = 0xcbf29ce484222325, second = 1315423911;
+    for (size_t i = start; i < expander->names.size; i++) {
+        first = (first ^ expander->names.data[i]) * 0x100000001b3;
+        second ^= (second << 5) + expander->names.data[i] + (second >> 2);
+    }
+    return (struct tree_row){start, expander->names.size - start, first, second, coefficient};
 }
 
 static bool comes_before(const uint8_t *names, const struct tree_row *a, const struct tree_row *b)

@@ -18,8 +18,8 @@ struct node {
 };
 
 struct tree_row {
-    size_t name, size; /* in `names` */
-    uint64_t hash;
+    size_t name, size;          /* in `names` */
+    uint64_t hash, second_hash; /* 64-bit FNV-1a, and Justin Sobel's */
     double coefficient;
 };
 
@@ -33,10 +33,6 @@ struct expander {
 const struct tree_row *tree_expand(struct expander *expander, const struct node *root,
                                    double structure, size_t *count);
 void expander_free(struct expander *expander);
-
-/* The name's two hashes: 64-bit FNV-1a, and Justin Sobel's. */
-uint64_t name_hash(struct bytes name);
-uint64_t name_second_hash(struct bytes name);
 
 /* A tree has fewer forks than leaves, once nodes with one child are left out. */
 #define MAX_NODES (2 * MAX_LEAVES)

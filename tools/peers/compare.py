@@ -14,6 +14,7 @@ from typing import Callable
 
 from corpora import BULK_BYTES, Corpora
 from drive import feed_daemon, serve_latencies, timed
+from similarity import Similarity
 from traffic import Traffic
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
@@ -34,6 +35,7 @@ class Bench:
     def __init__(self, build: Path, data: Path) -> None:
         self.build = build
         self.made = Corpora(build, data)
+        self.similar = Similarity(self.made)
 
     def classify(
         self,
@@ -194,6 +196,13 @@ class Bench:
             ),
             *self.tap_rows(1),
             *self.tap_rows(10),
+            Row(
+                "excerpt",
+                "excerpt index / 2 labels",
+                lambda: classify([self.similar.excerpts()], made.news()),
+                news,
+                0.33,
+            ),
             Row("daemon", "daemon / classify", lambda: self.daemon(1), news, 0.65),
             Row(
                 "workers",
@@ -231,6 +240,26 @@ class Bench:
             f"(goal: under 2){'' if p99 < 2 else '  SHORT'}"
         )
 
+    def print_similarity(self) -> None:
+        similar = self.similar
+        pairs = [(similar.lsh(), similar.scikit_learn()) for _ in range(ROUNDS)]
+        ours, other = (median(speeds) for speeds in zip(*pairs))
+        print(
+            f"lsh, 100,000 references: {ours:.0f} queries a second, {ours / other:.1f} times "
+            f"scikit-learn's exact search (goal: 3){'' if ours >= 3 * other else '  SHORT'}"
+        )
+        rate = median(similar.gtm() for _ in range(ROUNDS)) / 1e6
+        print(
+            f"gtm: {rate:.0f} million word pairs a second "
+            f"(goal: 130){'' if rate > 130 else '  SHORT'}"
+        )
+        runs = [similar.concept_seconds() for _ in range(ROUNDS)]
+        expansion, delay = (1000 * median(times) for times in zip(*runs))
+        print(
+            f"concept, two tables of 150,000 rows: {delay:.1f} ms, after {expansion:.0f} ms to "
+            f"expand each (goal: under 20){'' if delay < 20 else '  SHORT'}"
+        )
+
 
 def print_row(row: Row) -> None:
     row.ours()  # makes what it needs, and warms the page cache
@@ -252,7 +281,7 @@ def main(build: Path, wanted: list[str]) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     bench = Bench(build, data)
-    names = [*dict.fromkeys(row.name for row in bench.rows())] + ["latency", "live"]
+    names = [*dict.fromkeys(row.name for row in bench.rows())] + ["latency", "live", "similarity"]
     if set(wanted) - set(names):
         raise SystemExit(f"ROWS may name: {' '.join(names)}")
     engines = subprocess.check_output([bench.made.gramsift, "devices"], text=True).split()
@@ -265,6 +294,8 @@ def main(build: Path, wanted: list[str]) -> None:
             print_row(row)
     if "latency" in (wanted or names):
         bench.print_latency()
+    if "similarity" in (wanted or names):
+        bench.print_similarity()
     if "live" in (wanted or names):
         for joined in (1, 10):
             rate = Traffic(bench.made, joined).highest_live_rate(bench.made.trained(0))
