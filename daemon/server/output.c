@@ -58,7 +58,8 @@ static void reopen_if_asked(struct output *output)
     if (!asked || is_standard_output(output))
         return;
     int fd = open_file(output);
-    if ((output->is_stale = fd < 0)) {
+    output->is_stale = fd < 0;
+    if (fd < 0) {
         log_error("cannot reopen %s, so the old file stays in use: %m", output->path);
         return;
     }

@@ -85,19 +85,14 @@ static bool describe(struct searcher *searcher, const struct specimen *specimen,
 /* For now, a reference's row lists its distinct runs. */
 static void add(struct builder *builder, const struct basis *features, size_t count)
 {
-    struct buffer distinct = {0};
     struct key_map seen = {0};
-    for (size_t i = 0; i < count; i++)
-        if (key_map_add(&seen, features[i].name) == BUFFER_COUNT(&distinct, struct basis))
-            buffer_add(&distinct, &features[i], sizeof *features);
-    for (size_t i = 0; i < seen.count; i++) {
-        uint32_t key =
-            key_map_add(&builder->lexicon, BUFFER_ITEMS(&distinct, struct basis)[i].name);
-        buffer_add(&builder->arrays[ARRAY_terms], &key, sizeof key);
-    }
+    for (size_t i = 0, distinct = 0; i < count; i++, distinct = seen.count)
+        if (key_map_add(&seen, features[i].name) == distinct)
+            buffer_add(&builder->arrays[ARRAY_terms],
+                       &(uint32_t){key_map_add(&builder->lexicon, features[i].name)},
+                       sizeof(uint32_t));
     builder_end_row(builder, BUFFER_COUNT(&builder->arrays[ARRAY_terms], uint32_t));
     key_map_free(&seen);
-    buffer_free(&distinct);
 }
 
 /* Turns each reference's row of keys into each key's row of references. */

@@ -127,11 +127,13 @@ struct pairing {
     size_t size, known, shared;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it is a declaration */
 #define FOR_EACH_LINK(link, query, term)                                                          \
     for (const struct link *                                                                      \
              link = BUFFER_ITEMS(&(query)->links, struct link) + (query)->words[term].first_link, \
             *end = (link) + (query)->words[term].links;                                           \
          (link) < end; (link)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static uint64_t sum_rows_of_query(const struct pairing *pair)
 {

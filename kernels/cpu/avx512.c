@@ -109,12 +109,12 @@ __attribute__((target("avx512vpopcntdq"))) static void
 scan_with_vector_counts(const uint64_t *signatures, size_t blocks, const uint64_t *query,
                         uint16_t *distances)
 {
-    for (size_t block = 0; block < blocks; block++) {
+    for (size_t b = 0; b < blocks; b++) {
         __m512i sums = _mm512_setzero_si512();
         for (size_t word = 0; word < LSH_WORDS; word++, signatures += LSH_BLOCK)
             sums += _mm512_popcnt_epi64(_mm512_loadu_si512(signatures) ^
                                         _mm512_set1_epi64((long long)query[word]));
-        _mm_storeu_si128((void *)(distances + block * LSH_BLOCK), _mm512_cvtepi64_epi16(sums));
+        _mm_storeu_si128((void *)(distances + b * LSH_BLOCK), _mm512_cvtepi64_epi16(sums));
     }
 }
 

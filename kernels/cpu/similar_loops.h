@@ -14,7 +14,7 @@ static void add_plane(int32_t *restrict sums, const int8_t *restrict plane, int1
 static void scan(const uint64_t *signatures, size_t blocks, const uint64_t *query,
                  uint16_t *distances)
 {
-    for (size_t block = 0; block < blocks; block++, distances += LSH_BLOCK) {
+    for (size_t b = 0; b < blocks; b++, distances += LSH_BLOCK) {
         uint32_t sums[LSH_BLOCK] = {0};
         for (size_t word = 0; word < LSH_WORDS; word++)
             for (size_t lane = 0; lane < LSH_BLOCK; lane++)

@@ -14,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRAMSIFT_BUILD", ROOT / "build"))
 PATIENCE = int(os.environ.get("GRAMSIFT_PATIENCE", 120))  # only ever reached by a failure
+OCLGRIND = ("oclgrind", "--data-races", "--uniform-writes", "--check-api", "--build-options", "-O0")
 
 
 def run(*arguments, stdin=b"", status=0, env=None, program="gramsift", wrapper=()):
@@ -72,6 +73,15 @@ def tuning_file(folder, wrapper=(), **changes):
     devices = re.findall(r"^opencl:\d+ +(.*): [CG]PU.*\n.*(, driver .*)", listing, re.MULTILINE)
     (folder / "tuning.json").write_text(json.dumps({"".join(key): tuning for key in devices}))
     return {"GRAMSIFT_TUNING": str(folder / "tuning.json")}
+
+
+def faulty(fault, after):
+    """An environment in which OpenCL goes wrong."""
+    return {
+        "LD_PRELOAD": str(BUILD / "tests/e2e/opencl_faults.so"),
+        "FAULT": fault,
+        "FAULT_AFTER": str(after),
+    }
 
 
 def wait_until(condition):

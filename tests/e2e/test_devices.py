@@ -9,22 +9,16 @@ from pathlib import Path
 import pytest
 
 import samples
-from harness import BUILD, ROOT, events, outcomes, parse, run, timeless, tuning_file
+from harness import BUILD, OCLGRIND, ROOT, events, faulty, outcomes, parse, run, timeless
+from harness import tuning_file
 
 pytestmark = pytest.mark.opencl
 
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
+KERNELS = {"opencl_source": 5, "similar_source": 5}
 DOCUMENTS = 30000
 STREAM = samples.trec(b"one " * (number % 300) for number in range(DOCUMENTS))
 SCORES = [number % 300 for number in range(DOCUMENTS)]
-
-
-def faulty(fault, after):
-    return {
-        "LD_PRELOAD": str(BUILD / "tests/e2e/opencl_faults.so"),
-        "FAULT": fault,
-        "FAULT_AFTER": str(after),
-    }
 
 
 def test_two_devices_with_two_workers_each_share_the_work(start, digits):
@@ -138,27 +132,19 @@ def test_oclgrind_finds_no_race_and_no_stray_access(compile_list, write, tmp_pat
         tmp_path / "wide.model",
         write("in", samples.trec(samples.damaged(14, documents))),
     ]
-    oclgrind = (
-        "oclgrind",
-        "--data-races",
-        "--uniform-writes",
-        "--check-api",
-        "--build-options",
-        "-O0",
-    )
     done = run(
         "classify",
         "--engine",
         "opencl",
         *arguments,
-        wrapper=oclgrind,
-        env=tuning_file(tmp_path, oclgrind, kernel=kernel),
+        wrapper=OCLGRIND,
+        env=tuning_file(tmp_path, OCLGRIND, kernel=kernel),
     )
     assert done.stderr == ""
     assert timeless(parse(done.stdout)) == timeless(events("classify", *arguments))
 
 
-def compile_for(target, folder, *flags, group_size=128, source="opencl_source"):
+def compile_for(source, target, folder, *flags, group_size=128):
     embedded = (BUILD / f"generated/{source}.c").read_text()
     (folder / "all.cl").write_bytes(bytes(map(int, re.findall(r"(\d+),", embedded))))
     subprocess.run(
@@ -201,12 +187,17 @@ def with_library(name):
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("source", KERNELS)
 @pytest.mark.parametrize("group_size", [32, 128, 256])
-def test_the_kernels_compile_for_nvidia_without_spills(tmp_path, group_size):
+def test_the_kernels_compile_for_nvidia_without_spills(tmp_path, group_size, source):
     ptx = compile_for(
-        "nvptx64-nvidia-nvcl", tmp_path, *with_library("nvptx64--nvidiacl"), group_size=group_size
+        source,
+        "nvptx64-nvidia-nvcl",
+        tmp_path,
+        *with_library("nvptx64--nvidiacl"),
+        group_size=group_size,
     )
-    assert ptx.read_text().count(".entry") == 5
+    assert ptx.read_text().count(".entry") == KERNELS[source]
     ptxas = shutil.which("ptxas") or shutil.which("ptxas", path="/usr/local/cuda/bin")
     if not ptxas:
         pytest.skip("it compiled, but there is no ptxas to count spills")
@@ -220,11 +211,17 @@ def test_the_kernels_compile_for_nvidia_without_spills(tmp_path, group_size):
 
 
 @pytest.mark.heavy
-def test_the_kernels_compile_for_amd_without_spills(tmp_path):
+@pytest.mark.parametrize("source", KERNELS)
+def test_the_kernels_compile_for_amd_without_spills(tmp_path, source):
     assembly = compile_for(
-        "amdgcn-amd-amdhsa", tmp_path, "-mcpu=gfx1030", "-nogpulib", *with_library("amdgcn--amdhsa")
+        source,
+        "amdgcn-amd-amdhsa",
+        tmp_path,
+        "-mcpu=gfx1030",
+        "-nogpulib",
+        *with_library("amdgcn--amdhsa"),
     ).read_text()
-    assert re.findall(r"\.vgpr_spill_count: (\d+)", assembly) == ["0"] * 5
+    assert re.findall(r"\.vgpr_spill_count: (\d+)", assembly) == ["0"] * KERNELS[source]
 
 
 @pytest.mark.heavy
@@ -236,7 +233,8 @@ def test_the_gpu_check_bundle_runs_on_its_own(tmp_path, write):
         bundle.extractall(tmp_path)
     folder = Path(tmp_path, "gpu-check")
     needed = subprocess.check_output(["readelf", "-d", folder / "gramsift"], text=True)
-    assert set(re.findall(r"\[(lib\w+)\.so", needed)) <= {"libc", "libm", "libOpenCL"}
+    bundled = {path.name for path in (folder / "lib").iterdir()}
+    assert set(re.findall(r"\[(lib\S+)\]", needed)) <= {"libc.so.6", "libm.so.6", *bundled}
     subprocess.run(
         [folder / "gpu-check.sh", write("in", STREAM[:100000] + b"</DOC>")],
         check=True,

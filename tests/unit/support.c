@@ -114,6 +114,26 @@ struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool
     return model;
 }
 
+struct model *index_of(const struct method *method, const struct specimen *references, size_t count)
+{
+    struct builder builder = {{method, {NO_LANGUAGE, ""}, method->blend, 4}, 1, cpu_kernel_at(0)};
+    struct searcher describer;
+    struct rejection rejection;
+    builder_init(&builder);
+    searcher_init(&describer, &builder.recipe, NULL, builder.kernel, NULL);
+    for (size_t i = 0; i < count; i++) {
+        assert_true(method->describe(&describer, &references[i], &rejection));
+        builder_add(&builder, bytes_of("0"), buffer_bytes(&describer.features));
+    }
+    struct model *model =
+        model_open(builder_finish(&builder, json_pack("{s:[s,s]}", "labels", "nomatch", "match")),
+                   &rejection.why);
+    assert_non_null(model);
+    searcher_free(&describer);
+    builder_free(&builder);
+    return model;
+}
+
 void assert_bytes_equal(struct bytes actual, struct bytes expected)
 {
     if (!bytes_equal(actual, expected))

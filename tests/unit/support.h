@@ -10,6 +10,7 @@
 #undef fail /* ours returns an error */
 
 #include "model/build.h"
+#include "similar/method.h"
 
 /* Below `limit`. */
 size_t random_below(uint64_t *seed, size_t limit);
@@ -22,5 +23,9 @@ void random_text(uint64_t *seed, size_t pieces, bool hard, struct buffer *out);
 
 /* A model of terms that occur in such texts, with random weights. 0 labels make a term list. */
 struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool once);
+
+/* Of a method that needs no relatedness table. */
+struct model *index_of(const struct method *method, const struct specimen *references,
+                       size_t count);
 
 void assert_bytes_equal(struct bytes actual, struct bytes expected);

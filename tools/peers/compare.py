@@ -253,8 +253,7 @@ class Bench:
             f"gtm: {rate:.0f} million word pairs a second "
             f"(goal: 130){'' if rate > 130 else '  SHORT'}"
         )
-        runs = [similar.concept_seconds() for _ in range(ROUNDS)]
-        expansion, delay = (1000 * median(times) for times in zip(*runs))
+        expansion, delay = (1000 * seconds for seconds in similar.concept_seconds())
         print(
             f"concept, two tables of 150,000 rows: {delay:.1f} ms, after {expansion:.0f} ms to "
             f"expand each (goal: under 20){'' if delay < 20 else '  SHORT'}"

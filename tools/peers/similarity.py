@@ -121,7 +121,12 @@ class Similarity:
             return " ".join("{} {} {}, {} {} {}, {} {}.".format(*leaves) for leaves in sentences)
 
         one = self.texts("tree", [document()])
-        many = self.texts("trees", [document() for _ in range(40)])
+        many = self.texts("trees", [document() for _ in range(10)])
         command: Command = [self.made.gramsift, "compare", *ONE_CORE, "--method=concept"]
-        reading = timed([*command, "/dev/null", many])[0]
-        return reading / 40, (timed([*command, many, one])[0] - reading) / 40
+        # The difference is small beside the machine's noise, so each side gets its best of many.
+        runs = [
+            (timed([*command, "/dev/null", many])[0] / 10, timed([*command, many, one])[0])
+            for _ in range(9)
+        ]
+        expanding, whole = map(min, zip(*runs))
+        return expanding, (whole - 11 * expanding) / 10
