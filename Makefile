@@ -24,8 +24,8 @@ IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
 KERNEL_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard kernels/cpu/*.c))
 LIBRARY_SOURCES = $(KERNEL_SOURCES) $(wildcard daemon/*/*.c)
 TOOL_SOURCES = $(wildcard tools/*.c $(addprefix tools/,$(addsuffix /*.c,bench classify ctl eval similar train)))
-OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h) \
-	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl)
+OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h baudot.h) \
+	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl baudot.cl)
 EMBEDDED = opencl_source similar_source starter_terms english_stop_words page_html page_css page_js
 GENERATED = $(patsubst %,$(BUILD)/generated/%.o,glyphs entities $(EMBEDDED))
 

@@ -11,6 +11,7 @@
 #define int16_t short
 #define int64_t long
 #define GLOBAL __global
+#define TABLE __constant
 #define SQUARE_ROOT sqrt
 #define CONSTANT64(digits) digits##UL
 
@@ -20,6 +21,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #define GLOBAL
+#define TABLE static const
 #define SQUARE_ROOT __builtin_sqrtf
 #define CONSTANT64(digits) digits##ULL
 
@@ -32,3 +34,9 @@
 /* Kernels read whole vectors, so this many bytes after any text or table must be readable.
  * Their values never matter. */
 #define KERNEL_PADDING 128
+
+/* f(0), f(1) and so on to f(255), for a table. */
+#define FOR_4(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
+#define FOR_16(f, n) FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12)
+#define FOR_64(f, n) FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48)
+#define FOR_EVERY_BYTE(f) FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192)

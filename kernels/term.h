@@ -76,6 +76,10 @@ struct table_shape {
     uint32_t lengths; /* bit n-1 is set when some term has n tokens */
     uint32_t exact;   /* whole tokens and exact rows, rather than stems and trained rows */
     uint32_t once;    /* a term counts once per document */
+
+    /* If not 0, the alphabet is baudot, and terms have up to this many words. Each is looked up as
+     * if it were one token. */
+    uint32_t baudot_words;
 };
 
 struct term_table {
@@ -120,8 +124,9 @@ static inline int64_t table_weight(const struct term_table *table, uint32_t slot
     return ((GLOBAL const int16_t *)row)[TRAINED_KEY_LANES + column];
 }
 
-/* What a table makes of one document: the number of terms counted, then a sum per column. */
+/* What a table makes of one document: the number of terms counted, then a sum per column. A
+ * baudot table adds the number of its words. */
 static inline uint32_t table_totals(const struct table_shape *shape)
 {
-    return 1 + shape->columns;
+    return 1 + shape->columns + (shape->baudot_words > 0);
 }

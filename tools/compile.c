@@ -17,7 +17,8 @@ int compile_main(int argc, char **argv)
          -1e18, 1e18},
         {"count", OPTION_CHOICE, &counts_once, "all|once",
          "how often a repeated term counts (all)"},
-        {"alphabet", OPTION_CHOICE, &alphabet, "unicode", "what a token is made of"},
+        {"alphabet", OPTION_CHOICE, &alphabet, "unicode|baudot",
+         "what a term is made of (unicode)"},
         {"encoding", OPTION_TEXT, &encoding, "NAME", "of the list, if it is not recognised"},
         {0},
     };
@@ -43,6 +44,7 @@ int compile_main(int argc, char **argv)
     bool done = text_file_read(list.name, charset, MAX_LIST_BYTES, &text, &error);
     list.text = buffer_bytes(&text);
     list.once = counts_once;
+    list.is_baudot = alphabet;
     done = done && term_list_compile(&list, &container, &error) &&
            file_replace(output, container_bytes(&container), &error);
     container_free(&container);

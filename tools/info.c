@@ -1,4 +1,5 @@
 #include "base/utf8.h"
+#include "kernels/cpu/kernel.h"
 #include "model/model.h"
 #include "tools/commands.h"
 
@@ -27,7 +28,8 @@ static void print_table(json_t *description, const struct model *model)
     json_object_del(description, "lengths");
     if (!model->index)
         json_object_set_new(description, "longest_term",
-                            json_integer(32 - __builtin_clz(model->table.shape.lengths | 1)));
+                            json_integer(GREATER(table_max_tokens(&model->table.shape),
+                                                 model->table.shape.baudot_words)));
     json_object_foreach (description, key, value) {
         char *name = memory_print("%s", key);
         utf8_make_printable(name);

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "base/thread.h"
+#include "text/baudot_text.h"
 #include "tools/commands.h"
 #include "tools/pipeline.h"
 #include "tools/train/trainer.h"
@@ -17,11 +18,14 @@ enum {
 static void render(const void *context, const struct outcome *outcome, struct buffer *out)
 {
     const struct document *document = &outcome->document;
-    (void)context;
+    const struct training *recipe = context;
     buffer_add_bytes(out, document->label);
     buffer_add_byte(out, 0);
-    buffer_add_bytes(out,
-                     normalise(&outcome->workspace->normaliser, document->text, document->syntax));
+    if (recipe->is_baudot)
+        baudot_spell(document->text, document->syntax, out);
+    else
+        buffer_add_bytes(
+            out, normalise(&outcome->workspace->normaliser, document->text, document->syntax));
 }
 
 static bool consume(void *corpus, const struct stream *input, struct bytes rendered,
@@ -77,7 +81,7 @@ static int read_and_learn(struct pipeline *pipeline, const struct text_list *inp
     struct corpus corpus = {.fd = -1};
     struct error error;
     pipeline->reading.want_label = true;
-    pipeline->renderer = (struct renderer){render};
+    pipeline->renderer = (struct renderer){render, recipe, .shows_text = recipe->is_baudot};
     pipeline->consumer = (struct consumer){consume, &corpus};
     /* The output is opened first, so that a wrong path does not waste the training. */
     int status = draft_open(&draft, output, &error) && corpus_open(&corpus, &error)
@@ -106,7 +110,8 @@ int train_main(int argc, char **argv)
          MAX_TERMS},
         {"count", OPTION_CHOICE, &count, "all|once",
          "how often a repeated term counts (svm: once; nb: all)"},
-        {"alphabet", OPTION_CHOICE, &alphabet, "unicode", "what a token is made of"},
+        {"alphabet", OPTION_CHOICE, &alphabet, "unicode|baudot",
+         "what a term is made of (unicode)"},
         {"threads", OPTION_COUNT, &pipeline.engine_options.threads, "N",
          "the model does not depend on it (all cores)", 1, MAX_THREADS},
         {0},
@@ -122,6 +127,7 @@ int train_main(int argc, char **argv)
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     if (!output)
         command_line_refuse(&usage, "name the model to write with -o");
+    recipe.is_baudot = alphabet;
     recipe.method = (enum learner)method;
     recipe.once = count == COUNT_BY_METHOD ? method == METHOD_SVM : count == COUNT_ONCE;
     recipe.threads =

@@ -16,6 +16,7 @@ enum stored_kind {
 
 enum alphabet {
     ALPHABET_UNICODE = 1,
+    ALPHABET_BAUDOT = 2,
 };
 
 struct container_header {

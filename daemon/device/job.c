@@ -8,6 +8,7 @@ enum kernel_role {
     KERNEL_TAGS,
     KERNEL_TOKENISE,
     KERNEL_SCORE,
+    KERNEL_BAUDOT,
     KERNEL_ROLES
 };
 
@@ -51,8 +52,8 @@ struct job {
 static bool set_up(struct job *job, struct error *error)
 {
     static const char *const names[2][KERNEL_ROLES] = {
-        {"find_tag_events", "tokenise_documents", "score_documents"},
-        {"find_tag_events", "tokenise_pieces", "score_pieces"},
+        {"find_tag_events", "tokenise_documents", "score_documents", "score_baudot"},
+        {"find_tag_events", "tokenise_pieces", "score_pieces", "score_baudot"},
     };
     struct device *device = job->device;
     cl_int status;
@@ -167,7 +168,7 @@ static bool make_plan(struct job *job, const struct device_tables *tables, struc
     *plan = (struct plan){.row_size = RESULT_TOKENS + 1, .text = {{SIZE_MAX}, {SIZE_MAX}}};
     for (size_t i = 0; i < tables->count; i++) {
         const struct table_shape *shape = &tables->tables[i].shape;
-        *(shape->exact ? &plan->want_wholes : &plan->want_stems) = true;
+        *(shape->exact ? &plan->want_wholes : &plan->want_stems) |= !shape->baudot_words;
         plan->row_size += table_totals(shape);
         once |= shape->once;
     }
@@ -247,9 +248,15 @@ static bool run_kernel(struct job *job, enum kernel_role role, const struct argu
                          arguments[i].value))
             return false;
     size_t group = job->device->tuning.group_size, pieces = job->plan.pieces;
-    size_t items = job->device->tuning.by_group ? pieces * group : ROUND_UP(pieces, group);
+    size_t items = job->device->tuning.by_group && role != KERNEL_BAUDOT ? pieces * group
+                                                                         : ROUND_UP(pieces, group);
     return device_launch(job->device, job->queue, job->kernels[role], items,
                          next_event(job, PHASE_COMPUTE), error);
+}
+
+static bool wants_tokens(const struct plan *plan)
+{
+    return plan->want_stems || plan->want_wholes;
 }
 
 static bool tokenise(struct job *job, struct error *error)
@@ -276,23 +283,27 @@ static bool score(struct job *job, const struct device_table *table, cl_uint tot
 {
     static const cl_uint zero = 0;
     const struct plan *plan = &job->plan;
+    const cl_uint is_first = totals_offset == 1 && !wants_tokens(plan);
+    const bool is_baudot = table->shape.baudot_words;
     const cl_mem *buffers = job->buffers;
-    const struct argument arguments[] = {
-        BUFFER(buffers[BUFFER_PIECES]),
-        VALUE(plan->pieces),
-        BUFFER(buffers[BUFFER_RESULTS]),
-        VALUE(plan->row_size),
-        BUFFER(buffers[table->shape.exact ? BUFFER_WHOLES : BUFFER_STEMS]),
-        BUFFER(table->buckets),
-        BUFFER(table->rows),
-        VALUE(table->shape),
-        VALUE(totals_offset),
-        BUFFER(buffers[BUFFER_SEEN]),
-        {0}};
+    const struct argument arguments[] = {BUFFER(buffers[BUFFER_PIECES]),
+                                         VALUE(plan->pieces),
+                                         BUFFER(buffers[BUFFER_RESULTS]),
+                                         VALUE(plan->row_size),
+                                         BUFFER(buffers[is_baudot            ? BUFFER_TEXT
+                                                        : table->shape.exact ? BUFFER_WHOLES
+                                                                             : BUFFER_STEMS]),
+                                         BUFFER(table->buckets),
+                                         BUFFER(table->rows),
+                                         VALUE(table->shape),
+                                         VALUE(totals_offset),
+                                         BUFFER(buffers[BUFFER_SEEN]),
+                                         {is_baudot ? &is_first : NULL, sizeof is_first},
+                                         {0}};
     return (!table->shape.once ||
             OPENCL_CALL(clEnqueueFillBuffer, job->queue, buffers[BUFFER_SEEN], &zero, sizeof zero,
                         0, plan->seen * sizeof zero, 0, NULL, NULL)) &&
-           run_kernel(job, KERNEL_SCORE, arguments, error);
+           run_kernel(job, is_baudot ? KERNEL_BAUDOT : KERNEL_SCORE, arguments, error);
 }
 
 bool job_start(struct job *job, const struct device_tables *tables, struct device_work work,
@@ -303,7 +314,8 @@ bool job_start(struct job *job, const struct device_tables *tables, struct devic
         return false;
     if (job->plan.pieces == 0)
         return true;
-    if (!reserve_buffers(job, error) || !upload(job, error) || !tokenise(job, error))
+    if (!reserve_buffers(job, error) || !upload(job, error) ||
+        (wants_tokens(&job->plan) && !tokenise(job, error)))
         return false;
     cl_uint totals_offset = 1;
     for (size_t i = 0; i < tables->count; i++) {

@@ -72,7 +72,8 @@ static void write_terms(struct buffer *out, const struct outcome *outcome, size_
     const struct model *model = outcome->models->classifiers[index].model;
     int label = outcome->verdicts[index].subject;
     size_t count;
-    int64_t others = 0, tokens = outcome->totals[0];
+    int64_t others = 0,
+            tokens = verdict_tokens(&outcome->models->classifiers[index], outcome->totals);
     const struct contribution *ranked =
         explainer_rank(&outcome->workspace->explainer, index, label, &count);
     buffer_add_text(out, ",\"terms\":[");
@@ -142,7 +143,7 @@ void event_write_results(const struct event_style *style, const struct outcome *
     struct workspace *workspace = outcome->workspace;
     if (style->explain)
         explainer_count(
-            &workspace->explainer, models,
+            &workspace->explainer, models, &outcome->document,
             normalise(&workspace->normaliser, outcome->document.text, outcome->document.syntax));
     size_t first = verdict_first_given(outcome->verdicts, models->count);
     if (first == models->count) {

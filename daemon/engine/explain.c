@@ -20,7 +20,8 @@ static void set_up(struct explainer *explainer, const struct model_set *models)
     explainer->totals = memory_new(totals_length(tables, models->count), sizeof(int64_t));
 }
 
-void explainer_count(struct explainer *explainer, const struct model_set *models, struct bytes text)
+void explainer_count(struct explainer *explainer, const struct model_set *models,
+                     const struct document *document, struct bytes normalised)
 {
     if (!explainer->models)
         set_up(explainer, models);
@@ -31,8 +32,11 @@ void explainer_count(struct explainer *explainer, const struct model_set *models
             counts->by_slot[slots[i]] = 0;
         counts->slots.size = 0;
     }
-    scorer_run(explainer->scorer, text.at, text.size, SYNTAX_NORMALISED, explainer->totals,
-               &(struct hit_listener){hear_slots, explainer});
+    const struct hit_listener listener = {hear_slots, explainer};
+    scorer_run(explainer->scorer, normalised.at, normalised.size, SYNTAX_NORMALISED,
+               explainer->totals, &listener);
+    scorer_add_baudot(explainer->scorer, document->text.at, document->text.size, document->syntax,
+                      explainer->totals, &listener);
 }
 
 static int weightiest_first(const void *left, const void *right)

@@ -22,9 +22,8 @@ struct contribution {
     struct bytes spelling;
 };
 
-/* Counts the terms of a normalised text. */
 void explainer_count(struct explainer *explainer, const struct model_set *models,
-                     struct bytes text);
+                     const struct document *document, struct bytes normalised);
 
 /* The counted terms of one model, weightiest for `label` first. Valid until the next call. */
 const struct contribution *explainer_rank(struct explainer *explainer, size_t model, int label,

@@ -6,8 +6,10 @@
 #include "device/job.h"
 #include "kernels/cpu/scorer.h"
 #include "model/build.h"
+#include "text/baudot_text.h"
 
-#define TABLES 2
+#define TABLES 3
+#define ASCII_TERMS 4
 #define WIDE_LABELS 5
 #define CORPUS_BYTES (64 * KIB)
 #define LONG_DOCUMENT_ROUNDS 150
@@ -44,7 +46,7 @@ struct exam {
     int64_t *expected, *given;
 };
 
-static struct model *make_model(bool exact, struct error *error)
+static struct model *make_model(bool exact, bool is_baudot, struct error *error)
 {
     struct term_set set = {0};
     int64_t weights[COUNT_OF(terms)];
@@ -52,8 +54,12 @@ static struct model *make_model(bool exact, struct error *error)
     for (size_t i = 0; i < COUNT_OF(terms); i++) {
         uint32_t tokens;
         uint64_t key = term_key(bytes_of(terms[i]), exact, &tokens);
-        term_set_add(&set, key, tokens, bytes_of(terms[i]));
         weights[i] = i ? weights[i - 1] * 10 : 1;
+        if (!is_baudot)
+            term_set_add(&set, key, tokens, bytes_of(terms[i]));
+        else if (i < ASCII_TERMS)
+            term_set_add(&set, baudot_key(baudot_term_of(bytes_of(terms[i]), tokens)), 1,
+                         bytes_of(terms[i]));
         for (size_t column = 0; column < WIDE_LABELS; column++)
             rows[i][column] = (int16_t)(key >> 8 * column);
     }
@@ -62,8 +68,12 @@ static struct model *make_model(bool exact, struct error *error)
               : "{\"labels\":[\"a\",\"b\",\"c\",\"d\",\"e\"],\"unit\":1,"
                 "\"biases\":[0,0,0,0,0],\"length_power\":0,\"temperature\":1,\"tail\":1}",
         0, NULL);
-    struct blueprint blueprint = {exact ? KIND_TERM_LIST : KIND_TRAINED, memory_check(facts),
-                                  !exact, &set, exact ? (const void *)weights : rows};
+    struct blueprint blueprint = {exact ? KIND_TERM_LIST : KIND_TRAINED,
+                                  memory_check(facts),
+                                  !exact,
+                                  &set,
+                                  exact ? (const void *)weights : rows,
+                                  is_baudot ? BAUDOT_MAX_WORDS : 0};
     struct container container;
     bool built = model_build(&blueprint, &container, error);
     json_decref(facts);
@@ -92,6 +102,8 @@ static void score_on_cpu(struct exam *exam, const struct cpu_kernel *kernel, int
         struct span *span = &exam->spans[i];
         span->on_device &= scorer_run(scorer, exam->corpus + span->offset, span->size, span->syntax,
                                       totals + i * exam->totals_length, NULL);
+        scorer_add_baudot(scorer, exam->corpus + span->offset, span->size, span->syntax,
+                          totals + i * exam->totals_length, NULL);
     }
     scorer_destroy(scorer);
 }
@@ -100,7 +112,7 @@ static bool exam_set(struct exam *exam, struct error *error)
 {
     *exam = (struct exam){0};
     for (size_t i = 0; i < TABLES; i++) {
-        if (!(exam->models[i] = make_model(i == 0, error)))
+        if (!(exam->models[i] = make_model(i != 1, i == 2, error)))
             return false;
         exam->tables[i] = exam->models[i]->table;
     }

@@ -78,11 +78,18 @@ static bool keep(struct batch *batch, size_t *used, struct bytes *bytes)
     return true;
 }
 
+/* To baudot, a quotation mark is not the same as a space. */
+static bool needs_verbatim(const struct batch *batch)
+{
+    return batch->want_texts || batch->renderer->shows_text ||
+           (batch->events.models && batch->events.models->has_baudot);
+}
+
 void workspace_stage(struct workspace *workspace, struct batch *batch)
 {
     struct decoder *decoder = &workspace->decoder;
     size_t used = batch->capacity + 4;
-    decoder->verbatim = batch->want_texts || batch->renderer->shows_text;
+    decoder->verbatim = needs_verbatim(batch);
     for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
         for (size_t i = run->first; i < run->first + run->count; i++) {
             struct document *document = &batch->documents[i];
@@ -119,11 +126,14 @@ static bool decode(struct workspace *workspace, const struct batch *batch, size_
 static void score(struct workspace *workspace, const struct document *document)
 {
     struct bytes text = document->text;
-    if (scorer_run(workspace->scorer, text.at, text.size, document->syntax, workspace->totals,
-                   NULL))
-        return;
-    text = normalise(&workspace->normaliser, text, document->syntax);
-    scorer_run(workspace->scorer, text.at, text.size, SYNTAX_NORMALISED, workspace->totals, NULL);
+    if (!scorer_run(workspace->scorer, text.at, text.size, document->syntax, workspace->totals,
+                    NULL)) {
+        struct bytes normal = normalise(&workspace->normaliser, text, document->syntax);
+        scorer_run(workspace->scorer, normal.at, normal.size, SYNTAX_NORMALISED, workspace->totals,
+                   NULL);
+    }
+    scorer_add_baudot(workspace->scorer, text.at, text.size, document->syntax, workspace->totals,
+                      NULL);
 }
 
 static bool is_for(const struct classifier *classifier, const struct document *document,
@@ -197,7 +207,7 @@ size_t workspace_finish(struct workspace *workspace, struct batch *batch)
         .models = batch->events.models, .timestamp = timestamp_now(), .workspace = workspace};
     size_t scored = 0;
     use_models(workspace, batch->events.models);
-    workspace->decoder.verbatim = batch->want_texts || batch->renderer->shows_text;
+    workspace->decoder.verbatim = needs_verbatim(batch);
     for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
         outcome.run = run;
         outcome.seq = run->first_seq;

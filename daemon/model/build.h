@@ -25,7 +25,8 @@ struct blueprint {
     json_t *facts; /* with labels and the kind's own facts; the table's are added */
     bool once;
     const struct term_set *terms;
-    const void *weights; /* per term, an int64_t for a term list, or else an int16_t per column */
+    const void *weights;   /* per term, an int64_t for a term list, or else an int16_t per column */
+    uint32_t baudot_words; /* as in a table's shape */
 };
 
 bool model_build(const struct blueprint *blueprint, struct container *container,

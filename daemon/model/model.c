@@ -80,15 +80,21 @@ static bool read_table(struct model *model, int lengths, bool once, struct error
     shape->exact = container->header->kind == KIND_TERM_LIST;
     shape->once = once;
     shape->lengths = (uint32_t)lengths;
+    uint32_t most_tokens = shape->exact && container->header->alphabet == ALPHABET_UNICODE
+                               ? TERM_MAX_TOKENS
+                               : MAX_TRAINED_TOKENS;
     shape->columns = columns_for_labels(model->label_count);
     shape->row_bytes = row_bytes_for(shape->exact, shape->columns);
     shape->slots = (uint32_t)(rows_size / shape->row_bytes);
     if (buckets < 2 || buckets > GIB || (buckets & (buckets - 1)) || shape->slots == 0 ||
-        rows_size > MAX_ROWS_BYTES ||
-        shape->lengths >> (shape->exact ? TERM_MAX_TOKENS : MAX_TRAINED_TOKENS) ||
+        rows_size > MAX_ROWS_BYTES || shape->lengths >> most_tokens ||
         container_section_size(container, SECTION_SPELLING_STARTS) !=
             (shape->slots + (size_t)1) * sizeof(uint32_t))
         return fail(error, "its table has an impossible shape");
+    if (container->header->alphabet == ALPHABET_BAUDOT) {
+        shape->baudot_words = table_max_tokens(shape);
+        shape->lengths = 1;
+    }
     shape->bucket_shift = 32 - (uint32_t)__builtin_ctzll(buckets);
     model->table.buckets = container_section(container, SECTION_BUCKETS);
     model->table.rows = container_section(container, SECTION_ROWS);
@@ -147,7 +153,8 @@ struct model *model_open(struct container container, struct error *error)
     const struct container_header *header = container.header;
     model->container = container;
     if (header->kind < KIND_TERM_LIST || header->kind > KIND_RELATEDNESS ||
-        header->alphabet != ALPHABET_UNICODE)
+        (header->alphabet != ALPHABET_UNICODE &&
+         (header->alphabet != ALPHABET_BAUDOT || header->kind >= KIND_INDEX)))
         error_set(error,
                   "its kind (%u) or alphabet (%u) is newer than this program; upgrade gramsift",
                   header->kind, header->alphabet);
@@ -208,7 +215,8 @@ json_t *model_describe(const struct model *model)
     static const char *const kinds[] = {"term_list", "trained", "index", "relatedness"};
     json_t *description = memory_check(json_pack(
         "{s:s,s:i,s:s,s:s,s:I}", "kind", kinds[model->container.header->kind - KIND_TERM_LIST],
-        "format_version", (int)model->container.header->version, "alphabet", "unicode", "checksum",
+        "format_version", (int)model->container.header->version, "alphabet",
+        model->table.shape.baudot_words ? "baudot" : "unicode", "checksum",
         model_checksum(model).text, "bytes", (json_int_t)model->container.size));
     json_object_update_missing(description, model->facts);
     json_object_del(description, "stop_words");

@@ -167,6 +167,7 @@ static bool add_classifier(struct model_set *set, const char *spec, struct error
         return fail(error, "two models are named \"%s\"; name them apart with NAME=FILE",
                     classifier->name);
     const struct model *model = classifier->model;
+    set->has_baudot |= model->table.shape.baudot_words > 0;
     json_write_string(&classifier->quoted_name, bytes_of(classifier->name));
     for (size_t i = 0; i < model->label_count; i++)
         json_write_string(&classifier->quoted_labels[i], bytes_of(model->labels[i]));

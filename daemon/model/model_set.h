@@ -32,6 +32,7 @@ struct classifier {
 struct model_set {
     atomic_size_t references;
     size_t count;
+    bool has_baudot;
 
     /* What the kernels probe: fewer tables than models, if some are fused. */
     size_t table_count, totals_length;

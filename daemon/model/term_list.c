@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "model/build.h"
+#include "text/baudot_text.h"
 #include "text/normalise.h"
 
 #define MAX_WARNINGS 10
@@ -156,34 +157,58 @@ static void warn_of_unread_weights(const struct term_list *list)
                     list->name);
 }
 
-static const char *why_unusable(struct bytes spelling, uint32_t tokens)
+struct listed_term {
+    struct bytes spelling;
+    uint64_t key;
+    uint32_t tokens;
+};
+
+/* These two return why the term could never match, or NULL. */
+static const char *read_unicode(struct normaliser *normaliser, struct bytes text,
+                                struct listed_term *term)
 {
-    if (tokens == 0)
+    term->spelling = bytes_trim(spell_tokens(normaliser, text, SYNTAX_PLAIN));
+    term->key = term_key(term->spelling, true, &term->tokens);
+    if (!utf8_is_valid(text))
+        return "it is not UTF-8";
+    if (term->tokens == 0)
         return "it has no letter, digit or emoji";
-    if (tokens > TERM_MAX_TOKENS)
+    if (term->tokens > TERM_MAX_TOKENS)
         return "it has more than 16 tokens";
-    while (spelling.size)
-        if (bytes_cut(&spelling, ' ').size >= TOKEN_MAX_BYTES)
+    for (struct bytes rest = term->spelling; rest.size;)
+        if (bytes_cut(&rest, ' ').size >= TOKEN_MAX_BYTES)
             return "it has a token of more than 255 bytes";
     return NULL;
+}
+
+static const char *read_baudot(struct normaliser *normaliser, struct bytes text,
+                               struct listed_term *term)
+{
+    uint64_t whole = baudot_term_of(text, SIZE_MAX);
+    normaliser->spelling.size = 0;
+    baudot_spell(text, SYNTAX_PLAIN, &normaliser->spelling);
+    *term =
+        (struct listed_term){bytes_trim(buffer_bytes(&normaliser->spelling)), baudot_key(whole), 1};
+    if (whole != baudot_term_of(text, BAUDOT_MAX_WORDS))
+        return "its first 12 characters are in more than 3 words";
+    return whole ? NULL : "it has no ASCII letter or digit";
 }
 
 static void add_term(struct compiler *compiler, struct bytes term, double weight)
 {
     struct term_list *list = compiler->list;
-    struct bytes spelling = bytes_trim(spell_tokens(&compiler->normaliser, term, SYNTAX_PLAIN));
-    uint32_t tokens;
-    uint64_t key = term_key(spelling, true, &tokens);
-    const char *problem = utf8_is_valid(term) ? why_unusable(spelling, tokens) : "it is not UTF-8";
+    struct listed_term read;
+    const char *problem =
+        (list->is_baudot ? read_baudot : read_unicode)(&compiler->normaliser, term, &read);
     if (problem) {
         if (list->skipped++ < MAX_WARNINGS)
             log_warning("%s:%zu: left out \"%.*s\": %s", list->name, compiler->line,
                         BYTES_SHOWN(term), problem);
         return;
     }
-    uint32_t index = key_map_add(&compiler->seen, key);
+    uint32_t index = key_map_add(&compiler->seen, read.key);
     if (index == compiler->terms.count) {
-        term_set_add(&compiler->terms, key, tokens, spelling);
+        term_set_add(&compiler->terms, read.key, read.tokens, read.spelling);
         buffer_add(&compiler->weights, &weight, sizeof weight);
         return;
     }
@@ -267,7 +292,9 @@ static bool build(struct compiler *compiler, struct container *container, struct
     json_t *facts =
         memory_check(json_pack("{s:[s,s],s:f,s:i}", "labels", "nomatch", "match", "threshold",
                                compiler->list->threshold, "decimals", decimals));
-    struct blueprint blueprint = {KIND_TERM_LIST, facts, compiler->list->once, terms, units};
+    struct blueprint blueprint = {
+        KIND_TERM_LIST, facts, compiler->list->once,
+        terms,          units, compiler->list->is_baudot ? BAUDOT_MAX_WORDS : 0};
     bool built = model_build(&blueprint, container, error);
     json_decref(facts);
     free(units);

@@ -50,7 +50,7 @@ void verdict_score_labels(const struct classifier *classifier, const int64_t *to
 {
     const struct model *model = classifier->model;
     const int64_t *sums = totals + classifier->totals_offset + 1;
-    double unit = verdict_worth(model, 1, totals[0]);
+    double unit = verdict_worth(model, 1, verdict_tokens(classifier, totals));
     assert(model->label_count >= 2);
     for (size_t label = 0; label < model->label_count; label++) {
         int64_t sum = model->label_count > 2 ? sums[label] : label == 1 ? sums[0] : -sums[0];

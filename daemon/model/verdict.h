@@ -38,6 +38,13 @@ struct verdict verdict_from_matches(const struct classifier *classifier,
 void verdict_score_labels(const struct classifier *classifier, const int64_t *totals,
                           struct label_scores *all);
 
+/* The document's length, as that model counts it. */
+static inline int64_t verdict_tokens(const struct classifier *classifier, const int64_t *totals)
+{
+    const struct table_shape *shape = &classifier->model->table.shape;
+    return totals[shape->baudot_words ? classifier->totals_offset + 1 + shape->columns : 0];
+}
+
 /* What `units` of weight add to a score in a document of that many tokens. */
 double verdict_worth(const struct model *model, int64_t units, int64_t tokens);
 

@@ -50,3 +50,20 @@ bool stretch_advance(struct stretch *stretch, const struct cpu_kernel *kernel, u
     kernel->tokenise(stretch);
     return !stretch->scanner.gave_up;
 }
+
+uint32_t stretch_read_baudot(struct stretch *stretch, struct keys *keys,
+                             struct baudot_reader *shared, uint32_t most_words)
+{
+    struct baudot_reader reader = *shared; /* a copy cannot alias `keys` */
+    uint32_t words = 0, count = 0;
+    for (uint64_t word; count < STRETCH_BYTES / 4 && (word = baudot_next_word(&reader)); words++) {
+        uint32_t terms = baudot_push(&reader, word, most_words);
+        for (uint32_t i = 0; i < BAUDOT_MAX_WORDS; i++)
+            keys_set(keys, count + i, baudot_key(reader.recent[i]));
+        count += terms;
+    }
+    *shared = reader;
+    stretch->history = 0;
+    stretch->count = count;
+    return words;
+}

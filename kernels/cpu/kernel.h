@@ -4,6 +4,7 @@
 
 #include <stdalign.h>
 
+#include "kernels/baudot.h"
 #include "kernels/scanner.h"
 
 #define SHINGLE_TOKENS 8 /* in a run whose fingerprint is taken */
@@ -11,12 +12,6 @@
 #define STRETCH_SLACK 256 /* for a step that overshoots, and for whole-vector stores */
 #define STRETCH_TOKENS (STRETCH_BYTES / 2 + STRETCH_SLACK)
 #define STRETCH_TERMS (STRETCH_TOKENS * TERM_MAX_TOKENS)
-
-/* f(0), f(1) and so on to f(255), for a table. */
-#define FOR_4(f, n) f(n), f((n) + 1), f((n) + 2), f((n) + 3)
-#define FOR_16(f, n) FOR_4(f, n), FOR_4(f, (n) + 4), FOR_4(f, (n) + 8), FOR_4(f, (n) + 12)
-#define FOR_64(f, n) FOR_16(f, n), FOR_16(f, (n) + 16), FOR_16(f, (n) + 32), FOR_16(f, (n) + 48)
-#define FOR_EVERY_BYTE(f) FOR_64(f, 0), FOR_64(f, 64), FOR_64(f, 128), FOR_64(f, 192)
 
 struct keys {
     alignas(64) uint32_t high[STRETCH_TOKENS];
@@ -99,6 +94,10 @@ void stretch_start(struct stretch *stretch, const uint8_t *text, size_t size,
 /* Tokenises the next stretch, keeping what terms of `max_tokens` need of this one. False when
  * there is no more, or when the scanner gave up. */
 bool stretch_advance(struct stretch *stretch, const struct cpu_kernel *kernel, uint32_t max_tokens);
+
+/* Replaces `keys` with those of the next terms, and returns how many words those end with. */
+uint32_t stretch_read_baudot(struct stretch *stretch, struct keys *keys,
+                             struct baudot_reader *reader, uint32_t most_words);
 
 static inline uint64_t keys_get(const struct keys *keys, size_t index)
 {

@@ -5,6 +5,7 @@
 
 struct tally {
     struct term_table table;
+    size_t offset; /* in the totals */
     /* To count once: the stamp of the last document that used each slot. A bitmap would be smaller,
      * but setting and clearing its bits took half as long again. */
     uint8_t *stamps;
@@ -13,6 +14,7 @@ struct tally {
 struct scorer {
     const struct cpu_kernel *kernel;
     unsigned wanted;
+    bool has_baudot;
     uint8_t stamp; /* of the present document; never 0 */
     uint32_t max_tokens;
     size_t totals_length, count;
@@ -50,7 +52,11 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
         const struct table_shape *shape = &tables[i].shape;
         struct tally *tally = &scorer->tallies[i];
         tally->table = tables[i];
-        scorer->wanted |= shape->exact ? WANT_WHOLE : WANT_STEMS;
+        tally->offset = totals_length(tables, i);
+        if (shape->baudot_words)
+            scorer->has_baudot = true;
+        else
+            scorer->wanted |= shape->exact ? WANT_WHOLE : WANT_STEMS;
         if (table_max_tokens(shape) > scorer->max_tokens)
             scorer->max_tokens = table_max_tokens(shape);
         if (shape->once && !(tally->stamps = calloc(shape->slots, 1))) {
@@ -81,22 +87,18 @@ static void next_stamp(struct scorer *scorer)
             memset(scorer->tallies[i].stamps, 0, scorer->tallies[i].table.shape.slots);
 }
 
-static void score_stretch(struct scorer *scorer, int64_t *totals,
+static void score_stretch(struct scorer *scorer, size_t table, int64_t *totals,
                           const struct hit_listener *listener)
 {
-    *totals++ += scorer->stretch.count - scorer->stretch.history;
-    for (size_t i = 0; i < scorer->count; i++) {
-        struct tally *tally = &scorer->tallies[i];
-        uint32_t *slots = scorer->found;
-        size_t count = scorer->kernel->find(&tally->table, &scorer->stretch, slots);
-        if (tally->stamps)
-            count = scorer->kernel->drop_repeats(tally->stamps, scorer->stamp, slots, count);
-        totals[0] += (int64_t)count;
-        scorer->kernel->add(&tally->table, slots, count, totals + 1);
-        if (listener)
-            listener->heard(listener->context, i, slots, count);
-        totals += table_totals(&tally->table.shape);
-    }
+    struct tally *tally = &scorer->tallies[table];
+    uint32_t *slots = scorer->found;
+    size_t count = scorer->kernel->find(&tally->table, &scorer->stretch, slots);
+    if (tally->stamps)
+        count = scorer->kernel->drop_repeats(tally->stamps, scorer->stamp, slots, count);
+    totals[tally->offset] += (int64_t)count;
+    scorer->kernel->add(&tally->table, slots, count, totals + tally->offset + 1);
+    if (listener)
+        listener->heard(listener->context, table, slots, count);
 }
 
 bool scorer_run(struct scorer *scorer, const uint8_t *text, size_t size, enum text_syntax syntax,
@@ -105,7 +107,31 @@ bool scorer_run(struct scorer *scorer, const uint8_t *text, size_t size, enum te
     memset(totals, 0, scorer->totals_length * sizeof *totals);
     next_stamp(scorer);
     stretch_start(&scorer->stretch, text, size, syntax, scorer->wanted);
-    while (stretch_advance(&scorer->stretch, scorer->kernel, scorer->max_tokens))
-        score_stretch(scorer, totals, listener);
+    while (scorer->wanted &&
+           stretch_advance(&scorer->stretch, scorer->kernel, scorer->max_tokens)) {
+        totals[0] += scorer->stretch.count - scorer->stretch.history;
+        for (size_t i = 0; i < scorer->count; i++)
+            if (!scorer->tallies[i].table.shape.baudot_words)
+                score_stretch(scorer, i, totals, listener);
+    }
     return !scorer->stretch.scanner.gave_up;
+}
+
+void scorer_add_baudot(struct scorer *scorer, const uint8_t *text, size_t size,
+                       enum text_syntax syntax, int64_t *totals,
+                       const struct hit_listener *listener)
+{
+    struct stretch *stretch = &scorer->stretch;
+    for (size_t i = 0; scorer->has_baudot && i < scorer->count; i++) {
+        const struct table_shape *shape = &scorer->tallies[i].table.shape;
+        struct baudot_reader reader = baudot_start(text, size, syntax);
+        int64_t *words = totals + scorer->tallies[i].offset + 1 + shape->columns;
+        while (shape->baudot_words && reader.at < reader.end) {
+            *words += stretch_read_baudot(stretch, shape->exact ? &stretch->whole : &stretch->stems,
+                                          &reader, shape->baudot_words);
+            score_stretch(scorer, i, totals, listener);
+        }
+        if (!scorer->wanted)
+            totals[0] = *words;
+    }
 }

@@ -23,3 +23,9 @@ size_t totals_length(const struct term_table *tables, size_t count);
  * normalised first; the totals and hits then mean nothing. `listener` may be NULL. */
 bool scorer_run(struct scorer *scorer, const uint8_t *text, size_t size, enum text_syntax syntax,
                 int64_t *totals, const struct hit_listener *listener);
+
+/* After that, for the tables of the baudot alphabet. They take the text as it was before any
+ * normalising. If there are no others, their words are the document's tokens. */
+void scorer_add_baudot(struct scorer *scorer, const uint8_t *text, size_t size,
+                       enum text_syntax syntax, int64_t *totals,
+                       const struct hit_listener *listener);

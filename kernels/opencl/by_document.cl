@@ -17,7 +17,7 @@ __kernel void tokenise_documents(TOKENISE_PARAMETERS)
     row[RESULT_TOKENS] = scanner.gave_up ? 0 : count;
 }
 
-__kernel void score_documents(SCORE_PARAMETERS)
+__kernel void score_documents(SCORE_PARAMETERS(__global const ulong *keys))
 {
     uint index = get_global_id(0);
     if (index >= piece_count)

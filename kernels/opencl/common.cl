@@ -8,10 +8,10 @@
         __global const uchar *text, __global const uint *glyphs, __global const uint *tag_events, \
         __global ulong *stems, __global ulong *wholes, uint want_stems, uint want_wholes
 
-#define SCORE_PARAMETERS                                                                          \
-    __global const struct piece *pieces, uint piece_count, __global long *results, uint row_size, \
-        __global const ulong *keys, __global const uint *buckets, __global const uchar *rows,     \
-        struct table_shape shape, uint totals_offset, __global uint *seen
+#define SCORE_PARAMETERS(input)                                                                    \
+    __global const struct piece *pieces, uint piece_count, __global long *results, uint row_size,  \
+        input, __global const uint *buckets, __global const uchar *rows, struct table_shape shape, \
+        uint totals_offset, __global uint *seen
 
 #define STORE_KEYS(index, token)           \
     do {                                   \

@@ -19,7 +19,7 @@ ALWAYS_INLINE uint look_ahead(__global const struct piece *pieces, uint index,
     return count;
 }
 
-GROUP_KERNEL score_pieces(SCORE_PARAMETERS)
+GROUP_KERNEL score_pieces(SCORE_PARAMETERS(__global const ulong *keys))
 {
     __local ulong ahead[TERM_MAX_TOKENS];
     __local long cells[CELLS];

@@ -15,7 +15,7 @@ from harness import tuning_file
 pytestmark = pytest.mark.opencl
 
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
-KERNELS = {"opencl_source": 5, "similar_source": 5}
+KERNELS = {"opencl_source": 6, "similar_source": 5}
 DOCUMENTS = 30000
 STREAM = samples.trec(b"one " * (number % 300) for number in range(DOCUMENTS))
 SCORES = [number % 300 for number in range(DOCUMENTS)]

@@ -2,6 +2,7 @@
 #include "kernels/cpu/scorer.h"
 #include "model/placement.h"
 #include "tests/unit/support.h"
+#include "text/baudot_text.h"
 
 static void every_key_gets_a_slot_of_its_own(void **state)
 {
@@ -40,6 +41,16 @@ static void keys_are_as_the_format_says(void **state)
                      0x84f7ed152095cae6);
     assert_int_equal(term_key(bytes_of("pneumonoultramicroscopic"), false, &tokens),
                      term_key(bytes_of("pneumonoultramic"), true, &tokens));
+}
+
+static void baudot_terms_are_the_reports(void **state)
+{
+    (void)state;
+    assert_int_equal(baudot_term_of(bytes_of("rolex"), 3), 0x1d74c185);
+    assert_int_equal(baudot_term_of(bytes_of("R0LEX"), 3), 0x1d74c185);
+    assert_int_equal(baudot_term_of(bytes_of("r.o.l.e.x"), 3), 0x1d74c185);
+    assert_int_equal(baudot_term_of(bytes_of("z"), 3), 0x1f1);
+    assert_int_equal(baudot_term_of(bytes_of("cheap real rolex"), 3), 0x9831353b1653a2cc);
 }
 
 static void similar_terms_have_different_keys(void **state)
@@ -100,6 +111,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_key_gets_a_slot_of_its_own),
         cmocka_unit_test(keys_are_as_the_format_says),
+        cmocka_unit_test(baudot_terms_are_the_reports),
         cmocka_unit_test(similar_terms_have_different_keys),
         cmocka_unit_test(damaged_facts_never_lead_a_kernel_astray),
     };

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "model/build.h"
+#include "text/baudot_text.h"
 #include "text/normalise.h"
 
 #define SHOWN_TOKEN_BYTES 48
@@ -28,8 +29,10 @@ struct spelled_token {
 static void offer_term(struct speller *speller, const struct spelled_token *tokens, uint32_t count)
 {
     uint64_t key = 0;
+    bool is_baudot = speller->recipe->is_baudot;
     for (size_t i = 0; i < count; i++)
-        key = key_append(key, tokens[i].key);
+        key = is_baudot ? baudot_join(key, tokens[i].key) : key_append(key, tokens[i].key);
+    key = is_baudot ? baudot_key(key) : key;
     uint32_t term = key_map_find(&speller->wanted, key);
     if (term == KEY_ABSENT || speller->found[term])
         return;
@@ -49,7 +52,8 @@ static void search_document(struct speller *speller, struct bytes spelled)
     for (size_t seen = 1; spelled.size; seen++) {
         memmove(recent, recent + 1, sizeof recent - sizeof *recent);
         end[-1].text = bytes_cut(&spelled, ' ');
-        end[-1].key = spelled_token_key(end[-1].text, false);
+        end[-1].key = speller->recipe->is_baudot ? baudot_term_of(end[-1].text, 1)
+                                                 : spelled_token_key(end[-1].text, false);
         for (uint32_t count = 1; count <= LESSER(seen, speller->recipe->ngrams); count++)
             offer_term(speller, end - count, count);
     }
@@ -67,7 +71,10 @@ static void spell_all(struct speller *speller, const struct vocabulary *vocabula
             continue;
         log_progress("spelling terms: %zu%%", 100 * speller->terms.count / vocabulary->count);
         corpus_read(corpus, vocabulary->documents[term], &text);
-        search_document(speller, spell_tokens(&normaliser, buffer_bytes(&text), SYNTAX_NORMALISED));
+        search_document(speller,
+                        speller->recipe->is_baudot
+                            ? buffer_bytes(&text)
+                            : spell_tokens(&normaliser, buffer_bytes(&text), SYNTAX_NORMALISED));
     }
     normaliser_reset(&normaliser, 0);
     buffer_free(&text);
@@ -106,7 +113,9 @@ bool export_model(const struct fit *fit, const struct vocabulary *vocabulary,
     json_object_update_new(
         facts, memory_check(json_pack("{s:o,s:o,s:f,s:f}", "labels", labels, "biases", biases,
                                       "unit", unit, "length_power", fit->length_power)));
-    struct blueprint blueprint = {KIND_TRAINED, facts, recipe->once, &speller.terms, weights};
+    struct blueprint blueprint = {KIND_TRAINED, facts,
+                                  recipe->once, &speller.terms,
+                                  weights,      recipe->is_baudot ? (uint32_t)recipe->ngrams : 0};
     bool built = model_build(&blueprint, container, error);
     free(weights);
     free(speller.found);

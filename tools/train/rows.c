@@ -51,7 +51,7 @@ static void reader_free(struct reader *reader)
 static void add_terms_of_stretch(struct reader *reader, uint32_t document)
 {
     const struct stretch *stretch = reader->stretch;
-    size_t count = 0, ngrams = reader->recipe->ngrams;
+    size_t count = 0, ngrams = reader->recipe->is_baudot ? 1 : reader->recipe->ngrams;
     uint64_t *keys = (void *)buffer_room(
         &reader->keys, (stretch->count * ngrams + PREFETCH_DISTANCE) * sizeof *keys);
     for (size_t first = 0; first < stretch->count; first++) {
@@ -80,19 +80,38 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* These two return the document's length. */
+static uint32_t read_unicode(struct reader *reader, uint32_t document)
+{
+    uint32_t tokens = 0;
+    stretch_start(reader->stretch, reader->text.data, reader->text.size, SYNTAX_NORMALISED,
+                  WANT_STEMS);
+    while (stretch_advance(reader->stretch, cpu_kernel_at(0), (uint32_t)reader->recipe->ngrams)) {
+        tokens += reader->stretch->count - reader->stretch->history;
+        add_terms_of_stretch(reader, document);
+    }
+    return tokens;
+}
+
+static uint32_t read_baudot(struct reader *reader, uint32_t document)
+{
+    struct baudot_reader text = baudot_start(reader->text.data, reader->text.size, SYNTAX_PLAIN);
+    uint32_t words = 0;
+    while (text.at < text.end) {
+        words += stretch_read_baudot(reader->stretch, &reader->stretch->stems, &text,
+                                     (uint32_t)reader->recipe->ngrams);
+        add_terms_of_stretch(reader, document);
+    }
+    return words;
+}
+
 /* Appends the document's terms to the reader's. */
 static struct row read_row(struct reader *reader, uint32_t document)
 {
     struct row row = {reader->terms.size / sizeof(uint32_t),
                       .label = reader->corpus->entries[document].label};
-    const struct cpu_kernel *kernel = cpu_kernel_at(0);
     corpus_read(reader->corpus, document, &reader->text);
-    stretch_start(reader->stretch, reader->text.data, reader->text.size, SYNTAX_NORMALISED,
-                  WANT_STEMS);
-    while (stretch_advance(reader->stretch, kernel, (uint32_t)reader->recipe->ngrams)) {
-        row.tokens += reader->stretch->count - reader->stretch->history;
-        add_terms_of_stretch(reader, document);
-    }
+    row.tokens = (reader->recipe->is_baudot ? read_baudot : read_unicode)(reader, document);
     row.size = (uint32_t)(reader->terms.size / sizeof(uint32_t) - row.start);
     if (!reader->recipe->once && row.size)
         qsort((uint32_t *)reader->terms.data + row.start, row.size, sizeof(uint32_t), ascending);

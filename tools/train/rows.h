@@ -13,7 +13,7 @@ enum learner {
 struct training {
     enum learner method;
     size_t ngrams, max_terms, threads;
-    bool once;
+    bool once, is_baudot;
 };
 
 struct row {
