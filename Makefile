@@ -18,15 +18,15 @@ LIBRARIES = $(PACKED_LIBRARIES) $(SHARED_LIBRARIES)
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
 AVX512_FLAGS = $(AVX2_FLAGS) -mavx512f -mavx512bw -mavx512dq -mavx512vl
-X86_SOURCES = $(wildcard kernels/cpu/avx*.c)
+X86_SOURCES = $(wildcard kernels/cpu/avx*.c tools/bench/roofline/avx*.c)
 IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
 
-KERNEL_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard kernels/cpu/*.c))
-LIBRARY_SOURCES = $(KERNEL_SOURCES) $(wildcard daemon/*/*.c)
-TOOL_SOURCES = $(wildcard tools/*.c $(addprefix tools/,$(addsuffix /*.c,bench classify ctl eval similar train)))
+sources = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard $(addsuffix /*.c,$(1))))
+LIBRARY_SOURCES = $(call sources,kernels/cpu daemon/*)
+TOOL_SOURCES = $(call sources,tools $(addprefix tools/,bench bench/* classify ctl eval similar train))
 OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h baudot.h) \
 	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl baudot.cl)
-EMBEDDED = opencl_source similar_source starter_terms english_stop_words page_html page_css page_js
+EMBEDDED = opencl_source bench_source similar_source starter_terms english_stop_words page_html page_css page_js
 GENERATED = $(patsubst %,$(BUILD)/generated/%.o,glyphs entities $(EMBEDDED))
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -54,6 +54,9 @@ $(BUILD)/libgramsift.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)
 $(BUILD)/kernels/cpu/%.o: CFLAGS += -O3
 $(BUILD)/kernels/cpu/avx2.o: TARGET_FLAGS = $(AVX2_FLAGS)
 $(BUILD)/kernels/cpu/avx512.o: TARGET_FLAGS = $(AVX512_FLAGS)
+$(BUILD)/tools/bench/roofline/plain.o: TARGET_FLAGS = -ffp-contract=fast
+$(BUILD)/tools/bench/roofline/avx2.o: TARGET_FLAGS = -ffp-contract=fast -mfma $(AVX2_FLAGS)
+$(BUILD)/tools/bench/roofline/avx512.o: TARGET_FLAGS = -ffp-contract=fast -mfma $(AVX512_FLAGS)
 
 $(BUILD)/headers-found:
 	@mkdir -p $(@D)
@@ -81,6 +84,8 @@ $(BUILD)/generated/entities.c: tools/generate/entities.py
 	@$(PYTHON) $< > $@
 
 $(BUILD)/generated/opencl_source.c: $(OPENCL_SOURCES)
+$(BUILD)/generated/bench_source.c: $(addprefix kernels/,portable.h term.h glyph.h baudot.h) \
+		$(addprefix tools/bench/,report/design.h report/design.cl roofline/loops.cl)
 $(BUILD)/generated/similar_source.c: kernels/portable.h kernels/similar.h kernels/opencl/similar.cl
 $(BUILD)/generated/english_stop_words.c: conf/stopwords-en.txt
 $(BUILD)/generated/starter_terms.c: conf/starter.tsv

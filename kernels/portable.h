@@ -11,6 +11,7 @@
 #define int16_t short
 #define int64_t long
 #define GLOBAL __global
+#define LOCAL __local
 #define TABLE __constant
 #define SQUARE_ROOT sqrt
 #define CONSTANT64(digits) digits##UL
@@ -21,6 +22,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #define GLOBAL
+#define LOCAL
 #define TABLE static const
 #define SQUARE_ROOT __builtin_sqrtf
 #define CONSTANT64(digits) digits##ULL

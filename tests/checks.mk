@@ -37,7 +37,7 @@ test-all:
 C_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(shell find kernels daemon tools tests -name '*.c'))
 FORMATTED = $(shell find kernels daemon tools tests -name '*.[ch]' -o -name '*.cl')
 
-$(BUILD)/tidy/kernels/cpu/avx%: TARGET_FLAGS = $(AVX512_FLAGS)
+$(X86_SOURCES:%.c=$(BUILD)/tidy/%.ok): TARGET_FLAGS = $(AVX512_FLAGS)
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED))
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(TARGET_FLAGS) -O2 -Werror -c -o /dev/null $<

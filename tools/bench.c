@@ -4,6 +4,8 @@
 
 static const struct command suites[] = {
     {"throughput", throughput_main, "bytes and documents a second, on each engine"},
+    {"report", report_main, "the experiments of the 2014 report, with its own design"},
+    {"roofline", roofline_main, "this machine's limits, and how near the kernels come"},
 };
 
 int bench_main(int argc, char **argv)

@@ -29,3 +29,5 @@ int bench_main(int argc, char **argv);
 
 /* The suites of bench. */
 int throughput_main(int argc, char **argv);
+int report_main(int argc, char **argv);
+int roofline_main(int argc, char **argv);

@@ -34,7 +34,7 @@ struct searcher *workspace_describer(struct workspace *workspace, const struct r
     return workspace->describer;
 }
 
-static void use_models(struct workspace *workspace, struct model_set *models)
+void workspace_use_models(struct workspace *workspace, struct model_set *models)
 {
     if (workspace->models == models)
         return;
@@ -57,7 +57,7 @@ static void use_models(struct workspace *workspace, struct model_set *models)
 
 void workspace_free(struct workspace *workspace)
 {
-    use_models(workspace, NULL);
+    workspace_use_models(workspace, NULL);
     free_searcher(&workspace->describer);
     decoder_reset(&workspace->decoder, 0);
     normaliser_reset(&workspace->normaliser, 0);
@@ -123,17 +123,14 @@ static bool decode(struct workspace *workspace, const struct batch *batch, size_
     return decoded;
 }
 
-static void score(struct workspace *workspace, const struct document *document)
+void workspace_score(struct workspace *workspace, struct bytes text, enum text_syntax syntax)
 {
-    struct bytes text = document->text;
-    if (!scorer_run(workspace->scorer, text.at, text.size, document->syntax, workspace->totals,
-                    NULL)) {
-        struct bytes normal = normalise(&workspace->normaliser, text, document->syntax);
+    if (!scorer_run(workspace->scorer, text.at, text.size, syntax, workspace->totals, NULL)) {
+        struct bytes normal = normalise(&workspace->normaliser, text, syntax);
         scorer_run(workspace->scorer, normal.at, normal.size, SYNTAX_NORMALISED, workspace->totals,
                    NULL);
     }
-    scorer_add_baudot(workspace->scorer, text.at, text.size, document->syntax, workspace->totals,
-                      NULL);
+    scorer_add_baudot(workspace->scorer, text.at, text.size, syntax, workspace->totals, NULL);
 }
 
 static bool is_for(const struct classifier *classifier, const struct document *document,
@@ -180,7 +177,7 @@ static bool judge(struct workspace *workspace, const struct batch *batch, size_t
         outcome->document = batch->documents[index];
         outcome->totals = (const int64_t *)batch->totals.data + index * models->totals_length;
     } else if (decode(workspace, batch, index, outcome) && models) {
-        score(workspace, &outcome->document);
+        workspace_score(workspace, outcome->document.text, outcome->document.syntax);
         outcome->totals = workspace->totals;
     } else {
         return false;
@@ -206,7 +203,7 @@ size_t workspace_finish(struct workspace *workspace, struct batch *batch)
     struct outcome outcome = {
         .models = batch->events.models, .timestamp = timestamp_now(), .workspace = workspace};
     size_t scored = 0;
-    use_models(workspace, batch->events.models);
+    workspace_use_models(workspace, batch->events.models);
     workspace->decoder.verbatim = needs_verbatim(batch);
     for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
         outcome.run = run;

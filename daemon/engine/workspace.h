@@ -52,6 +52,12 @@ struct renderer {
 struct workspace workspace_start(const struct cpu_kernel *kernel);
 void workspace_free(struct workspace *workspace);
 
+/* Takes NULL. */
+void workspace_use_models(struct workspace *workspace, struct model_set *models);
+
+/* Sets `totals`, by the models in use. */
+void workspace_score(struct workspace *workspace, struct bytes text, enum text_syntax syntax);
+
 /* For a renderer that only finds features. The recipe is always the same, and outlives the engine.
  */
 struct searcher *workspace_describer(struct workspace *workspace, const struct recipe *recipe);

@@ -131,8 +131,9 @@ static void use_line(struct speaker *speaker, struct bytes line)
     bool is_whole = bytes_end_caseless(line, "\n");
     if (is_whole)
         speaker->ends_with_lf = !bytes_end_caseless(line, "\r\n");
-    bool makes_sense = (session->protocol || session_recognise(speaker, line)) &&
-                       session->protocol->hear_line(speaker, line);
+    if (!session->protocol)
+        session_recognise(speaker, line);
+    bool makes_sense = session->protocol && session->protocol->hear_line(speaker, line);
     speaker->continues = !is_whole;
     speaker->is_lost &= !makes_sense || speaker->doubts;
     speaker->junk = makes_sense ? 0 : speaker->junk + line.size * junk_weight(speaker, line);

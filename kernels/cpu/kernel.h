@@ -97,7 +97,7 @@ bool stretch_advance(struct stretch *stretch, const struct cpu_kernel *kernel, u
 
 /* Replaces `keys` with those of the next terms, and returns how many words those end with. */
 uint32_t stretch_read_baudot(struct stretch *stretch, struct keys *keys,
-                             struct baudot_reader *reader, uint32_t most_words);
+                             struct baudot_reader *shared, uint32_t most_words);
 
 static inline uint64_t keys_get(const struct keys *keys, size_t index)
 {

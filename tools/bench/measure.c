@@ -12,12 +12,6 @@
 #define MADE_WORDS_PER_DOCUMENT 320
 #define MADE_VOCABULARY 100000
 
-static uint32_t next_random(uint64_t *state)
-{
-    *state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
-    return (uint32_t)(*state >> 32);
-}
-
 /* Words follow Zipf's law, as in prose. One in four is a term of the model, and the rest are made
  * up. */
 static void add_word(struct buffer *out, const struct model *model, uint64_t *state)

@@ -26,3 +26,10 @@ struct speed {
 bool measure_speed(const struct pipeline *like, const struct engine_options *options,
                    const struct workload *workload, double seconds, struct speed *speed,
                    struct error *error);
+
+/* Repeatable, and good enough for making up data. */
+static inline uint32_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005ULL + 1442695040888963407ULL;
+    return (uint32_t)(*state >> 32);
+}
