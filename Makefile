@@ -13,7 +13,7 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -p
 	-ffp-contract=off -fno-math-errno
 PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon -lmd \
 	-lstemmer
-SHARED_LIBRARIES = -lpcap -lssl -lcrypto -linih -lsystemd -lOpenCL -lm
+SHARED_LIBRARIES = -lpcap -lssl -lcrypto -linih -lsystemd -lnats -lOpenCL -lm
 LIBRARIES = $(PACKED_LIBRARIES) $(SHARED_LIBRARIES)
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
@@ -61,7 +61,8 @@ $(BUILD)/tools/bench/roofline/avx512.o: TARGET_FLAGS = -ffp-contract=fast -mfma 
 $(BUILD)/headers-found:
 	@mkdir -p $(@D)
 	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h zlib.h zstd.h \
-		brotli/decode.h sha1.h libstemmer.h pcap/pcap.h openssl/ssl.h ini.h systemd/sd-daemon.h CL/cl.h | \
+		brotli/decode.h sha1.h libstemmer.h pcap/pcap.h openssl/ssl.h ini.h systemd/sd-daemon.h \
+		nats/nats.h CL/cl.h | \
 		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
 	@touch $@
@@ -106,9 +107,12 @@ demo:
 $(BUILD)/hyperscan-peer: $(BUILD)/tools/peers/hyperscan.o $(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES) -lhs
 
+$(BUILD)/nats-peer: $(BUILD)/tools/peers/nats_drain.o $(BUILD)/libgramsift.a
+	@$(LINK) $(LIBRARIES)
+
 bench:
 	@tools/install-packages.sh build bench
-	@+$(REMAKE) all $(BUILD)/hyperscan-peer
+	@+$(REMAKE) all $(BUILD)/hyperscan-peer $(BUILD)/nats-peer
 	@$(PYTHON) -B tools/peers/compare.py $(BUILD) $(ROWS)
 
 # For a machine that has a GPU and little else.

@@ -14,6 +14,7 @@ LAYERS = [
     "similar",
     "model",
     "engine",
+    "pool",
     "server",
     "main.c",
     "tools",

@@ -21,16 +21,17 @@ packages_for() {
     case $1 in
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
         libxxhash-dev zlib1g-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
-        libssl-dev libinih-dev libsystemd-dev libstemmer-dev ocl-icd-opencl-dev opencl-headers ;;
+        libssl-dev libinih-dev libsystemd-dev libstemmer-dev libnats-dev \
+        ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd \
-        iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd ;;
+        iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server ;;
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "$(libclc)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
         wordnet-base dict-gcide ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
     bench) echo fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
-        dict-gcide "$(hyperscan)" ;;
+        dict-gcide nats-server "$(hyperscan)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
     esac
 }

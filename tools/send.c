@@ -12,10 +12,11 @@
 #include "base/thread.h"
 #include "format/sniff.h"
 #include "input/capture_file.h"
+#include "pool/options.h"
 #include "tools/commands.h"
 #include "tools/extract.h"
 #include "tools/line.h"
-#include "tools/pipeline.h"
+#include "tools/send_pool.h"
 
 #define BLOCK_BYTES (256 * KIB)
 
@@ -224,7 +225,9 @@ int send_main(int argc, char **argv)
         "gramsift send ADDR [OPTION]... [INPUT]...",
         "Streams documents to a daemon's --serve door and prints the lines that come back.\n"
         "ADDR is PORT (on loopback), HOST:PORT, [V6]:PORT or unix:PATH. For TLS add ,tls=yes or\n"
-        "any of ,ca=FILE ,certificate=FILE ,key=FILE and ,name=HOST.",
+        "any of ,ca=FILE ,certificate=FILE ,key=FILE and ,name=HOST.\n"
+        "An ADDR of nats://HOST[:PORT] feeds a pool instead; its keys are gramsiftd's [nats] "
+        "settings.",
         "gramsift send 7701 articles.jsonl",
         {sender.pipeline.reading_flags},
         .least_operands = 1,
@@ -236,10 +239,11 @@ int send_main(int argc, char **argv)
     sender.pipeline.renderer = extract_renderer;
     sender.pipeline.engine_options.threads = 1;
     signal(SIGPIPE, SIG_IGN);
-    int status =
-        pipeline_start(&sender.pipeline, &error)
-            ? send_all(&sender, &(struct text_list){operands.items + 1, operands.count - 1})
-            : log_failure(&error);
+    const struct text_list inputs = {operands.items + 1, operands.count - 1};
+    int status = pool_is_url(sender.address)
+                     ? send_to_pool(&sender.pipeline, sender.address, &inputs)
+                 : pipeline_start(&sender.pipeline, &error) ? send_all(&sender, &inputs)
+                                                            : log_failure(&error);
     pipeline_free(&sender.pipeline);
     return status;
 }

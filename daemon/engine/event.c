@@ -178,6 +178,10 @@ static void write_origin(const struct event_style *style, const struct outcome *
     buffer_add(out, stamp.text, sizeof stamp.text - 1);
     buffer_add_text(out, "\",\"stream\":");
     json_write_count(out, seen->app ? seen->stream : outcome->run->stream_number);
+    if (style->nats_seq) {
+        buffer_add_text(out, ",\"nats_seq\":");
+        json_write_count(out, style->nats_seq);
+    }
     buffer_add_text(out, ",\"seq\":");
     json_write_count(out, seen->app ? seen->seq : outcome->seq);
     if (style->host) {

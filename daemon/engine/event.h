@@ -9,6 +9,7 @@ struct event_style {
     bool text, checksum;
     bool file; /* the path of the input */
     const char *host;
+    uint64_t nats_seq; /* of the message that brought the documents, or 0 */
 };
 
 /* Fills `rows` with the options that both programs offer, and the row that ends a table. */

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "input/libpcap.h"
 #include "server/door.h"
+#include "server/member.h"
 #include "server/output.h"
 
 static void blame(const struct settings *settings, const char *value, const struct error *error,
@@ -39,6 +40,7 @@ struct model_set *check_and_load_models(const struct settings *settings, struct 
 bool check_has_work(const struct settings *settings, size_t doors, struct error *error)
 {
     return doors + settings->interfaces.count + settings->captures.count > 0 ||
+           settings->nats.url ||
            fail(error, "there is nothing to do: give it a door, such as --listen or --serve, or an "
                        "--interface; --help says more");
 }
@@ -115,6 +117,8 @@ void check_all(const struct settings *settings, struct mistakes *mistakes)
     check_doors(settings, mistakes);
     if (settings->output && !output_check(settings->output, models, &error))
         blame(settings, settings->output, &error, mistakes);
+    if (settings->nats.url && !member_check(&settings->nats, &error))
+        blame(settings, settings->nats.url, &error, mistakes);
     if (!engine_choose(&choice, settings->engine.engines, &error))
         blame(settings, settings->engine.engines, &error, mistakes);
     check_taps(settings, mistakes);

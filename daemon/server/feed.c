@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "engine/stream.h"
-#include "server/output.h"
+#include "server/member.h"
 
 #define TURNS_PER_WAKE 32
 #define REPLY_CREDIT (4 * MIB)    /* for one client, while all together are within their limit */
@@ -192,6 +192,10 @@ static void deliver(struct stream *stream, struct event_range events)
     (feed->plan.in_chunks ? reply_with_chunk : reply)(feed, event_lines(events));
     if (!feed->plan.is_private)
         server_publish(feed->feeds->server, events);
+    if (feed->plan.on_events)
+        feed->plan.on_events(feed->plan.owner, stream->number, events);
+    else if (!feed->plan.is_private)
+        member_add_events(feed->feeds->server->member, events);
     queue_if_credited(feed);
 }
 
@@ -229,7 +233,7 @@ static bool take_turn(struct feed *feed)
     struct stream *stream = &feed->stream;
     if (feed->plan.is_private && !feed->answers) /* nobody would get its events */
         stream_cut(stream, NULL);
-    if (!feed->was_cut && output_is_full(feed->feeds->server->output))
+    if (!feed->was_cut && server_is_held_up(feed->feeds->server))
         return false;
     if (!has_credit(feed) || is_crowded_out(feed)) {
         set_state(feed, is_crowded_out(feed) ? FEED_CROWDED : FEED_UNREAD);
@@ -334,6 +338,10 @@ void feeds_admit(struct feeds *feeds, struct feed_plan plan)
     stream->style = plan.style;
     if (plan.body) /* all of it is there, to be judged as a file is */
         stream->framer.origin = ORIGIN_REDIRECTED;
+    if (plan.refusal) {
+        stream->source.state = SOURCE_DAMAGED;
+        stream->source.failure = *plan.refusal;
+    }
     feed->feeds = feeds;
     feed->plan = plan;
     feed->answers = plan.answers;
@@ -345,6 +353,11 @@ void feeds_admit(struct feeds *feeds, struct feed_plan plan)
     else
         set_state(feed, FEED_WATCHED);
     feeds->count++;
+}
+
+static bool may_be_cut(const struct feed *feed)
+{
+    return !feed->plan.spool && !feed->plan.on_events;
 }
 
 static void cut(struct feed *feed, const char *why)
@@ -360,12 +373,12 @@ static void enforce_deadline(struct feeds *feeds, uint64_t now)
     const struct settings *settings = feeds->server->settings;
     struct feed *oldest = TAILQ_FIRST(&feeds->large);
     if (!oldest || TAILQ_EMPTY(&feeds->by_state[FEED_CROWDED]) ||
-        output_is_full(feeds->server->output)) {
+        server_is_held_up(feeds->server)) {
         feeds->oldest_since = 0;
     } else if (!feeds->oldest_since) {
         feeds->oldest_since = now;
     } else if (clock_seconds(now - feeds->oldest_since) > settings->finish_timeout &&
-               !oldest->was_cut && !oldest->plan.spool) {
+               !oldest->was_cut && may_be_cut(oldest)) {
         log_warning("cut stream %ju: its document held up others for more than finish_timeout",
                     (uintmax_t)oldest->stream.number);
         cut(oldest, "unfinished documents filled max_unfinished_bytes, and this one was not "
@@ -385,7 +398,7 @@ static void cut_stalled(struct feeds *feeds, uint64_t since)
     for (struct feed *feed = TAILQ_FIRST(&feeds->by_state[FEED_WATCHED]), *next;
          feed && feed->last_heard < since; feed = next) {
         next = TAILQ_NEXT(feed, in_state);
-        if (feed->plan.spool || !is_mid_document(&feed->stream)) {
+        if (!may_be_cut(feed) || !is_mid_document(&feed->stream)) {
             set_state(feed, FEED_WATCHED);
             continue;
         }
@@ -436,7 +449,7 @@ void feeds_cut(struct feeds *feeds)
          feed = TAILQ_NEXT(feed, in_state)) {
         int unread = 0;
         feed->was_cut = true;
-        if (feed->plan.spool)
+        if (!may_be_cut(feed))
             continue;
         if (feed->plan.body)
             unread = (int)(feed->plan.body->size - feed->stream.source.bytes_read);

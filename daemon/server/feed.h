@@ -1,4 +1,5 @@
-/* What sends documents: the clients of --listen and --serve doors, HTTP requests, and taps. */
+/* What sends documents: the clients of --listen and --serve doors, HTTP requests, taps and a
+ * pool's messages. */
 #pragma once
 
 #include "server/door.h"
@@ -18,10 +19,14 @@ struct feed_plan {
     /* A tap's feed is never cut: its owner stops the tap instead. */
     struct spool *spool;
 
-    /* Of an HTTP request, whose response has begun. */
+    /* Of an HTTP request, whose response has begun, or of a message. */
     const struct buffer *body;
     const struct event_style *style;
     bool in_chunks, is_private; /* the second keeps its events from subscribers and the output */
+
+    /* A message is never cut either. Its owner stores its events, and may refuse it unread. */
+    void (*on_events)(void *owner, uint64_t stream, struct event_range events);
+    const struct rejection *refusal;
 
     /* Whoever sets this keeps the connection, and is told why the feed broke off, if it did. It may
      * admit another feed. */

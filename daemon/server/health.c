@@ -3,6 +3,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/utf8.h"
+#include "server/member.h"
 #include "server/output.h"
 #include "server/taps.h"
 
@@ -61,6 +62,8 @@ json_t *health_problems(const struct health *health)
         json_array_append_new(problems, json_string("documents are stuck in the workers"));
     if (output_is_failing(server->output) || is_stuck(health, &health->output))
         json_array_append_new(problems, json_string("the output takes no events"));
+    if (member_is_failing(server->member))
+        json_array_append_new(problems, json_string("NATS cannot be used"));
     for (size_t i = 0; i < interfaces->count; i++) {
         enum interface_state state = taps_interface_state(server->taps, i);
         char *problem = memory_print("the interface %s is %s", interfaces->items[i],

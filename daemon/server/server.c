@@ -16,6 +16,7 @@
 #include "server/health.h"
 #include "server/history.h"
 #include "server/label_counts.h"
+#include "server/member.h"
 #include "server/output.h"
 #include "server/reload.h"
 #include "server/subscriber.h"
@@ -40,6 +41,11 @@ void server_publish(struct server *server, struct event_range events)
     subscribers_add_events(server->subscribers, events);
     if (server->output)
         output_add_events(server->output, events);
+}
+
+bool server_is_held_up(const struct server *server)
+{
+    return output_is_full(server->output) || member_is_full(server->member);
 }
 
 static void flush(struct server *server)
@@ -67,6 +73,7 @@ static void collect(struct server *server)
     eventfd_t wakes;
     eventfd_read(server->intake.wake_fd, &wakes);
     intake_collect(&server->intake);
+    member_collect(server->member);
     feeds_resume(server->feeds);
     subscribers_send(server->subscribers);
 }
@@ -83,6 +90,7 @@ static void start_draining(struct server *server)
         if (server->doors[i].kind != DOOR_CONTROL)
             door_shut(&server->doors[i]);
     taps_stop(server->taps);
+    member_stop_taking(server->member);
     log_info("stopping: reading %zu inputs for up to %g s", feeds_count(server->feeds),
              server->settings->drain_timeout);
 }
@@ -222,6 +230,7 @@ static bool start(struct server *server, struct error *error)
         (settings->output && !(server->output = output_open(server, error))) ||
         !doors_open(server, error) || !check_has_work(settings, server->door_count, error) ||
         !(server->reload = reload_new(server, error)) ||
+        (settings->nats.url && !(server->member = member_join(server, error))) ||
         !(server->taps = taps_start(server, error)))
         return false;
     server->health = health_new(server);
@@ -241,7 +250,8 @@ static bool stop(struct server *server)
 {
     if (!reload_free(server->reload)) {
         log_warning("a reload has not finished reading its files, and is left behind");
-        _exit(output_close(server->output) ? EXIT_DONE : EXIT_PARTLY_DONE);
+        bool written = output_close(server->output);
+        _exit(member_leave(server->member) && written ? EXIT_DONE : EXIT_PARTLY_DONE);
     }
     handshakes_free(server->handshakes);
     control_free(server->control);
@@ -256,6 +266,7 @@ static bool stop(struct server *server)
     subscribers_free(server->subscribers);
     bool complete = taps_free(server->taps);
     complete &= output_close(server->output);
+    complete &= member_leave(server->member);
     struct event *events[] = {server->woken, server->signalled, server->tick, server->flush_due};
     for (size_t i = 0; i < COUNT_OF(events); i++)
         if (events[i])

@@ -26,6 +26,7 @@ struct server {
     struct taps *taps;
     struct subscribers *subscribers;
     struct output *output; /* may be NULL */
+    struct member *member; /* of a pool; may be NULL */
     struct control *control;
     struct handshakes *handshakes;
     struct web *web;
@@ -48,6 +49,9 @@ int server_run(const struct settings *settings);
 
 /* Hands a stream's events to the subscribers and the output. */
 void server_publish(struct server *server, struct event_range events);
+
+/* Whether a lossless sink is full, so that inputs must wait. */
+bool server_is_held_up(const struct server *server);
 
 /* Call after reading: it sends the open batch off, now or soon. */
 void server_consider_flush(struct server *server);

@@ -11,6 +11,7 @@
 static const struct settings defaults = {
     .engine = ENGINE_DEFAULTS,
     .tap = TAP_DEFAULTS,
+    .nats = POOL_DEFAULTS,
     .max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
     .max_unfinished_bytes = GIB,
     .max_backlog_bytes = 64 * MIB,
@@ -24,10 +25,11 @@ static const struct settings defaults = {
     .stuck_timeout = 10,
 };
 
-/* These settings are flags too. */
-static const char *const flag_names[] = {
-    "model",   "listen",   "serve", "publish",   "http", "control", "output", "top",
-    "explain", "checksum", "host",  "interface", "pcap", "filter",  "engine", "threads"};
+/* These settings are flags too. One that is given with its section has that for its name. */
+static const char *const flag_names[] = {"model",   "listen",    "serve", "publish", "http",
+                                         "control", "output",    "top",   "explain", "checksum",
+                                         "host",    "interface", "pcap",  "filter",  "engine",
+                                         "threads", "nats.url"};
 
 static struct option_row *add_rows(struct option_row *to, const char *section,
                                    const struct option_row *rows)
@@ -100,7 +102,8 @@ static struct option_row *add_limit_rows(struct settings *s, struct option_row *
 
 void settings_rows(struct settings *s, struct option_row *rows)
 {
-    struct option_row engine[ENGINE_ROWS], events[EVENT_STYLE_ROWS];
+    struct option_row engine[ENGINE_ROWS], events[EVENT_STYLE_ROWS], nats[POOL_ROWS];
+    pool_options_rows(&s->nats, nats);
     engine_options_rows(&s->engine, engine);
     event_style_options(&s->events, events);
     rows = ADD_ROWS(rows, "models",
@@ -121,7 +124,7 @@ void settings_rows(struct settings *s, struct option_row *rows)
          "threads that feed each OpenCL device", 1, 16},
         {"device_timeout", OPTION_NUMBER, &s->engine.device_timeout, "SECONDS",
          "a device that keeps a batch longer is retired", 0.1, DAY});
-    *add_limit_rows(s, add_tap_rows(s, rows)) = (struct option_row){0};
+    *add_limit_rows(s, add_rows(add_tap_rows(s, rows), "nats", nats)) = (struct option_row){0};
 }
 /* clang-format on */
 
@@ -134,6 +137,7 @@ static void list_flags(struct invocation *invocation, const struct option_row *r
         const struct option_row *row = option_find(rows, bytes_of(flag_names[i]), &unused);
         bool is_switch = row->type == OPTION_SWITCH;
         flags[i] = *row;
+        flags[i].name = strchr(flag_names[i], '.') ? row->section : row->name;
         flags[i].type = is_switch ? OPTION_SWITCH : OPTION_LIST;
         flags[i].target = is_switch ? (void *)&invocation->switches[row - rows]
                                     : (void *)&invocation->flags[row - rows];

@@ -3,9 +3,10 @@
 
 #include "engine/engine.h"
 #include "engine/event.h"
+#include "pool/options.h"
 #include "tap/setup.h"
 
-#define SETTING_ROWS 48
+#define SETTING_ROWS 72
 
 /* The command line, which is kept because a reload reads the file again beneath it. */
 struct invocation {
@@ -21,6 +22,7 @@ struct settings {
     struct engine_options engine;
     struct event_style events;
     struct tap_options tap;
+    struct pool_options nats;
 
     size_t max_document_bytes, max_unfinished_bytes, max_backlog_bytes, max_reply_bytes;
     size_t max_request_bytes, max_connections, max_http_connections;

@@ -6,6 +6,7 @@
 #include "server/health.h"
 #include "server/history.h"
 #include "server/label_counts.h"
+#include "server/member.h"
 #include "server/output.h"
 #include "server/subscriber.h"
 #include "server/taps.h"
@@ -40,9 +41,9 @@ size_t stats_figures(const struct server *server, struct figure *figures)
         {"capture", "memory_bytes", "Held for those", taps->memory},
         COUNTERS(X)};
 #undef X
-    _Static_assert(COUNT_OF(all) <= MAX_FIGURES, "they fit");
+    _Static_assert(COUNT_OF(all) + MEMBER_FIGURES <= MAX_FIGURES, "they fit");
     memcpy(figures, all, sizeof all);
-    return COUNT_OF(all);
+    return COUNT_OF(all) + member_figures(server->member, figures + COUNT_OF(all));
 }
 
 static json_t *describe_interfaces(const struct server *server)

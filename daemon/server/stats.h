@@ -10,7 +10,7 @@ struct figure {
     bool only_grows;
 };
 
-#define MAX_FIGURES 32
+#define MAX_FIGURES 48
 
 /* Returns how many there are. */
 size_t stats_figures(const struct server *server, struct figure *figures);

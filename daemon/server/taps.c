@@ -8,6 +8,7 @@
 #include "input/capture_file.h"
 #include "input/libpcap.h"
 #include "server/feed.h"
+#include "server/member.h"
 
 struct live_tap {
     struct interface *interface;
@@ -140,8 +141,8 @@ struct taps *taps_start(struct server *server, struct error *error)
     for (size_t i = 0; i < settings->interfaces.count; i++)
         log_info("capture on %s", settings->interfaces.items[i]);
     if (settings->interfaces.count + settings->captures.count && !settings->output &&
-        !settings->publish.count)
-        log_warning("the tap's verdicts go nowhere; give --output or --publish");
+        !settings->publish.count && !settings->nats.url)
+        log_warning("the tap's verdicts go nowhere; give --output, --publish or --nats");
     read_next_file(taps);
     return taps;
 }
@@ -164,7 +165,7 @@ bool taps_were_all_the_work(const struct taps *taps)
         if (taps->server->doors[i].kind <= DOOR_SERVE)
             return false;
     return settings->captures.count && taps->files_done == settings->captures.count &&
-           settings->interfaces.count == 0;
+           settings->interfaces.count == 0 && !member_takes_documents(taps->server->member);
 }
 
 const struct tap_totals *taps_totals(const struct taps *taps)

@@ -2,12 +2,14 @@ import lzma
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import ROOT, Daemon, jsonl, run
+from jetstream import Server
 
 DATA = Path(os.environ.get("GRAMSIFT_DATA", ROOT / "../shared/data"))
 
@@ -108,3 +110,40 @@ def start():
         for daemon in started:
             daemon.process.kill()
             shutil.rmtree(daemon.control.parent)
+
+
+def certify(folder, name, signer=None):
+    """Makes NAME.pem, which holds a key and its certificate."""
+    path = folder / f"{name}.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
+    more = ["-CA", signer, "-CAkey", signer] if signer else []
+    more += ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
+    path.write_bytes(
+        subprocess.run(
+            [*command.split(), "-subj", f"/CN={name}", "-keyout", "-", *more],
+            capture_output=True,
+            check=True,
+        ).stdout
+    )
+    return path
+
+
+@pytest.fixture
+def keys(tmp_path):
+    authority = certify(tmp_path, "authority")
+    made = {name: certify(tmp_path, name, authority) for name in ("server", "client")}
+    return {**made, "authority": authority, "stranger": certify(tmp_path, "stranger")}
+
+
+@pytest.fixture
+def nats(tmp_path):
+    """Starts servers. Ask for it before `start`, so that they outlast the daemons."""
+    started = []
+
+    def make(*settings, **options):
+        started.append(Server(tmp_path / f"nats{len(started)}", *settings, **options))
+        return started[-1]
+
+    yield make
+    for server in started:
+        server.kill()

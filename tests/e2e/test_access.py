@@ -2,35 +2,11 @@
 import os
 import socket
 import ssl
-import subprocess
 import time
 
 import pytest
 
 from harness import events, jsonl, outcomes, run, wait_until
-
-
-def certify(folder, name, signer=None):
-    """Makes NAME.pem, which holds a key and its certificate."""
-    path = folder / f"{name}.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
-    more = ["-CA", signer, "-CAkey", signer] if signer else []
-    more += ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
-    path.write_bytes(
-        subprocess.run(
-            [*command.split(), "-subj", f"/CN={name}", "-keyout", "-", *more],
-            capture_output=True,
-            check=True,
-        ).stdout
-    )
-    return path
-
-
-@pytest.fixture
-def keys(tmp_path):
-    authority = certify(tmp_path, "authority")
-    made = {name: certify(tmp_path, name, authority) for name in ("server", "client")}
-    return {**made, "authority": authority, "stranger": certify(tmp_path, "stranger")}
 
 
 def context(keys, identity=None, version=None):

@@ -152,6 +152,16 @@ def test_a_tap_cannot_wait_so_it_drops_and_counts(network, tap, tmp_path):
         assert len(delivered.result()) == documents["scored"] == 60 - documents["dropped"]
 
 
+def test_a_tap_drops_and_counts_while_its_pool_is_away(network, tap):
+    large_events = "--host", "h" * 100_000
+    daemon = tap("--nats", "nats://127.0.0.1:4222", "--set", "max_queue_bytes=64K", *large_events)
+    network.curl("one/[1001-1500]")
+    wait_until(lambda: daemon.stats()["documents"]["dropped"] > 0)
+    assert daemon.stats()["nats"]["unstored_bytes"] < 40e6
+    daemon.process.kill()
+    daemon.wait()
+
+
 def test_mistakes_are_named(network):
     def refusal(*flags, wrapper=()):
         wrapper = [*network.near.enter, *wrapper]

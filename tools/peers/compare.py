@@ -14,6 +14,7 @@ from typing import Callable
 
 from corpora import BULK_BYTES, Corpora
 from drive import feed_daemon, serve_latencies, timed
+from pool import bare_rate, daemon_rates
 from similarity import Similarity
 from traffic import Traffic
 
@@ -240,6 +241,19 @@ class Bench:
             f"(goal: under 2){'' if p99 < 2 else '  SHORT'}"
         )
 
+    def print_pool(self) -> None:
+        text, model = self.made.bulk(self.made.news()), self.made.trained(0)
+        runs = [
+            (bare_rate(self.build, text), *daemon_rates(self.build, text, model))
+            for _ in range(ROUNDS)
+        ]
+        bare, ours, daemon, server = (median(rates) / 1e6 for rates in zip(*runs))
+        print(
+            f"--nats, 256 KB messages: {ours:.0f} MB/s, {ours / bare:.2f} times a bare consumer's "
+            f"{bare:.0f} (goal: 0.5){'' if ours >= bare / 2 else '  SHORT'}\n"
+            f"  MB per CPU second: {daemon:.0f} in the daemon, {server:.0f} in the server"
+        )
+
     def print_similarity(self) -> None:
         similar = self.similar
         pairs = [(similar.lsh(), similar.scikit_learn()) for _ in range(ROUNDS)]
@@ -280,7 +294,8 @@ def main(build: Path, wanted: list[str]) -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     bench = Bench(build, data)
-    names = [*dict.fromkeys(row.name for row in bench.rows())] + ["latency", "live", "similarity"]
+    names = [*dict.fromkeys(row.name for row in bench.rows())]
+    names += ["latency", "pool", "live", "similarity"]
     if set(wanted) - set(names):
         raise SystemExit(f"ROWS may name: {' '.join(names)}")
     engines = subprocess.check_output([bench.made.gramsift, "devices"], text=True).split()
@@ -293,6 +308,8 @@ def main(build: Path, wanted: list[str]) -> None:
             print_row(row)
     if "latency" in (wanted or names):
         bench.print_latency()
+    if "pool" in (wanted or names):
+        bench.print_pool()
     if "similarity" in (wanted or names):
         bench.print_similarity()
     if "live" in (wanted or names):
