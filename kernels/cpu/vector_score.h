@@ -10,11 +10,23 @@
 /* Keeps the compiler from turning a loop of reads into gathers or shuffles. */
 #define SCALAR(value) __asm__("" : "+r"(value))
 
+/* Beyond the caches, the roofline shows that random reads are the limit. A read keeps its place in
+ * the processor until it is answered and a prefetch does not, so more of those are in flight. */
+static inline bool is_far(size_t table_bytes)
+{
+    return table_bytes >= (size_t)32 << 20;
+}
+
 static inline void fetch_buckets(const struct term_table *table, const uint32_t *high, size_t count,
                                  uint32_t *fetched)
 {
     const uint32_t *buckets = table->buckets;
     const uint32_t shift = table->shape.bucket_shift;
+    if (is_far(sizeof *buckets << (32 - shift))) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(&buckets[high[i] >> shift]);
+    }
     for (const uint32_t *end = high + count; high < end; high += 8, fetched += 8) {
 #pragma GCC unroll 8
         for (int i = 0; i < 8; i++) {
@@ -68,6 +80,11 @@ static inline size_t confirm_candidates(const struct term_table *table, struct s
     lanes_store(in->slot + count, (lanes){0});
     for (size_t i = 0; i < count; i += LANES)
         lanes_store(in->slot + i, lanes_scale(lanes_load(in->slot + i), slot_count));
+    if (is_far(slot_count * row_bytes)) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < count; i++)
+            __builtin_prefetch(rows + in->slot[i] * row_bytes);
+    }
     for (size_t i = 0; i < count; i += 8) {
 #pragma GCC unroll 8
         for (size_t j = 0; j < 8; j++) {
