@@ -42,6 +42,11 @@ groups:
         expr: increase(gramsift_subscribers_missed_total[5m]) > 0
         labels: {severity: warning}
         annotations: {summary: "A subscriber reads too slowly and loses events"}
+      - alert: GramsiftPoolFallsBehind
+        expr: gramsift_nats_lag > 1000 and deriv(gramsift_nats_lag[10m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: "Messages come faster than the pool takes them; add a daemon"}
       - alert: GramsiftReloadFailed
         expr: increase(gramsift_reloads_failed_total[15m]) > 0
         labels: {severity: warning}

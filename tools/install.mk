@@ -30,7 +30,7 @@ install: all manuals
 	@install -D -m 644 -t "$(SHARE)/gramsift" $(addprefix conf/,alerts.yml events.schema.json \
 		gramsift.conf samples.jsonl starter.tsv)
 	@install -D -m 644 -t "$(SHARE)/doc/gramsift" README.md
-	@install -D -m 644 -t "$(SHARE)/doc/gramsift/docs" docs/*.md
+	@install -D -m 644 -t "$(SHARE)/doc/gramsift/docs" docs/*.md docs/*.svg
 	@sed -i -E 's#\]\(\.\./(conf|systemd)/#](../../../gramsift/#g' "$(SHARE)"/doc/gramsift/docs/*.md
 	@install -D -m 644 conf/completion.bash "$(SHARE)/bash-completion/completions/gramsift"
 	@ln -sf gramsift "$(SHARE)/bash-completion/completions/gramsiftd"

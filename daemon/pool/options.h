@@ -18,7 +18,7 @@ struct pool_options {
     {                                                                                              \
         .documents_subject = "gramsift.documents", .documents_stream = "GRAMSIFT_DOCUMENTS",       \
         .events_subject = "gramsift.events", .events_stream = "GRAMSIFT_EVENTS",                   \
-        .consumer = "gramsift", .take_documents = true, .replicas = 1, .max_held_bytes = 16 * MIB, \
+        .consumer = "gramsift", .take_documents = true, .replicas = 1, .max_held_bytes = 32 * MIB, \
         .max_deliveries = 20, .ack_wait = 10, .duplicate_window = 600, .events_max_age = 7 * 86400 \
     }
 

@@ -2,6 +2,7 @@
 import gzip
 import json
 import os
+import re
 import shutil
 import time
 from collections import Counter
@@ -240,6 +241,18 @@ def test_credentials_and_tls(nats, start, join, digits, keys, write):
     refused = start("--nats", f"nats://me:secret@127.0.0.1:{server.port}")
     wait_until(lambda: "cannot connect" in refused.log())
     assert "secret" not in refused.log() + str(refused.stats())
+
+
+def test_the_filter_in_the_manual_gives_each_connection_to_one_sensor(digits, write):
+    recipe = re.search(r"--filter '(.*)'", (ROOT / "docs/scaling.md").read_text())[1]
+    peers = [(f"10.0.0.{n}", "10.0.1.1") for n in range(4)] + [("fd00::1", "fd00::2")]
+    frames = [frame for hosts in peers for frame in wire.Connection(hosts=hosts).talk(wire.get(b"x"))]
+    capture = write("all.pcap", wire.pcap(frames))
+    shares = [
+        events("classify", "-m", digits, "--filter", recipe.replace("= 2", f"= {sensor}"), capture)
+        for sensor in range(4)
+    ]
+    assert sorted(map(len, shares)) == [1, 1, 1, 2]
 
 
 def test_a_server_without_jetstream_is_named_as_the_cause(nats):
