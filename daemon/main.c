@@ -1,4 +1,5 @@
 /* gramsiftd */
+#include "base/library_memory.h"
 #include "base/log.h"
 #include "server/check.h"
 #include "server/server.h"
@@ -18,6 +19,7 @@ int main(int argc, char **argv)
     struct invocation invocation;
     struct settings settings;
     struct mistakes mistakes = {0};
+    library_memory_adopt();
     invocation_parse(&invocation, argc, argv);
     settings_load(&settings, &invocation, &mistakes);
     int status = run(&settings, &mistakes);

@@ -27,7 +27,9 @@ enum {
      : (b) == ' ' || ((b) >= '\t' && (b) <= '\r') ? BAUDOT_SPACE              \
                                                   : BAUDOT_DROPPED)
 
-TABLE uint8_t baudot_codes[256] = {FOR_EVERY_BYTE(BAUDOT_CODE)};
+#define BAUDOT_BYTE(b) (BAUDOT_CODE(b) & 0xff)
+
+TABLE uint8_t baudot_codes[256] = {FOR_EVERY_BYTE(BAUDOT_BYTE)};
 
 static inline uint32_t baudot_length(uint64_t term)
 {

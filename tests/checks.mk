@@ -3,17 +3,17 @@
 UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 PYTEST = GRAMSIFT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest tests/e2e
 
-.PHONY: test test-all test-programs unit-tests lint format
+.PHONY: test test-all test-programs unit-tests test-sanitized test-threads coverage fuzz soak lint format
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o \
 		$(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES) -lcmocka
 
-$(BUILD)/tests/e2e/opencl_faults.so: tests/e2e/opencl_faults.c
+$(BUILD)/tests/e2e/%.so: tests/e2e/%.c
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -shared -fPIC -o $@ $<
 
-test-programs: all $(UNIT_TESTS) $(BUILD)/tests/e2e/opencl_faults.so
+test-programs: all $(UNIT_TESTS) $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/e2e/*_faults.c))
 
 unit-tests: $(UNIT_TESTS)
 	@set -e; for program in $^; do $$program; done
@@ -24,15 +24,52 @@ test:
 	@+$(REMAKE) unit-tests
 	$(PYTEST) -m 'not heavy'
 
-# What needs large packages or much time, and then everything again under the sanitizers.
+$(BUILD)/fuzzer: $(call objects,$(wildcard tests/fuzz/*.c) tests/unit/support.c tools/similar/ngram_file.c) \
+		$(BUILD)/libgramsift.a
+	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=pages_new,--wrap=pages_free $(LIBRARIES) -lcmocka
+
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+fuzz:
+	@tools/install-packages.sh build test fuzz
+	@+$(REMAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS)' \
+		$(BUILD)/fuzz/fuzzer
+	$(PYTHON) -B tests/fuzz/run.py $(BUILD)/fuzz $(or $(SECONDS),600) $(TARGETS)
+
+soak:
+	@tools/install-packages.sh build test
+	@+$(REMAKE) all
+	GRAMSIFT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/soak.py $(or $(SECONDS),1200)
+
+# Builds in a folder of its own, with those flags, and runs the unit tests and then pytest there.
+test_variant = $(REMAKE) BUILD=$(BUILD)/$(1) CFLAGS='-O1 -g $(2)' test-programs unit-tests && \
+	$(subst $(abspath $(BUILD)),$(abspath $(BUILD))/$(1),$(PYTEST))
+SANITIZABLE = -m 'not heavy and not opencl and not data'
+THREADED = -k 'test_daemon or test_pool or test_config or test_http or test_access or test_live \
+	or test_pressure or threads or shards'
+
+test-sanitized:
+	@+$(call test_variant,sanitized,$(SANITIZERS)) $(SANITIZABLE)
+
+test-threads:
+	@+$(call test_variant,threads,-fsanitize=thread) $(SANITIZABLE) $(THREADED)
+
+# What needs large packages or much time.
 test-all:
 	@tools/install-packages.sh build test test-all deb
 	@+$(REMAKE) test-programs
 	$(PYTEST) -m 'heavy or opencl'
-	@+$(REMAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' test-programs unit-tests
-	$(subst $(abspath $(BUILD)),$(abspath $(BUILD))/sanitized,$(PYTEST)) \
-		-m 'not heavy and not opencl and not data'
+	@+$(REMAKE) test-sanitized
+	@+$(REMAKE) test-threads
+	@+$(REMAKE) fuzz SECONDS=0
+	@+$(REMAKE) soak SECONDS=40
+
+coverage:
+	@tools/install-packages.sh build test coverage
+	@rm -rf $(BUILD)/coverage
+	@+$(call test_variant,coverage,--coverage -fprofile-update=prefer-atomic) -m 'not heavy and not data'
+	@gcovr --filter '(daemon|kernels|tools)/' --json-summary $(BUILD)/coverage/summary.json \
+		--html-details $(BUILD)/coverage/index.html $(BUILD)/coverage
+	@$(PYTHON) tests/line_coverage.py $(BUILD)/coverage/summary.json
 
 C_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(shell find kernels daemon tools tests -name '*.c'))
 FORMATTED = $(shell find kernels daemon tools tests -name '*.[ch]' -o -name '*.cl')

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing, and says so first.
-# Usage: install-packages.sh build|test|test-all|lint|bench|deb...
+# Usage: install-packages.sh build|test|test-all|fuzz|coverage|lint|bench|deb...
 set -eu
 
 # Vectorscan is Hyperscan for other processors.
@@ -12,9 +12,9 @@ arm_tools() {
     [ "$(uname -m)" != x86_64 ] || echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 }
 
-# It must match the default clang, whose version is in its name.
-libclc() {
-    apt-cache depends clang 2>/dev/null | sed -n 's/.*Depends: clang-/libclc-/p' | grep . || echo libclc-14
+# Some packages must match the default clang, whose version is in their names.
+llvm_version() {
+    apt-cache depends clang 2>/dev/null | sed -n 's/.*Depends: clang-//p' | grep . || echo 14
 }
 
 packages_for() {
@@ -26,9 +26,11 @@ packages_for() {
     test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd \
         iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server ;;
     deb) echo build-essential debhelper ;;
-    test-all) echo pocl-opencl-icd oclgrind clang "$(libclc)" "$(arm_tools)" \
+    test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
         wordnet-base dict-gcide ;;
+    fuzz) echo clang "libclang-rt-$(llvm_version)-dev" "llvm-$(llvm_version)" ;;
+    coverage) echo gcovr pocl-opencl-icd ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
     bench) echo fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
         dict-gcide nats-server "$(hyperscan)" ;;

@@ -1,4 +1,5 @@
 /* gramsift */
+#include "base/library_memory.h"
 #include "base/version.h"
 #include "tools/commands.h"
 
@@ -59,6 +60,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    library_memory_adopt();
     int status = run(argc, argv);
     log_progress_end();
     if (fflush(stdout) == 0 && !ferror(stdout))

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -45,10 +46,9 @@ static bool cannot_write(const struct draft *draft, struct error *error)
 
 static int open_directory_of(const char *path, int flags)
 {
-    char *copy = memory_print("%s", path);
-    int fd = open(dirname(copy), flags | O_CLOEXEC, 0666);
-    free(copy);
-    return fd;
+    char copy[PATH_MAX]; /* once a file is in place, running out of memory would belie that */
+    snprintf(copy, sizeof copy, "%s", path);
+    return open(dirname(copy), flags | O_CLOEXEC, 0666);
 }
 
 static void name_temporary(struct draft *draft)
@@ -61,9 +61,8 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
     struct stat old;
     bool exists = stat(path, &old) == 0;
     *draft = (struct draft){.fd = -1, .direct = exists && !S_ISREG(old.st_mode)};
-    draft->path = draft->direct ? NULL : realpath(path, NULL); /* a symbolic link stays one */
-    if (!draft->path)
-        draft->path = memory_print("%s", path);
+    char real[PATH_MAX]; /* a symbolic link stays one */
+    draft->path = memory_print("%s", !draft->direct && realpath(path, real) ? real : path);
     if (draft->direct) {
         draft->fd = open(path, O_WRONLY | O_CLOEXEC);
         return draft->fd >= 0 || cannot_write(draft, error);

@@ -261,7 +261,7 @@ void option_print_settings(FILE *out, const struct option_row *table)
     for (const struct option_row *row = table; row->name; row++) {
         struct buffer note = {0};
         option_show(row, &note);
-        if (row->most) {
+        if (row->most != 0) {
             buffer_add_text(&note, note.size ? "; from " : "from ");
             show_number(row, row->least, &note);
             buffer_add_text(&note, " to ");

@@ -38,7 +38,8 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
     pthread_t thread;
     int failure = pthread_create(&thread, NULL, run, argument);
     if (failure) {
-        log_error("cannot start a thread: %s; try fewer --threads", strerror(failure));
+        log_error("cannot start a thread: %s; memory is short, or try fewer --threads",
+                  strerror(failure));
         _exit(EXIT_NOT_DONE);
     }
     pthread_setname_np(thread, name);

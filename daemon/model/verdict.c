@@ -98,5 +98,6 @@ struct verdict verdict_from_matches(const struct classifier *classifier,
         total += match->score;
     }
     int best = best_label(votes, model->label_count, NO_LABEL);
-    return (struct verdict){total ? best : NO_LABEL, best, total ? votes[best] / total : 0, NAN};
+    return (struct verdict){total > 0 ? best : NO_LABEL, best, total > 0 ? votes[best] / total : 0,
+                            NAN};
 }

@@ -114,7 +114,7 @@ static natsStatus make_stream(struct broker *broker, enum stream_role role, cons
     config.Discard = js_DiscardNew; /* a full stream holds senders up, and loses nothing */
     config.Replicas = (int64_t)options->replicas;
     config.MaxAge = (int64_t)(age * SECOND);
-    config.Duplicates = (int64_t)(LESSER(options->duplicate_window, age ? age : 1e9) * SECOND);
+    config.Duplicates = (int64_t)(LESSER(options->duplicate_window, age > 0 ? age : 1e9) * SECOND);
     return js_AddStream(info, broker->jetstream, &config, NULL, NULL);
 }
 

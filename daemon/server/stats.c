@@ -98,7 +98,7 @@ static json_t *describe_workers(const struct server *server)
     for (size_t i = 0; i < engine->worker_count; i++) {
         const struct worker *worker = &engine->workers[i];
         const struct device *device = worker->device;
-        double share = total ? (double)worker->documents / total : 0;
+        double share = total > 0 ? (double)worker->documents / total : 0;
         json_array_append_new(
             workers,
             json_pack("{s:s,s:o*,s:s,s:I,s:I,s:f,s:f,s:f}", "engine", worker->name, "device",

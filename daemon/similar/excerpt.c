@@ -118,7 +118,7 @@ static void finish(struct builder *builder)
             if (sharers[runs[i]] > MOST_SHARED)
                 continue;
             references[--starts[runs[i]]] = reference;
-            own += worth(sharers[runs[i]]) * (own ? 1 : SHINGLE_TOKENS);
+            own += worth(sharers[runs[i]]) * (own > 0 ? 1 : SHINGLE_TOKENS);
         }
         words[reference] = (uint32_t)lrint(own);
     }

@@ -234,7 +234,7 @@ static void score(struct searcher *searcher, size_t first, size_t count, double 
         double a = (double)searcher->size;
         double b = (double)(index->starts[first + i + 1] - index->starts[first + i]);
         double related = (double)sums[i] / (2.0 * GTM_ONE * GTM_FRACTION);
-        scores[i] = a && b ? related * (a + b) / (2 * a * b) : 0;
+        scores[i] = a > 0 && b > 0 ? related * (a + b) / (2 * a * b) : 0;
     }
 }
 

@@ -107,6 +107,19 @@ static bool read_recipe(struct recipe *recipe, json_t *facts, struct error *erro
     return language_settle(&recipe->language, error);
 }
 
+/* It goes into events as it is. */
+static bool is_id(struct bytes text)
+{
+    json_error_t why;
+    json_t *id = json_loadb((const char *)text.at, text.size,
+                            JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &why);
+    bool is_scalar = json_is_string(id) || json_is_number(id) ||
+                     (!id && json_error_code(&why) == json_error_numeric_overflow &&
+                      (size_t)why.position == text.size);
+    json_decref(id);
+    return is_scalar && bytes_trim(text).size == text.size && !bytes_has(text, 0);
+}
+
 static bool is_sound(struct index *index, size_t labels)
 {
     index->count = index->id_starts_count - 1;
@@ -114,6 +127,8 @@ static bool is_sound(struct index *index, size_t labels)
                  starts_are_sound(index->id_starts, index->id_starts_count, index->count,
                                   index->ids_count) &&
                  (index->labels_count == 0 || index->labels_count == index->count);
+    for (uint32_t i = 0; sound && i < index->count; i++)
+        sound = is_id(index_id(index, i));
     for (size_t i = 0; sound && i < index->labels_count; i++)
         sound = index->labels[i] < labels;
     for (size_t i = 0; sound && i < index->keys_count; i++)

@@ -106,7 +106,9 @@ void word_reader_init(struct word_reader *reader, const struct language *languag
     uint8_t letters[LONGEST_WORD + sizeof(uint64_t)];
     buffer_add_text(&list, language->stop_words);
     *reader =
-        (struct word_reader){sb_stemmer_new(language->name, NULL),
+        (struct word_reader){strcmp(language->name, NO_LANGUAGE) == 0
+                                 ? NULL
+                                 : memory_check(sb_stemmer_new(language->name, NULL)),
                              .recent = memory_new(RECENT_WORDS, sizeof(struct word)),
                              .rest = normalise(&normaliser, buffer_bytes(&list), SYNTAX_PLAIN)};
     for (size_t size; (size = take_letters(reader, letters));)

@@ -1,7 +1,9 @@
 #include "text/charset.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 
+#include "base/log.h"
 #include "base/utf8.h"
 #include "kernels/glyph.h"
 
@@ -77,8 +79,16 @@ const char *charset_named(struct bytes label)
 
 iconv_t charset_open(const char *to, const char *from)
 {
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
     iconv_t state = iconv_open(to, from);
-    return (intptr_t)state == -1 ? NULL : state;
+    if ((intptr_t)state != -1)
+        return state;
+    /* glibc has every one of our names, and gives the same error for both causes. */
+    if (!atomic_flag_test_and_set(&has_warned))
+        log_warning(
+            "cannot convert %s to %s: memory is short, or glibc's gconv modules are missing", from,
+            to);
+    return NULL;
 }
 
 size_t charset_unit(const char *charset)

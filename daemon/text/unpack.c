@@ -2,6 +2,7 @@
 
 #include <brotli/decode.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -58,6 +59,13 @@ void unpacker_free(struct unpacker *unpacker)
     free(unpacker);
 }
 
+/* Otherwise the data would get the blame. */
+static void exit_if(bool is_out_of_memory)
+{
+    if (is_out_of_memory)
+        memory_check(NULL);
+}
+
 /* Each step returns what is wrong, or NULL. */
 static const char *step_zlib(struct unpacker *unpacker, struct bytes *in, uint8_t *out, size_t room,
                              size_t *made)
@@ -72,6 +80,7 @@ static const char *step_zlib(struct unpacker *unpacker, struct bytes *in, uint8_
     zlib->next_out = out;
     zlib->avail_out = (uInt)LESSER(room, GIB);
     int status = inflate(zlib, Z_NO_FLUSH);
+    exit_if(status == Z_MEM_ERROR);
     *in = bytes_between(zlib->next_in, bytes_end(*in));
     *made = (size_t)(zlib->next_out - out);
     unpacker->within = status != Z_STREAM_END;
@@ -90,6 +99,7 @@ static const char *step_zstd(struct unpacker *unpacker, struct bytes *in, void *
     ZSTD_inBuffer from = {in->at, in->size, 0};
     ZSTD_outBuffer to = {out, room, 0};
     size_t status = ZSTD_decompressStream(unpacker->zstd, &to, &from);
+    exit_if(ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation);
     *in = bytes_after(*in, from.pos);
     *made = to.pos;
     unpacker->within = status != 0;
@@ -106,9 +116,10 @@ static const char *step_brotli(struct unpacker *unpacker, struct bytes *in, uint
         BrotliDecoderDecompressStream(unpacker->brotli, &in->size, &in->at, &left, &out, NULL);
     *made = room - left;
     unpacker->within = result != BROTLI_DECODER_RESULT_SUCCESS;
-    return result == BROTLI_DECODER_RESULT_ERROR
-               ? BrotliDecoderErrorString(BrotliDecoderGetErrorCode(unpacker->brotli))
-               : NULL;
+    BrotliDecoderErrorCode code = BrotliDecoderGetErrorCode(unpacker->brotli);
+    exit_if(code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
+            code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES);
+    return result == BROTLI_DECODER_RESULT_ERROR ? BrotliDecoderErrorString(code) : NULL;
 }
 
 bool unpacker_step(struct unpacker *unpacker, struct bytes *in, uint8_t *out, size_t room,

@@ -56,7 +56,7 @@ static struct range range_of(const struct panel *panel)
                 range = (struct range){fmin(range.least, value), fmax(range.most, value)};
         }
     }
-    return range.most ? range : (struct range){1, 1};
+    return range.most > 0 ? range : (struct range){1, 1};
 }
 
 static int draw_bars(const struct panel *panel, int y, struct buffer *out)

@@ -14,6 +14,7 @@ from typing import Callable
 
 from corpora import BULK_BYTES, Corpora
 from drive import feed_daemon, serve_latencies, timed
+from growth import Growth
 from pool import bare_rate, daemon_rates
 from similarity import Similarity
 from traffic import Traffic
@@ -295,7 +296,7 @@ def main(build: Path, wanted: list[str]) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     bench = Bench(build, data)
     names = [*dict.fromkeys(row.name for row in bench.rows())]
-    names += ["latency", "pool", "live", "similarity"]
+    names += ["latency", "pool", "live", "similarity", "growth"]
     if set(wanted) - set(names):
         raise SystemExit(f"ROWS may name: {' '.join(names)}")
     engines = subprocess.check_output([bench.made.gramsift, "devices"], text=True).split()
@@ -312,6 +313,8 @@ def main(build: Path, wanted: list[str]) -> None:
         bench.print_pool()
     if "similarity" in (wanted or names):
         bench.print_similarity()
+    if "growth" in (wanted or names):
+        Growth(build, bench.made).print_all()
     if "live" in (wanted or names):
         for joined in (1, 10):
             rate = Traffic(bench.made, joined).highest_live_rate(bench.made.trained(0))

@@ -1,0 +1,138 @@
+"""Where the fuzzers start. All of it is model-written, or made by the tests' own generators."""
+import base64
+import gzip
+import lzma
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent / "e2e"))
+
+import samples  # noqa: E402
+import wire  # noqa: E402
+
+TEXTS = [text.encode(errors="surrogateescape") for text in samples.texts(1, 6)]
+PAGE = (
+    b"<!DOCTYPE html><html><head><meta charset='koi8-r'><style>p{}</style><title>t</title>"
+    b"<script>a<b</script></head><!-- c --><p a='>'>caf&eacute; &amp &#x4e2d;&#65;<![CDATA[x]]>"
+)
+MAIL = (
+    b"From: =?utf-8?B?Y2Fmw6k=?= <a@b>\nTo: c@d\nMessage-ID: <1@b>\nSubject: =?iso-8859-1?Q?a=E9_b?="
+    b'\n more\nContent-Type: multipart/mixed; boundary="B"\n\n--B\nContent-Type: text/plain; '
+    b"charset=windows-1251; format=flowed\nContent-Transfer-Encoding: quoted-printable\n\n=E0=\nb\n"
+    b"--B\nContent-Type: text/html\nContent-Transfer-Encoding: base64\n\n%s\n--B\nContent-Type: "
+    b"message/rfc822\n\nSubject: inner\n\nx\n--B\nContent-Type: image/png\nContent-Disposition: "
+    b"attachment; filename*0*=utf-8''a%%20; filename*1=b.png\n\n\x89PNG\n--B--\n"
+) % base64.b64encode(PAGE)
+JSON = (
+    b'{"id":1e3,"label":"x","text":"a\\n\\u00e9\\ud83d\\ude00\\"","a":{"b":["c",null,true]}}\n'
+    b'{"id":"b","text":"t","tree":[["cheap","flight"],{"term":"sun","weight":2}]}\n'
+)
+RESPONSES = [
+    wire.response(gzip.compress(PAGE, mtime=0), "text/html", "Content-Encoding: gzip\r\n"),
+    wire.response(b"\x0b\x01\x80one\x03", fields="Content-Encoding: br\r\n"),
+    wire.response(b"a=b+c&d=%41", "application/x-www-form-urlencoded"),
+    wire.response(JSON, "application/json"),
+    wire.response(b"--B\r\n\r\nx\r\n--B--", "multipart/form-data; boundary=B"),
+    wire.chunked([b"one ", b"two"]),
+    b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\n\r\nto the end",
+]
+TALKS = [
+    *([(0, wire.request()), (1, response)] for response in RESPONSES),
+    [(0, wire.request("/", "POST", "Content-Length: 3\r\n") + b"abc" + wire.request("/", "HEAD"))],
+    [(0, wire.request("a:443", "CONNECT")), (1, b"HTTP/1.1 200 OK\r\n\r\n"), (0, b"\x16\3\1\0\0")],
+    wire.smtp(MAIL.replace(b"\n", b"\r\n")),
+    wire.smtp()[:2]
+    + [(0, b"MAIL FROM:<a@b>\r\nBDAT 4\r\nA: bBDAT 5 LAST\r\n\r\n\r\nxSTARTTLS\r\n")],
+    [
+        (1, b"+OK hi\r\n"),
+        (0, b"LIST\r\nRETR 1\r\n"),
+        (1, b"+OK\r\n1 2\r\n.\r\n+OK\r\nTo: b\r\n\r\n.\r\n"),
+    ],
+    [
+        (1, b"* OK hi\r\n* 1 FETCH (BODY[] {9}\r\nTo: b\n\nxy)\r\n"),
+        (0, b"a APPEND x {4+}\r\nA: b\r\n"),
+    ],
+    [(0, samples.trec([b"one", b"two"]))],
+]
+CHOICES = 0, 1, 2, 4, 8, 16 + 32, 64 + 32, 128 + 64
+
+
+def warc(kind, body):
+    head = b"WARC/1.1\r\nWARC-Type: %s\r\nWARC-Record-ID: <urn:1>\r\nWARC-Target-URI: http://a/\r\n"
+    content = b"application/http; msgtype=response" if kind == b"response" else b"text/plain"
+    return (head + b"Content-Type: %s\r\nContent-Length: %d\r\n\r\n%s\r\n\r\n") % (
+        kind,
+        content,
+        len(body),
+        body,
+    )
+
+
+def packets():
+    def joined(choices, records):
+        return bytes([choices]) + b"\xff\xfe".join(records)
+
+    for talk in TALKS:
+        yield joined(0, [b"\x40", b"\x41", *(bytes([side]) + data for side, data in talk), b"\x09"])
+    for hosts in ("10.0.0.1", "10.0.0.2"), ("fd00::1", "fd00::2"):
+        segments = wire.Connection(hosts=hosts).talk(wire.get(b"one"))
+        inner = [segment.ip() for segment in segments]
+        for packets in (
+            inner,
+            inner[:3] + segments[3].fragments(24, 1)[::-1],
+            [
+                wire.ip(*hosts, wire.udp(4789, b"\x08" + bytes(7) + wire.ethernet(p)), 17)
+                for p in inner
+            ],
+            [wire.ip(*hosts, b"\0\0\x65\x58" + wire.ethernet(p), 47) for p in inner],
+        ):
+            yield joined(1, [b"\0" + wire.ethernet(packet) for packet in packets])
+
+
+def make():
+    """Each target's seeds."""
+    documents = {
+        "jsonl": [JSON, b'[ {"text":\n "a"} ,{"text":["b"]}]'],
+        "trec": [b"<?xml?><DOC><DOCNO> 1 </DOCNO><text>a &amp; b</text><label>x</label></DOC>\n"],
+        "csv": [b'id,text,label\r\n1,"a ""b""\n",x\n2,c,y\n', b"sep=;\nx;a b c\n", b"a\tb c d\n"],
+        "mbox": [
+            b"From a@b Mon Jan  1 00:00:00 2001\n%s\n>From x\n\n" % m for m in (MAIL, b"To: b")
+        ],
+        "mail": [MAIL, MAIL.replace(b"\n", b"\r\n")],
+        "html": [PAGE, PAGE.decode().encode("utf-16")],
+        "warc": [warc(b"response", r) + warc(b"conversion", b"text") for r in RESPONSES],
+    }
+    plain = [b"__label__a __label__b c\n", b"caf\xe9\rx\r", "a\nb\n".encode("utf-16"), *TEXTS]
+    plain += [kind[0] for kind in documents.values()]
+    zstd = subprocess.run(["zstd", "-c"], input=JSON, capture_output=True, check=True).stdout
+    documents["stream"] = [*plain, 2 * gzip.compress(JSON, mtime=0), zstd]
+    documents["kernels"] = TEXTS
+    seeds = {
+        name: [bytes([choice]) + text for text in texts for choice in CHOICES]
+        for name, texts in documents.items()
+    }
+    stored = sorted((HERE.parent / "released").glob("*/*"))
+    seeds["model"] = [b"\1" + path.read_bytes() for path in stored if path.suffix == ".model"]
+    seeds["index"] = [b"\0" + path.read_bytes() for path in stored if path.suffix == ".index"]
+    lsh = lzma.decompress((HERE.parent / "released/1/lsh.index.xz").read_bytes())
+    seeds["index"].append(b"P" + lsh[: -4096 * 1024])
+    seeds["packets"] = list(packets())
+    seeds["settings"] = [
+        b"\0" + (HERE.parents[1] / "conf/gramsift.conf").read_bytes().replace(b"\n#", b"\n")[600:],
+        b"\0[nats]\nurl = nats://a:b@h:1,tls://i,format=csv\n[doors]\nlisten = 10.0.0.0/8 ; c\n",
+        b"\2# c\na b\t-1.5\ncaf\xc3\xa9\t2e1\nx\n",
+        b"\12r0lex\t3\n",
+        b"\7salt and pepper\t1990,310,205\t1991,342,219",
+        b"\3salt\t1990\t310\t205",
+    ]
+    post = b"\1POST /classify?top=2&format=csv&text_field=%61 HTTP/1.1\r\nHost: localhost\r\n"
+    seeds["doors"] = [
+        b'\0{"labels":["match",null],"model":"starter","min_score":1,"text":true,"errors":true}\n',
+        post + b"Content-Type: text/csv; charset=latin1\r\nContent-Length: 4\r\n\r\na\nb\n",
+        post + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n2\r\na\n\r\n0\r\n\r\n",
+        b"\1GET /metrics HTTP/1.1\r\nOrigin: http://localhost\r\n\r\nHEAD /healthz HTTP/1.0\r\n\r\n",
+        b"\2stats\nmodels\nreopen\nreload\n",
+    ]
+    return seeds
