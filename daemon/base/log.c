@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -29,7 +30,8 @@ struct burst {
     char last[200];
 };
 
-/* Guarded by the lock of stderr. */
+/* Guarded by the lock. */
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 static bool progress_shown, is_limited;
 static uint64_t progress_due;
 static struct burst bursts[64];
@@ -87,18 +89,18 @@ static bool is_within_rate(enum severity severity, const char *pattern, const ch
 
 void log_limit_rate(void)
 {
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     is_limited = true;
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
 
 void log_tick(bool is_last)
 {
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     for (struct burst *burst = bursts; burst < bursts + COUNT_OF(bursts); burst++)
         if (burst->pattern && (is_last || clock_now() - burst->start > BURST_INTERVAL))
             end_burst(burst);
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
 
 static void write_line(enum severity severity, const char *ending, const char *pattern,
@@ -107,10 +109,10 @@ static void write_line(enum severity severity, const char *ending, const char *p
     char message[1024];
     vsnprintf(message, sizeof message, pattern, arguments);
     utf8_make_printable(message);
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     if (!is_limited || is_within_rate(severity, pattern, message))
         print_line(severity, message, ending);
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
 
 #define WRITE_LINE(severity, ending)                      \
@@ -145,20 +147,20 @@ int log_failure(const struct error *error)
 void log_progress(const char *pattern, ...)
 {
     uint64_t now = clock_now();
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     if (now >= progress_due) {
         if (progress_due && isatty(STDERR_FILENO))
             WRITE_LINE(SEVERITY_INFO, "");
         progress_due = now + PROGRESS_INTERVAL;
     }
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }
 
 void log_progress_end(void)
 {
-    flockfile(stderr);
+    pthread_mutex_lock(&lock);
     if (progress_shown)
         fputs(ERASE_LINE, stderr);
     progress_shown = false;
-    funlockfile(stderr);
+    pthread_mutex_unlock(&lock);
 }

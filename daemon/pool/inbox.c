@@ -68,7 +68,7 @@ static void claim_held(struct inbox *inbox)
 /* 0 until half the room is free, so that requests are few. */
 static size_t await_room(struct inbox *inbox)
 {
-    const size_t most = inbox->courier.broker.plan->options.max_held_bytes;
+    const size_t most = inbox->max_held_bytes;
     pthread_mutex_lock(&inbox->courier.lock);
     if (inbox->is_paused || inbox->held_bytes > most / 2)
         courier_wait(&inbox->courier, POLL_MILLISECONDS * MILLISECOND);
@@ -179,6 +179,7 @@ struct inbox *inbox_start(const struct pool_plan *plan, int wake_fd)
     struct inbox *inbox = memory_new(1, sizeof *inbox);
     inbox->courier = (struct courier){{plan}, DOCUMENT_STREAM, "taking documents", fetch};
     inbox->wake_fd = wake_fd;
+    inbox->max_held_bytes = plan->options.max_held_bytes;
     inbox->usual_bytes = MIB;
     TAILQ_INIT(&inbox->held);
     courier_start(&inbox->courier);
@@ -201,7 +202,7 @@ void delivery_free(struct delivery *delivery)
     pthread_mutex_lock(&inbox->courier.lock);
     TAILQ_REMOVE(&inbox->held, delivery, in_held);
     inbox->held_bytes -= cost_of(delivery);
-    if (inbox->held_bytes <= inbox->courier.broker.plan->options.max_held_bytes / 2)
+    if (inbox->held_bytes <= inbox->max_held_bytes / 2)
         pthread_cond_signal(&inbox->courier.changed);
     pthread_mutex_unlock(&inbox->courier.lock);
     natsMsg_Destroy(delivery->message);

@@ -19,6 +19,7 @@ struct delivery {
 struct inbox {
     struct courier courier;
     int wake_fd; /* written when there is something to take */
+    size_t max_held_bytes;
     atomic_bool is_paused;
     atomic_uint_fast64_t received, redelivered, lag, unacknowledged;
 

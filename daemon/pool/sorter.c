@@ -22,7 +22,8 @@ static uint64_t hash_text(const char *text, uint64_t seed)
     return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : ~seed;
 }
 
-void subject_add_word(struct buffer *subject, const char *text)
+/* No two texts give the same word, and none starts with an underscore. */
+static void subject_add_word(struct buffer *subject, const char *text)
 {
     const uint8_t *at = (const uint8_t *)text;
     buffer_add_text(subject, *at ? "." : ".%");

@@ -19,7 +19,3 @@ void sorter_add(struct sorter *sorter, struct event_range events, struct letter_
 
 /* Adds the rest, and leaves nothing to free. */
 void sorter_flush(struct sorter *sorter, struct letter_queue *done);
-
-/* Appends a dot and the text as one word of a subject. No two texts give the same word, and none
- * starts with an underscore. */
-void subject_add_word(struct buffer *subject, const char *text);

@@ -4,6 +4,7 @@
 #include <openssl/err.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/memory.h"
 
 /* The first of OpenSSL's queue, which is the cause of the rest. */
@@ -29,6 +30,8 @@ static bool load_files(SSL_CTX *context, const struct tls_files *files, struct e
                 SSL_CTX_check_private_key(context) != 1))
         return fail(error, "cannot use %s as its key, in PEM and without a passphrase: %s", key,
                     reason());
+    if (key && X509_cmp_current_time(X509_get0_notAfter(SSL_CTX_get0_certificate(context))) < 0)
+        log_warning("the certificate %s has expired, so peers will refuse it", files->certificate);
     return !files->authority || SSL_CTX_load_verify_file(context, files->authority) == 1 ||
            fail(error, "cannot use %s as a PEM authority: %s", files->authority, reason());
 }

@@ -24,7 +24,7 @@ bool language_settle(struct language *language, struct error *error)
     return is_known;
 }
 
-uint64_t stem_key(struct bytes stem)
+static uint64_t stem_key(struct bytes stem)
 {
     return XXH3_64bits(stem.at, stem.size);
 }

@@ -43,5 +43,3 @@ void word_reader_free(struct word_reader *reader);
 /* The next word of `rest`, which is normalised text; NULL at its end. It lasts until the next call.
  */
 const struct word *word_reader_next(struct word_reader *reader);
-
-uint64_t stem_key(struct bytes stem);

@@ -138,15 +138,22 @@ void converters_free(struct converters *converters)
     *converters = (struct converters){0};
 }
 
-void charset_decode_by_guess(struct bytes text, struct buffer *out)
+/* What `prefix` passes is kept, and every other byte is Windows-1252. */
+static inline void decode_around(size_t (*prefix)(struct bytes), struct bytes text,
+                                 struct buffer *out)
 {
     while (text.size) {
-        size_t valid = utf8_valid_prefix(text);
-        buffer_add(out, text.at, valid);
-        if (valid < text.size)
-            utf8_add(out, windows_1252(text.at[valid]));
-        text = bytes_after(text, valid + 1);
+        size_t kept = prefix(text);
+        buffer_add(out, text.at, kept);
+        if (kept < text.size)
+            utf8_add(out, windows_1252(text.at[kept]));
+        text = bytes_after(text, kept + 1);
     }
+}
+
+void charset_decode_by_guess(struct bytes text, struct buffer *out)
+{
+    decode_around(utf8_valid_prefix, text, out);
 }
 
 void charset_decode(struct converters *converters, const char *charset, struct bytes text,
@@ -233,13 +240,7 @@ bool charset_is_far_from_utf8(struct bytes text)
 
 void windows_1252_decode(struct bytes text, struct buffer *out)
 {
-    while (text.size) {
-        size_t ascii = ascii_prefix(text);
-        buffer_add(out, text.at, ascii);
-        if (ascii < text.size)
-            utf8_add(out, windows_1252(text.at[ascii]));
-        text = bytes_after(text, ascii + 1);
-    }
+    decode_around(ascii_prefix, text, out);
 }
 
 uint32_t windows_1252(uint8_t byte)

@@ -2,6 +2,7 @@
 import os
 import socket
 import ssl
+import subprocess
 import time
 
 import pytest
@@ -62,6 +63,14 @@ def test_client_certificates_stand_in_for_an_allow_rule(keys):
     assert "client_ca" in check("", 2)
     assert "in order" in check(f",client_ca={keys['authority']}", 0)
     assert "mismatch" in check(f",allow=::1,key={keys['client']}", 2)
+
+
+def test_an_expired_certificate_is_pointed_out(keys, write):
+    command = ["openssl", "x509", "-in", keys["server"], "-signkey", keys["server"], "-days", "-1"]
+    old = write("old.pem", subprocess.run(command, capture_output=True, check=True).stdout)
+    for certificate, has_expired in (old, True), (keys["server"], False):
+        door = f"--serve=0,certificate={certificate},key={keys['server']}"
+        assert ("expired" in run("--check", door, program="gramsiftd").stderr) == has_expired
 
 
 def test_a_reload_renews_the_certificate(start, keys, tmp_path):

@@ -23,12 +23,7 @@ SCORES = [number % 300 for number in range(DOCUMENTS)]
 
 def test_two_devices_with_two_workers_each_share_the_work(start, digits):
     daemon = start(
-        "-m",
-        digits,
-        "--serve",
-        0,
-        "--engine",
-        "opencl",
+        *("-m", digits, "--serve", 0, "--engine", "opencl"),
         "--threads",
         1,
         "--set",
@@ -54,12 +49,7 @@ def test_two_devices_with_two_workers_each_share_the_work(start, digits):
 )
 def test_a_failing_device_is_retired_and_nothing_is_lost(start, digits, fault, reason):
     daemon = start(
-        "-m",
-        digits,
-        "--serve",
-        0,
-        "--engine",
-        "opencl",
+        *("-m", digits, "--serve", 0, "--engine", "opencl"),
         "--set",
         "batch_bytes=64K",
         "--set",

@@ -55,7 +55,7 @@ class Growth:
         return cost
 
     def labels(self, times: int) -> Cost:
-        posts = self.made.records("20ng.train")[:2500]
+        posts = self.made.records("20ng.train")[:1000]
         path = self.made.file(
             f"labels{times}.jsonl",
             lambda: as_jsonl(
