@@ -2,13 +2,12 @@ import lzma
 import os
 import shutil
 import signal
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Daemon, jsonl, run
+from harness import ROOT, Daemon, certify, jsonl, run
 from jetstream import Server
 
 DATA = Path(os.environ.get("GRAMSIFT_DATA", ROOT / "../shared/data"))
@@ -110,22 +109,6 @@ def start():
         for daemon in started:
             daemon.process.kill()
             shutil.rmtree(daemon.control.parent)
-
-
-def certify(folder, name, signer=None):
-    """Makes NAME.pem, which holds a key and its certificate."""
-    path = folder / f"{name}.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
-    more = ["-CA", signer, "-CAkey", signer] if signer else []
-    more += ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
-    path.write_bytes(
-        subprocess.run(
-            [*command.split(), "-subj", f"/CN={name}", "-keyout", "-", *more],
-            capture_output=True,
-            check=True,
-        ).stdout
-    )
-    return path
 
 
 @pytest.fixture

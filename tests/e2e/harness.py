@@ -84,6 +84,22 @@ def faulty(fault, after):
     }
 
 
+def certify(folder, name, signer=None):
+    """Makes NAME.pem, which holds a key and its certificate."""
+    path = folder / f"{name}.pem"
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 2"
+    more = ["-CA", signer, "-CAkey", signer] if signer else []
+    more += ["-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
+    path.write_bytes(
+        subprocess.run(
+            [*command.split(), "-subj", f"/CN={name}", "-keyout", "-", *more],
+            capture_output=True,
+            check=True,
+        ).stdout
+    )
+    return path
+
+
 def wait_until(condition):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import events, jsonl, outcomes, run, wait_until
+from harness import certify, events, jsonl, outcomes, run, wait_until
 
 
 def context(keys, identity=None, version=None):

@@ -21,6 +21,7 @@ def fuzz(build, seconds, target, inputs):
         (folder / f"inputs/seed{number}").write_bytes(contents)
     length = f"-max_total_time={seconds}" if seconds else "-runs=0"
     flags = [length, "-timeout=30", "-close_fd_mask=3", f"-max_len={max(2048, *map(len, inputs))}"]
+    flags.append("-malloc_limit_mb=2100")  # a file of the user's own may have zstd's largest window
     with open(folder / "log", "wb") as log:
         environment = {**os.environ, "FUZZ_TARGET": target}
         command = [build / "fuzzer", *flags, "inputs"]

@@ -90,7 +90,8 @@ int throughput_main(int argc, char **argv)
     const struct usage usage = {
         "gramsift bench throughput [-m MODEL]... [OPTION]... [INPUT]...",
         "Times reading, scoring and writing events, on each engine or on the one that is named.\n"
-        "Without an input it makes up text, which says less than your own does.",
+        "Without an input it makes up text, which says less than your own does.\n"
+        "The other suites are `bench report` and `bench roofline`.",
         "gramsift bench throughput -m news.model articles.jsonl",
         {pipeline->model_flags, flags, pipeline->reading_flags, pipeline->engine_flags},
         .most_operands = ANY_NUMBER};
