@@ -64,7 +64,8 @@ def test_every_mistake_is_reported_with_its_line(write, digits):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_files_saved_on_windows(write, digits, start, encoding):
     text = (
-        f'; réglages\r\n[Models]\r\n  Model = "{digits}"  # quoted\r\n\r\n[doors]\r\n\tserve=0 ; any\r\n'
+        f'; réglages\r\n[Models]\r\n  Model = "{digits}"  # quoted\r\n\r\n'
+        "[doors]\r\n\tserve=0 ; any\r\n"
         "[events]\r\n  host: capteur-é\r\n  checksum = Yes"
     )
     event = ask(start("-c", write("w.conf", text.encode(encoding))))

@@ -227,7 +227,8 @@ def test_prose_is_no_table(digits, write):
 def test_a_page_is_its_visible_text(write):
     page = (
         '<!DOCTYPE html><meta charset="windows-1251"><title>Да</title><style>p{}</style>'
-        "<SCRIPT src=//example.org/>if (a<b) x('</p>')</SCRIPT ><!-- a > b -->Caf&eacute;&nbsp &#x41;<br/>1 < 2"
+        "<SCRIPT src=//example.org/>if (a<b) x('</p>')</SCRIPT >"
+        "<!-- a > b -->Caf&eacute;&nbsp &#x41;<br/>1 < 2"
     )
     path = write("page", page.encode("cp1251"))
     assert events("extract", path) == [{"id": str(path), "text": "Да Café\xa0 A 1 < 2"}]

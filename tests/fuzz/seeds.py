@@ -18,7 +18,8 @@ PAGE = (
     b"<script>a<b</script></head><!-- c --><p a='>'>caf&eacute; &amp &#x4e2d;&#65;<![CDATA[x]]>"
 )
 MAIL = (
-    b"From: =?utf-8?B?Y2Fmw6k=?= <a@b>\nTo: c@d\nMessage-ID: <1@b>\nSubject: =?iso-8859-1?Q?a=E9_b?="
+    b"From: =?utf-8?B?Y2Fmw6k=?= <a@b>\nTo: c@d\nMessage-ID: <1@b>\n"
+    b"Subject: =?iso-8859-1?Q?a=E9_b?="
     b'\n more\nContent-Type: multipart/mixed; boundary="B"\n\n--B\nContent-Type: text/plain; '
     b"charset=windows-1251; format=flowed\nContent-Transfer-Encoding: quoted-printable\n\n=E0=\nb\n"
     b"--B\nContent-Type: text/html\nContent-Transfer-Encoding: base64\n\n%s\n--B\nContent-Type: "
@@ -132,7 +133,7 @@ def make():
         b'\0{"labels":["match",null],"model":"starter","min_score":1,"text":true,"errors":true}\n',
         post + b"Content-Type: text/csv; charset=latin1\r\nContent-Length: 4\r\n\r\na\nb\n",
         post + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n2\r\na\n\r\n0\r\n\r\n",
-        b"\1GET /metrics HTTP/1.1\r\nOrigin: http://localhost\r\n\r\nHEAD /healthz HTTP/1.0\r\n\r\n",
+        b"\1GET /metrics HTTP/1.1\r\nOrigin: http://localhost\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
         b"\2stats\nmodels\nreopen\nreload\n",
     ]
     return seeds

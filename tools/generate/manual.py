@@ -24,7 +24,7 @@ SIGNALS = {
     "SIGHUP": "Reads the models and certificates again, and reopens the output.",
     "SIGTERM, SIGINT": "Stops accepting, delivers what was received, and exits.",
 }
-FILE_SYNTAX = """The file has [section] lines and key = value lines. A setting that is listed here as
+FILE_SYNTAX = """The file has [section] lines and key = value lines. A setting listed here as
 section.key goes under that section. Comments start with # or ; and may follow a value after a
 space. Models, doors, interfaces and capture files may be given several times. Sizes take K, M, G
 and T. Flags override the file. gramsiftd --check reports every mistake."""

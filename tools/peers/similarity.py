@@ -128,5 +128,5 @@ class Similarity:
             (timed([*command, "/dev/null", many])[0] / 10, timed([*command, many, one])[0])
             for _ in range(9)
         ]
-        expanding, whole = map(min, zip(*runs))
+        expanding, whole = (min(run[side] for run in runs) for side in (0, 1))
         return expanding, (whole - 11 * expanding) / 10
