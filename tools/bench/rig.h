@@ -66,7 +66,7 @@ struct rig_argument {
     }
 
 /* Does not wait. `items` is rounded up to whole groups. The last argument is all zeros. */
-void rig_launch(struct rig *rig, const char *kernel, size_t items,
+void rig_launch(struct rig *rig, const char *name, size_t items,
                 const struct rig_argument *arguments);
 #define RIG_LAUNCH(rig, kernel, items, ...) \
     rig_launch(rig, kernel, items, (const struct rig_argument[]){__VA_ARGS__, {0}})
