@@ -14,8 +14,8 @@ from harness import BUILD, ROOT, Daemon, jsonl, parse, wait_until
 pytestmark = pytest.mark.heavy
 
 
-def test_prometheus(start, awkward, write, tmp_path):
-    daemon = start("-m", awkward, "--http=0", "--serve=0")
+def test_prometheus(nats, start, awkward, write, tmp_path):
+    daemon = start("-m", awkward, "--http=0", "--serve=0", "--nats", nats().url)
     daemon.connect("serve").exchange([b"w0\n" * 7])
     metrics = daemon.get("/metrics")[1]
     subprocess.run(["promtool", "check", "metrics"], input=metrics.encode(), check=True)
