@@ -2,6 +2,7 @@
  * byte of orders and a segment's data, so that changing the data keeps the connection whole. */
 #include "tap/tap.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/unit/support.h"
 
 enum {
     FROM_SERVER = 1,
@@ -14,24 +15,18 @@ enum {
     IS_CUT = 128,
 };
 
-static void put(struct buffer *out, uint64_t value, int size)
-{
-    while (size--)
-        buffer_add_byte(out, (uint8_t)(value >> 8 * size));
-}
-
 static struct buffer make_segment(uint32_t *next, unsigned orders, struct bytes data)
 {
     struct buffer packet = {0};
     unsigned side = orders & FROM_SERVER, port = 40000 + (orders & OTHER_PORT);
     unsigned flags = orders & IS_FIRST ? TCP_SYN | (side ? TCP_ACK : 0)
                                        : TCP_ACK | (orders & IS_LAST ? TCP_FIN : 0);
-    put(&packet, (0x45000000 | (40 + data.size)) << 32, 8);
-    put(&packet, 0x40060000, 4);
-    put(&packet, side ? 0x0a0000020a000001 : 0x0a0000010a000002, 8);
-    put(&packet, side ? 80 << 16 | port : port << 16 | 80, 4);
-    put(&packet, (uint64_t)next[side] << 32 | next[!side], 8);
-    put(&packet, (uint64_t)(0x5000 | flags) << 48, 8);
+    put_big_endian(&packet, (0x45000000 | (40 + data.size)) << 32, 8);
+    put_big_endian(&packet, 0x40060000, 4);
+    put_big_endian(&packet, side ? 0x0a0000020a000001 : 0x0a0000010a000002, 8);
+    put_big_endian(&packet, side ? 80 << 16 | port : port << 16 | 80, 4);
+    put_big_endian(&packet, (uint64_t)next[side] << 32 | next[!side], 8);
+    put_big_endian(&packet, (uint64_t)(0x5000 | flags) << 48, 8);
     buffer_add_bytes(&packet, data);
     next[side] += (uint32_t)data.size + (flags & (TCP_SYN | TCP_FIN) ? 1 : 0);
     return packet;

@@ -134,6 +134,12 @@ struct model *index_of(const struct method *method, const struct specimen *refer
     return model;
 }
 
+void put_big_endian(struct buffer *out, uint64_t value, int size)
+{
+    while (size--)
+        buffer_add_byte(out, (uint8_t)(value >> 8 * size));
+}
+
 void assert_bytes_equal(struct bytes actual, struct bytes expected)
 {
     if (!bytes_equal(actual, expected))

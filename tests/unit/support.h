@@ -28,4 +28,7 @@ struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool
 struct model *index_of(const struct method *method, const struct specimen *references,
                        size_t count);
 
+/* Appends the value's low `size` bytes, as packets have them. */
+void put_big_endian(struct buffer *out, uint64_t value, int size);
+
 void assert_bytes_equal(struct bytes actual, struct bytes expected);

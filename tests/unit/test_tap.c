@@ -19,21 +19,15 @@ struct rig {
     size_t count;
 };
 
-static void put(struct buffer *out, uint64_t value, int size)
-{
-    while (size--)
-        buffer_add_byte(out, (uint8_t)(value >> 8 * size));
-}
-
 static void add_packet(struct rig *rig, struct bytes payload, size_t number, size_t offset,
                        bool more)
 {
     assert_true(rig->count < MOST_PACKETS);
     struct buffer *packet = &rig->packets[rig->count++];
-    put(packet, 0x45000000 | (HEADER_BYTES + payload.size), 4);
-    put(packet, number << 16 | (size_t)more << 13 | offset / 8, 4);
-    put(packet, 0x40060000, 4);
-    put(packet, 0x0a0000010a000002, 8);
+    put_big_endian(packet, 0x45000000 | (HEADER_BYTES + payload.size), 4);
+    put_big_endian(packet, number << 16 | (size_t)more << 13 | offset / 8, 4);
+    put_big_endian(packet, 0x40060000, 4);
+    put_big_endian(packet, 0x0a0000010a000002, 8);
     buffer_add_bytes(packet, payload);
 }
 
@@ -41,9 +35,9 @@ static void add_segment(struct rig *rig, uint64_t *seed, uint32_t seq, uint8_t f
                         struct bytes data)
 {
     struct buffer segment = {0};
-    put(&segment, 0x9c400019, 4);
-    put(&segment, (uint64_t)seq << 32, 8);
-    put(&segment, (uint64_t)(0x5000 | flags) << 48, 8);
+    put_big_endian(&segment, 0x9c400019, 4);
+    put_big_endian(&segment, (uint64_t)seq << 32, 8);
+    put_big_endian(&segment, (uint64_t)(0x5000 | flags) << 48, 8);
     buffer_add_bytes(&segment, data);
     size_t step = random_below(seed, 4) ? segment.size : 8 * (1 + random_below(seed, 40));
     for (size_t at = 0, number = rig->count; at < segment.size; at += step)

@@ -134,7 +134,6 @@ int lab_run(struct usage usage, int argc, char **argv,
 
 struct scoring {
     const struct sample *sample;
-    const struct model_set *models;
     struct workspace *workspaces;
     size_t threads;
     atomic_size_t next;
@@ -163,8 +162,8 @@ static void score_sample(void *context)
 
 double lab_scoring_rate(const struct lab *lab, struct rig *rig, size_t threads)
 {
-    struct scoring scoring = {&lab->sample, lab->pipeline.models,
-                              memory_new(threads, sizeof *scoring.workspaces), threads};
+    struct scoring scoring = {&lab->sample, memory_new(threads, sizeof *scoring.workspaces),
+                              threads};
     for (size_t i = 0; i < threads; i++) {
         scoring.workspaces[i] = workspace_start(rig->kernel);
         workspace_use_models(&scoring.workspaces[i], lab->pipeline.models);
