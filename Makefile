@@ -22,8 +22,8 @@ X86_SOURCES = $(wildcard kernels/cpu/avx*.c tools/bench/roofline/avx*.c)
 IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
 
 sources = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard $(addsuffix /*.c,$(1))))
-LIBRARY_SOURCES = $(call sources,kernels/cpu daemon/*)
-TOOL_SOURCES = $(call sources,tools $(addprefix tools/,bench bench/* classify ctl eval similar train))
+LIBRARY_SOURCES = $(call sources,kernels/cpu daemon/* daemon/*/* daemon/*/*/*)
+TOOL_SOURCES = $(call sources,$(addprefix tools/,cli cli/* train bench bench/report bench/roofline))
 OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h baudot.h) \
 	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl baudot.cl)
 EMBEDDED = opencl_source bench_source similar_source starter_terms english_stop_words page_html page_css page_js
@@ -91,7 +91,7 @@ $(BUILD)/generated/similar_source.c: kernels/portable.h kernels/similar.h kernel
 $(BUILD)/generated/english_stop_words.c: conf/stopwords-en.txt
 $(BUILD)/generated/starter_terms.c: conf/starter.tsv
 $(filter $(BUILD)/generated/page_%,$(GENERATED:.o=.c)): $(BUILD)/generated/page_%.c: \
-		daemon/server/page/status.%
+		daemon/server/admin/page/status.%
 $(EMBEDDED:%=$(BUILD)/generated/%.c): tools/generate/embed.py
 	@mkdir -p $(@D)
 	@$(PYTHON) tools/generate/embed.py $(basename $(@F)) $(filter-out %.py,$^) > $@
@@ -102,25 +102,25 @@ REMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(sh
 demo:
 	@tools/install-packages.sh build
 	@+$(REMAKE) all
-	@tools/demo.sh $(BUILD)
+	@tools/dev/demo.sh $(BUILD)
 
-$(BUILD)/hyperscan-peer: $(BUILD)/tools/peers/hyperscan.o $(BUILD)/libgramsift.a
+$(BUILD)/hyperscan-peer: $(BUILD)/tools/bench/peers/hyperscan.o $(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES) -lhs
 
-$(BUILD)/nats-peer: $(BUILD)/tools/peers/nats_drain.o $(BUILD)/libgramsift.a
+$(BUILD)/nats-peer: $(BUILD)/tools/bench/peers/nats_drain.o $(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES)
 
 bench:
 	@tools/install-packages.sh build bench
 	@+$(REMAKE) all $(BUILD)/hyperscan-peer $(BUILD)/nats-peer
-	@$(PYTHON) -B tools/peers/compare.py $(BUILD) $(ROWS)
+	@$(PYTHON) -B tools/bench/peers/compare.py $(BUILD) $(ROWS)
 
 # For a machine that has a GPU and little else.
 $(BUILD)/gpu-check/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
 	@mkdir -p $(@D)/lib
 	@$(LINK) -s -Wl,-Bstatic $(PACKED_LIBRARIES) -Wl,-Bdynamic $(SHARED_LIBRARIES)
 
-$(BUILD)/gpu-check.tar.gz: $(BUILD)/gpu-check/gramsift tools/gpu-check.sh conf/samples.jsonl
+$(BUILD)/gpu-check.tar.gz: $(BUILD)/gpu-check/gramsift tools/dev/gpu-check.sh conf/samples.jsonl
 	@cp $(filter-out $<,$^) $(<D)
 	@ldd $< | awk '$$3 ~ /^\// && $$1 !~ /^lib[cm]\.so/ { print $$3 }' | xargs cp -Lt $(<D)/lib
 	@tar -czf $@ -C $(BUILD) --exclude=report.txt --exclude=tuning.json --exclude=used gpu-check
@@ -131,7 +131,7 @@ gpu-check:
 	@echo "For another machine: copy $(BUILD)/gpu-check.tar.gz, unpack it and run gpu-check/gpu-check.sh"
 	@$(BUILD)/gpu-check/gpu-check.sh
 
-include tests/checks.mk tools/install.mk
+include tests/checks.mk tools/dev/install.mk
 
 clean:
 	rm -rf $(BUILD)

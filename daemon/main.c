@@ -1,6 +1,6 @@
 /* gramsiftd */
-#include "base/library_memory.h"
-#include "base/log.h"
+#include "core/base/log.h"
+#include "run/process/library_memory.h"
 #include "server/check.h"
 #include "server/server.h"
 

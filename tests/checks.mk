@@ -24,7 +24,7 @@ test:
 	@+$(REMAKE) unit-tests
 	$(PYTEST) -m 'not heavy'
 
-$(BUILD)/fuzzer: $(call objects,$(wildcard tests/fuzz/*.c) tests/unit/support.c tools/similar/ngram_file.c) \
+$(BUILD)/fuzzer: $(call objects,$(wildcard tests/fuzz/*.c) tests/unit/support.c tools/cli/similar/ngram_file.c) \
 		$(BUILD)/libgramsift.a
 	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=pages_new,--wrap=pages_free $(LIBRARIES) -lcmocka
 
@@ -85,7 +85,7 @@ lint:
 	@tools/install-packages.sh build lint
 	@clang-format --dry-run -Werror $(FORMATTED)
 	@+$(REMAKE) -s $(patsubst %.c,$(BUILD)/tidy/%.ok,$(C_SOURCES))
-	$(PYTHON) tools/check_layers.py
+	$(PYTHON) tools/dev/check_layers.py
 	shellcheck .ci/run $(shell find tools tests -name '*.sh')
 	shellcheck --shell=bash conf/completion.bash
 	$(PYTHON) -m flake8 tools tests

@@ -4,11 +4,11 @@
 #include <net/if.h>
 #include <unistd.h>
 
-#include "base/log.h"
-#include "input/libpcap.h"
-#include "server/door.h"
-#include "server/member.h"
-#include "server/output.h"
+#include "core/base/log.h"
+#include "run/input/libpcap.h"
+#include "server/doors/door.h"
+#include "server/doors/nats_feeds.h"
+#include "server/sinks/output.h"
 
 static void blame(const struct settings *settings, const char *value, const struct error *error,
                   struct mistakes *mistakes)

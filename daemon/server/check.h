@@ -1,7 +1,7 @@
 /* --check: tries all that the settings name, short of opening a door or starting an engine. */
 #pragma once
 
-#include "server/settings.h"
+#include "server/config/settings.h"
 
 void check_all(const struct settings *settings, struct mistakes *mistakes);
 

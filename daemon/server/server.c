@@ -7,21 +7,21 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "base/log.h"
+#include "core/base/log.h"
+#include "server/admin/control.h"
+#include "server/admin/health.h"
+#include "server/admin/history.h"
+#include "server/admin/reload.h"
 #include "server/check.h"
-#include "server/control.h"
-#include "server/door.h"
-#include "server/feed.h"
-#include "server/handshake.h"
-#include "server/health.h"
-#include "server/history.h"
-#include "server/label_counts.h"
-#include "server/member.h"
-#include "server/output.h"
-#include "server/reload.h"
-#include "server/subscriber.h"
-#include "server/taps.h"
-#include "server/web.h"
+#include "server/doors/door.h"
+#include "server/doors/feed.h"
+#include "server/doors/http.h"
+#include "server/doors/nats_feeds.h"
+#include "server/doors/taps.h"
+#include "server/net/handshake.h"
+#include "server/sinks/label_counts.h"
+#include "server/sinks/output.h"
+#include "server/sinks/subscriber.h"
 
 #define LONGEST_BATCH_WAIT (2 * MILLISECOND)
 #define RUNNING_TICK (250 * MILLISECOND)

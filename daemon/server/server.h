@@ -3,8 +3,8 @@
 
 #include <event2/event.h>
 
-#include "engine/intake.h"
-#include "server/settings.h"
+#include "run/engine/intake.h"
+#include "server/config/settings.h"
 
 enum server_phase {
     SERVER_RUNNING,

@@ -19,7 +19,7 @@ def test_help_has_an_example_and_mistakes_exit_2(command):
 
 
 def test_the_demo_shows_verdicts_that_match_its_samples():
-    shown = subprocess.run([ROOT / "tools/demo.sh", BUILD], capture_output=True, check=True).stdout
+    shown = subprocess.run([ROOT / "tools/dev/demo.sh", BUILD], capture_output=True, check=True).stdout
     labels = [json.loads(line)["label"] for line in shown.splitlines() if b'"verdict"' in line]
     written = (ROOT / "conf/samples.jsonl").read_bytes().splitlines()
     assert labels == [json.loads(line)["label"] for line in written]

@@ -34,7 +34,7 @@ def share_found(index, queries, sources, threshold):
 
 
 def test_scores_follow_human_judgement(write, tmp_path):
-    english = subprocess.check_output([sys.executable, ROOT / "tools/peers/dictionaries.py"])
+    english = subprocess.check_output([sys.executable, ROOT / "tools/bench/peers/dictionaries.py"])
     run("relatedness", "-o", tmp_path / "table", "-", stdin=english)
     gtm = ["gtm", "--relatedness", tmp_path / "table"]
     for name, method, goal in [

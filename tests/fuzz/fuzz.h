@@ -2,7 +2,7 @@
  * sanitizers catch, each checks what must hold for any input. */
 #pragma once
 
-#include "engine/stream.h"
+#include "run/engine/stream.h"
 
 /* An input's first byte chooses how the rest is read. */
 struct trial {

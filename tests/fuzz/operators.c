@@ -4,11 +4,11 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/thread.h"
-#include "model/term_list.h"
-#include "server/door.h"
+#include "core/model/term_list.h"
+#include "run/process/thread.h"
+#include "server/doors/door.h"
 #include "tests/fuzz/fuzz.h"
-#include "tools/similar/ngram_file.h"
+#include "tools/cli/similar/ngram_file.h"
 
 /* Nothing that the file names is looked up or opened. */
 static void read_settings(struct bytes text)

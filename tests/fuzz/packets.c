@@ -1,6 +1,6 @@
 /* Packets to documents. The input is records with "\xff\xfe" between. Each is a frame, or else a
  * byte of orders and a segment's data, so that changing the data keeps the connection whole. */
-#include "tap/tap.h"
+#include "run/tap/tap.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support.h"
 

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/key_map.h"
-#include "text/normalise.h"
+#include "core/base/key_map.h"
+#include "core/text/normalise.h"
 
 size_t random_below(uint64_t *seed, size_t limit)
 {

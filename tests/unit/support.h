@@ -9,8 +9,8 @@
 #include <cmocka.h>
 #undef fail /* ours returns an error */
 
-#include "model/build.h"
-#include "similar/method.h"
+#include "core/model/build.h"
+#include "core/model/index/method.h"
 
 /* Below `limit`. */
 size_t random_below(uint64_t *seed, size_t limit);

@@ -1,4 +1,4 @@
-#include "format/framer.h"
+#include "core/format/framer.h"
 #include "tests/unit/support.h"
 
 /* A line for each record: its error code, or its bytes. With no seed the input comes all at once.

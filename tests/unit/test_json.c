@@ -1,11 +1,11 @@
 /* Our reader and writer against jansson. */
 #include <math.h>
 
-#include "base/json_write.h"
-#include "base/utf8.h"
-#include "format/format.h"
+#include "core/base/json_write.h"
+#include "core/base/utf8.h"
+#include "core/format/format.h"
+#include "core/text/normalise.h"
 #include "tests/unit/support.h"
-#include "text/normalise.h"
 
 static void random_record(uint64_t *seed, struct buffer *out)
 {

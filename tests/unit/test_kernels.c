@@ -1,7 +1,7 @@
 /* Every CPU kernel against an obvious model: spell the tokens out, and look each term up. */
+#include "core/text/normalise.h"
 #include "kernels/cpu/scorer.h"
 #include "tests/unit/support.h"
-#include "text/normalise.h"
 
 #define MODELS 6
 

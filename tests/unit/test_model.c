@@ -1,8 +1,8 @@
-#include "base/key_map.h"
+#include "core/base/key_map.h"
+#include "core/model/placement.h"
+#include "core/text/baudot_text.h"
 #include "kernels/cpu/scorer.h"
-#include "model/placement.h"
 #include "tests/unit/support.h"
-#include "text/baudot_text.h"
 
 static void every_key_gets_a_slot_of_its_own(void **state)
 {

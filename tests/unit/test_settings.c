@@ -1,6 +1,6 @@
-#include "base/histogram.h"
-#include "base/option.h"
-#include "server/address.h"
+#include "core/base/option.h"
+#include "run/engine/histogram.h"
+#include "server/net/address.h"
 #include "tests/unit/support.h"
 
 static void sizes_take_units_within_their_range(void **state)

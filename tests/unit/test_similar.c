@@ -1,9 +1,9 @@
 #include <math.h>
 
+#include "core/model/index/planes.h"
+#include "core/model/index/tree.h"
+#include "core/model/index/trigrams.h"
 #include "kernels/cpu/kernel.h"
-#include "similar/planes.h"
-#include "similar/tree.h"
-#include "similar/trigrams.h"
 #include "tests/unit/support.h"
 
 #define assert_near(actual, expected) assert_true(fabs((actual) - (expected)) < 1e-6)

@@ -1,10 +1,10 @@
 /* Whatever the network does to the segments, the same bytes come out. */
 #include "tests/unit/support.h"
 
-#include "base/clock.h"
-#include "tap/parcel.h"
-#include "tap/pieces.h"
-#include "tap/tap.h"
+#include "core/base/clock.h"
+#include "run/tap/pieces.h"
+#include "run/tap/tap.h"
+#include "run/tap/tap_record.h"
 
 #define DOCUMENTS 4
 #define MOST_PACKETS 20000

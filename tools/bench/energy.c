@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/bytes.h"
-#include "base/memory.h"
+#include "core/base/bytes.h"
+#include "core/base/memory.h"
 
 #define MAX_COUNTERS 32
 

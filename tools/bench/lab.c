@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/thread.h"
+#include "core/base/file.h"
+#include "run/process/thread.h"
 #include "tools/bench/draw.h"
-#include "tools/commands.h"
+#include "tools/cli/commands.h"
 
 #define DOCUMENTS_PER_TURN 16
 

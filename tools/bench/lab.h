@@ -1,7 +1,7 @@
 /* What the suites that time kernels have in common: flags, text in memory, a model and the rigs. */
 #pragma once
 
-#include "base/command_line.h"
+#include "run/process/command_line.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/panel.h"
 #include "tools/bench/rig.h"

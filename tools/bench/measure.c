@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "engine/event.h"
+#include "core/base/file.h"
+#include "run/engine/event.h"
 
 #define MADE_BYTES (32 * MIB)
 #define MADE_WORDS_PER_DOCUMENT 320

@@ -1,7 +1,7 @@
 /* Times the whole pipeline on text in memory: framing, decoding, scoring and writing events. */
 #pragma once
 
-#include "tools/pipeline.h"
+#include "tools/cli/pipeline.h"
 
 /* Files to read again and again. */
 struct workload {

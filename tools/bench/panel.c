@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "base/file.h"
+#include "core/base/file.h"
 #include "tools/bench/chart.h"
 
 void sheet_init(struct sheet *sheet)

@@ -1,7 +1,7 @@
 /* One experiment's figures, which can be shown as a table, as JSON or as a chart. */
 #pragma once
 
-#include "base/option.h"
+#include "core/base/option.h"
 
 #define PANEL_MAX_COLUMNS 12
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "base/log.h"
-#include "base/thread.h"
+#include "core/base/log.h"
+#include "run/process/thread.h"
 
 #define USUAL_GROUP_SIZE 64
 

@@ -3,8 +3,8 @@
  * A rig keeps its first failure and then does nothing, so an experiment checks once, at its end. */
 #pragma once
 
-#include "device/device.h"
-#include "engine/engine.h"
+#include "run/device/device.h"
+#include "run/engine/engine.h"
 
 struct rig {
     char name[48];

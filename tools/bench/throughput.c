@@ -1,6 +1,6 @@
-#include "base/thread.h"
+#include "run/process/thread.h"
 #include "tools/bench/measure.h"
-#include "tools/commands.h"
+#include "tools/cli/commands.h"
 
 struct bench {
     struct pipeline pipeline;

@@ -8,7 +8,7 @@ def c_string(text: str) -> str:
 
 def main() -> None:
     names = sorted(name[:-1] for name in html5 if name.endswith(";"))
-    print('#include "text/entity.h"\nconst struct entity entities[] = {')
+    print('#include "core/text/entity.h"\nconst struct entity entities[] = {')
     for name in names:
         print(f'{{"{name}", {c_string(html5[name + ";"])}, {int(name in html5)}}},')
     print(f"}};\nconst size_t entity_count = {len(names)};")

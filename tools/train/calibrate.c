@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "model/verdict.h"
+#include "core/model/verdict.h"
 
 #define WIDEST_STEP 4.0 /* in the logarithm of the temperature */
 #define SEARCH_ROUNDS 10

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
 
 #define MAX_DOCUMENTS (UINT32_MAX - 1)
 

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "base/log.h"
-#include "base/utf8.h"
-#include "model/build.h"
-#include "text/baudot_text.h"
-#include "text/normalise.h"
+#include "core/base/log.h"
+#include "core/base/utf8.h"
+#include "core/model/build.h"
+#include "core/text/baudot_text.h"
+#include "core/text/normalise.h"
 
 #define SHOWN_TOKEN_BYTES 48
 

@@ -3,10 +3,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/thread.h"
+#include "core/base/file.h"
+#include "core/base/log.h"
 #include "kernels/cpu/kernel.h"
+#include "run/process/thread.h"
 
 /* Documents come in random order, so by the time that this many terms are known, every term that is
  * common enough to matter is among them. */

@@ -1,7 +1,7 @@
 /* Documents as rows of term numbers: all that fitting sees of them. */
 #pragma once
 
-#include "base/key_map.h"
+#include "core/base/key_map.h"
 #include "tools/train/corpus.h"
 #include "tools/train/subset.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "core/base/memory.h"
 
 struct subset subset_new(size_t most)
 {

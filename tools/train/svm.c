@@ -9,8 +9,8 @@
 #include <math.h>
 #include <pthread.h>
 
-#include "base/log.h"
-#include "base/thread.h"
+#include "core/base/log.h"
+#include "run/process/thread.h"
 #include "tools/train/fit.h"
 
 #define LANES 8

@@ -11,7 +11,7 @@
 
 #include <math.h>
 
-#include "base/thread.h"
+#include "run/process/thread.h"
 #include "tools/train/calibrate.h"
 #include "tools/train/export.h"
 #include "tools/train/kin.h"

@@ -4,7 +4,7 @@
 #include "tools/bench/energy.h"
 #include "tools/bench/report/trial.h"
 #include "tools/bench/transfer.h"
-#include "tools/commands.h"
+#include "tools/cli/commands.h"
 
 #define LARGEST_GROUP 256
 

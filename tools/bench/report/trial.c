@@ -1,7 +1,7 @@
 #include "tools/bench/report/trial.h"
 
-#include "base/thread.h"
-#include "text/baudot_text.h"
+#include "core/text/baudot_text.h"
+#include "run/process/thread.h"
 
 #define PROFILE_BYTES ((PROFILE_WAYS * sizeof(uint64_t)) << PROFILE_BUCKET_BITS)
 #define MOST_WEIGHT ((1 << (PROFILE_WEIGHT_BITS - 1)) - 1)

@@ -1,6 +1,6 @@
 #include "tools/bench/roofline/ceilings.h"
 
-#include "base/thread.h"
+#include "run/process/thread.h"
 #include "tools/bench/measure.h"
 #include "tools/bench/roofline/loops.h"
 

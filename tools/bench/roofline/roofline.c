@@ -6,7 +6,7 @@
 #include "tools/bench/roofline/gridding.h"
 #include "tools/bench/roofline/scoring.h"
 #include "tools/bench/transfer.h"
-#include "tools/commands.h"
+#include "tools/cli/commands.h"
 
 #define BEYOND_CACHES (512 * MIB)
 

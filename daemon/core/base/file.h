@@ -1,0 +1,36 @@
+/* Blocking file I/O that finishes what it starts. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/base/buffer.h"
+
+/* False leaves the cause in errno. Waits even if `fd` is non-blocking. */
+bool file_write(int fd, struct bytes bytes);
+
+/* Reads until `size` bytes or the end. -1 leaves the cause in errno. */
+ssize_t file_read(int fd, void *to, size_t size);
+
+/* A file that appears under its name complete, or not at all. */
+struct draft {
+    int fd;
+    char *path;
+    char *temporary; /* NULL while the file has no name */
+    bool direct;     /* the path is a device or a pipe, which cannot be replaced */
+};
+
+bool draft_open(struct draft *draft, const char *path, struct error *error);
+bool draft_write(struct draft *draft, struct bytes bytes, struct error *error);
+bool draft_publish(struct draft *draft, struct error *error);
+
+/* Always call this. It discards a draft that was not published. */
+void draft_close(struct draft *draft);
+
+/* All of that at once. */
+bool file_replace(const char *path, struct bytes contents, struct error *error);
+
+/* A file without a name, in $TMPDIR or /tmp; -1 on failure. */
+int scratch_file_open(struct error *error);
+
+/* As far as it can. Opening the file then tells what went wrong. */
+void make_parent_directories(const char *path);

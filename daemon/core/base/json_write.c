@@ -1,0 +1,134 @@
+#include "core/base/json_write.h"
+
+#include <math.h>
+
+#include "core/base/utf8.h"
+
+#define EVERY_BYTE(value) (0x0101010101010101ULL * (value))
+
+/* Whether all eight bytes are printable ASCII that needs no escape. */
+static bool is_plain(uint64_t word)
+{
+    uint64_t low = word - EVERY_BYTE(' '), high = word + EVERY_BYTE(1);
+    uint64_t quote = (word ^ EVERY_BYTE('"')) - EVERY_BYTE(1);
+    uint64_t backslash = (word ^ EVERY_BYTE('\\')) - EVERY_BYTE(1);
+    return !((word | low | high | quote | backslash) & EVERY_BYTE(0x80));
+}
+
+static size_t plain_prefix(struct bytes text)
+{
+    size_t size = 0;
+    for (uint64_t word; text.size - size >= 8; size += 8) {
+        memcpy(&word, text.at + size, 8);
+        if (!is_plain(word))
+            break;
+    }
+    while (size < text.size && text.at[size] >= ' ' && text.at[size] < 0x7f &&
+           text.at[size] != '"' && text.at[size] != '\\')
+        size++;
+    return size;
+}
+
+/* Writes the first character, which is not plain, and returns its width. Controls and line
+ * separators are escaped even where JSON allows them, for terminals and line readers. */
+static size_t write_special(struct buffer *out, struct bytes text)
+{
+    static const char specials[] = "\"\\\n\r\t", letters[] = "\"\\nrt", hex[] = "0123456789abcdef";
+    uint32_t code;
+    size_t width = utf8_read(text, &code);
+    const char *special = memchr(specials, text.at[0], sizeof specials - 1);
+    if (width == 0) {
+        utf8_add(out, UTF8_REPLACEMENT);
+        return 1;
+    }
+    if (special) {
+        char escape[] = {'\\', letters[special - specials]};
+        buffer_add(out, escape, sizeof escape);
+    } else if (code < 0xa0 || code == 0x2028 || code == 0x2029) {
+        char escape[] = {
+            '\\', 'u', hex[code >> 12], hex[code >> 8 & 15], hex[code >> 4 & 15], hex[code & 15]};
+        buffer_add(out, escape, sizeof escape);
+    } else {
+        buffer_add(out, text.at, width);
+    }
+    return width;
+}
+
+void json_write_string(struct buffer *out, struct bytes text)
+{
+    buffer_add_byte(out, '"');
+    while (text.size) {
+        size_t taken = plain_prefix(text);
+        if (taken)
+            buffer_add(out, text.at, taken);
+        else
+            taken = write_special(out, text);
+        text = bytes_after(text, taken);
+    }
+    buffer_add_byte(out, '"');
+}
+
+static const uint64_t powers_of_ten[] = {1,      10,      100,      1000,      10000,
+                                         100000, 1000000, 10000000, 100000000, 1000000000};
+
+/* The eight digits of a number below 10^8, first digit lowest. Halving in lanes takes no branch. */
+static inline uint64_t eight_digits(uint64_t number)
+{
+    uint64_t fours = number / 10000 | number % 10000 << 32;
+    uint64_t hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/* The last `count` of eight digits. */
+static inline void write_digits(struct buffer *out, uint64_t digits, unsigned count)
+{
+    digits = (digits + EVERY_BYTE('0')) >> 8 * (8 - count);
+    memcpy(buffer_room(out, sizeof digits), &digits, sizeof digits);
+    out->size += count;
+}
+
+void json_write_count(struct buffer *out, uint64_t count)
+{
+    const uint64_t limit = powers_of_ten[8];
+    if (count >= limit) {
+        json_write_count(out, count / limit);
+        write_digits(out, eight_digits(count % limit), 8);
+        return;
+    }
+    uint64_t digits = eight_digits(count);
+    write_digits(out, digits, 8 - (unsigned)__builtin_ctzll(digits | 1ULL << 56) / 8);
+}
+
+static inline void write_decimal(struct buffer *out, int64_t units, unsigned decimals)
+{
+    uint64_t size = units < 0 ? -(uint64_t)units : (uint64_t)units,
+             fraction = size % powers_of_ten[decimals];
+    *buffer_room(out, 1) = '-';
+    out->size += units < 0;
+    json_write_count(out, size / powers_of_ten[decimals]);
+    if (fraction == 0)
+        return;
+    buffer_add_byte(out, '.');
+    if (decimals > 8)
+        write_digits(out, eight_digits(fraction / powers_of_ten[8]), decimals - 8);
+    uint64_t digits = eight_digits(fraction % powers_of_ten[8]);
+    write_digits(out, digits, LESSER(decimals, 8));
+    out->size -= digits ? (unsigned)__builtin_clzll(digits) / 8 : 8; /* trailing zeros */
+}
+
+void json_write_decimal(struct buffer *out, int64_t units, unsigned decimals)
+{
+    write_decimal(out, units, decimals);
+}
+
+void json_write_real(struct buffer *out, double value)
+{
+    if (fabs(value) < 1e12)
+        write_decimal(out, (int64_t)(value * 1e6 + copysign(0.5, value)), 6);
+    else if (isfinite(value))
+        buffer_print(out, "%.17g", value);
+    else
+        buffer_add_text(out, "null");
+}

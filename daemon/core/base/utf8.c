@@ -1,0 +1,71 @@
+#include "core/base/utf8.h"
+
+#include <utf8proc.h>
+
+#include "kernels/glyph.h"
+
+size_t utf8_read(struct bytes text, uint32_t *code)
+{
+    return utf8_decode((uint32_t)text_peek(text.at, bytes_end(text), 4), code);
+}
+
+size_t ascii_prefix(struct bytes text)
+{
+    typedef uint64_t lanes __attribute__((vector_size(16)));
+    size_t size = 0;
+    for (lanes low, high; text.size - size >= 2 * sizeof low; size += 2 * sizeof low) {
+        memcpy(&low, text.at + size, sizeof low);
+        memcpy(&high, text.at + size + sizeof low, sizeof high);
+        low |= high;
+        if ((low[0] | low[1]) & 0x8080808080808080)
+            break;
+    }
+    while (size < text.size && text.at[size] < 0x80)
+        size++;
+    return size;
+}
+
+size_t utf8_valid_prefix(struct bytes text)
+{
+    size_t size = 0;
+    for (size_t width = 1; size < text.size && width; size += width) {
+        uint32_t code;
+        struct bytes rest = bytes_after(text, size);
+        width = rest.at[0] < 0x80 ? ascii_prefix(rest) : utf8_read(rest, &code);
+    }
+    return size;
+}
+
+void utf8_add(struct buffer *out, uint32_t code)
+{
+    if (!utf8proc_codepoint_valid((int32_t)code))
+        code = UTF8_REPLACEMENT;
+    uint8_t *room = buffer_room(out, 4);
+    out->size += (size_t)utf8proc_encode_char((int32_t)code, room);
+}
+
+struct bytes utf8_first(struct bytes text, size_t limit)
+{
+    for (int i = 0; i < 3 && limit > 0 && limit < text.size && (text.at[limit] & 0xc0) == 0x80; i++)
+        limit--;
+    return bytes_first(text, limit);
+}
+
+static bool is_control(uint32_t code)
+{
+    bool sets_direction = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || sets_direction;
+}
+
+void utf8_make_printable(char *text)
+{
+    struct bytes all = bytes_of(text);
+    for (size_t at = 0; at < all.size;) {
+        uint32_t code;
+        size_t width = utf8_read(bytes_after(all, at), &code);
+        if (width == 0 || is_control(code))
+            text[at++] = '?';
+        else
+            at += width;
+    }
+}

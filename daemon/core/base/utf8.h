@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/base/buffer.h"
+
+#define UTF8_REPLACEMENT 0xfffd
+#define UTF8_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The width of the first character of a text that is not empty; 0 if it is invalid. */
+size_t utf8_read(struct bytes text, uint32_t *code);
+
+/* The size of the text's longest start that is ASCII, or valid. */
+size_t ascii_prefix(struct bytes text);
+size_t utf8_valid_prefix(struct bytes text);
+
+static inline bool utf8_is_valid(struct bytes text)
+{
+    return utf8_valid_prefix(text) == text.size;
+}
+
+/* Surrogates and numbers beyond Unicode become the replacement character. */
+void utf8_add(struct buffer *out, uint32_t code);
+
+/* At most `limit` bytes of the text, without splitting a character. */
+struct bytes utf8_first(struct bytes text, size_t limit);
+
+/* Overwrites with '?' whatever could steer a terminal or break a log line. */
+void utf8_make_printable(char *text);

@@ -1,0 +1,203 @@
+/* CSV and TSV, as spreadsheets and scripts write them. */
+#include "core/base/utf8.h"
+#include "core/format/csv_cell.h"
+#include "core/format/csv_header.h"
+#include "core/format/framer.h"
+
+#define LONGEST_BLANK_ROW 4096
+
+/* Within quotes, the framer's `mark` is where their first line ended, or 0. Its `depth` counts the
+ * row's cells of several lines. */
+enum state {
+    BEFORE_HEADER,
+    AT_CELL_START,
+    IN_CELL,
+    IN_QUOTES,
+};
+
+static size_t read_header(struct framer *framer, struct bytes input, bool at_end)
+{
+    struct csv_header header;
+    struct bytes sample = bytes_first(input, CSV_SAMPLE_BYTES);
+    bool complete = at_end || sample.size == CSV_SAMPLE_BYTES;
+    bool new_line = bytes_find(sample, framer->mark, '\n') < sample.size;
+    framer->mark = sample.size;
+    if ((!complete && !new_line) || csv_find_header(&framer->layout, sample, complete, &header,
+                                                    &framer->rejection) != CSV_FOUND)
+        return 0;
+    framer->layout.columns = header.columns;
+    if (bytes_start_with(sample, "sep=")) /* Excel needs it to open the file again */
+        buffer_add_bytes(&framer->preamble, bytes_first(sample, bytes_find(sample, 0, '\n') + 1));
+    buffer_add_bytes(&framer->preamble, header.row);
+    framer->state = header.columns.delimiter ? AT_CELL_START : BEFORE_HEADER;
+    framer->mark = 0;
+    return header.data;
+}
+
+/* Of a row with nothing in its cells: 0 if it has something, and END_NOT_SEEN if it is too soon to
+ * say. */
+static size_t measure_blank_row(const struct columns *columns, struct bytes input, bool at_end)
+{
+    size_t at = 0;
+    for (; at < input.size && at < LONGEST_BLANK_ROW && input.at[at] != '\n'; at++) {
+        if (input.at[at] == '"' && columns->count != 1 &&
+            (at + 1 == input.size || input.at[at + 1] == '"') &&
+            (at == 0 || input.at[at - 1] == columns->delimiter))
+            at++;
+        else if (input.at[at] != columns->delimiter && !byte_is_space(input.at[at]))
+            return 0;
+    }
+    if (at >= LONGEST_BLANK_ROW)
+        return 0;
+    return at < input.size ? at + 1 : at_end ? input.size : END_NOT_SEEN;
+}
+
+static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t junk = framer->state == BEFORE_HEADER ? read_header(framer, input, at_end) : 0;
+    while (framer->state != BEFORE_HEADER && junk < input.size) {
+        size_t blank = measure_blank_row(&framer->layout.columns, bytes_after(input, junk), at_end);
+        framer->state = AT_CELL_START;
+        framer->depth = 0;
+        framer->inside = blank == 0;
+        if (blank == 0 || blank == END_NOT_SEEN)
+            break;
+        junk += blank;
+    }
+    return junk;
+}
+
+/* A quote that spans lines and never closes properly was a stray one. Then its row ends with its
+ * own line, so that it does not swallow the rows after it. */
+static bool may_take_back_quote(const struct framer *framer, size_t at)
+{
+    return framer->mark && !framer->skipping && at <= framer->layout.reading->max_document_bytes;
+}
+
+static size_t count_tabs(struct bytes line)
+{
+    size_t tabs = 0;
+    for (size_t at = 0; (at = bytes_find(line, at, '\t')) < line.size; at++)
+        tabs++;
+    return tabs;
+}
+
+/* Without quoting, one row's text may start with a quote and a later one's end with another. Then
+ * the lines of `row`, which ends at that second quote, are all rows themselves. */
+static bool spans_tabbed_rows(struct bytes row)
+{
+    size_t tabs = count_tabs(bytes_cut(&row, '\n')), like = 0;
+    while (tabs && row.size && row.at[0] != '\t') {
+        bool is_last = !bytes_has(row, '\n');
+        size_t found = count_tabs(bytes_cut(&row, '\n'));
+        like += found > 0;
+        if (is_last || found != tabs)
+            return is_last && found <= tabs && like > 0;
+    }
+    return false;
+}
+
+/* Scans on within quotes. Returns the record's size if a stray quote settles it. */
+static size_t scan_quotes(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t quote = bytes_find(input, framer->scanned, '"');
+    size_t line_end =
+        framer->mark ? quote : bytes_find(bytes_first(input, quote), framer->scanned, '\n');
+    if (line_end < quote)
+        framer->mark = line_end + 1;
+    framer->scanned = quote;
+    if (quote + 1 >= input.size && !at_end)
+        return END_NOT_SEEN;
+    uint8_t next = quote + 1 < input.size ? input.at[quote + 1] : '\n';
+    bool closes_well = quote < input.size &&
+                       (next == framer->layout.columns.delimiter || next == '\r' || next == '\n');
+    if (next != '"' && may_take_back_quote(framer, quote) &&
+        (!closes_well || (framer->layout.columns.delimiter == '\t' && framer->depth++ == 0 &&
+                          spans_tabbed_rows(bytes_first(input, quote)))))
+        return framer->mark;
+    framer->scanned = LESSER(quote + 1 + (next == '"'), input.size);
+    framer->state = next == '"' ? IN_QUOTES : IN_CELL;
+    return END_NOT_SEEN;
+}
+
+static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    for (size_t line_end = 0;;) {
+        size_t at = framer->scanned;
+        if (framer->state == IN_QUOTES) {
+            size_t size = scan_quotes(framer, input, at_end);
+            if (size != END_NOT_SEEN ||
+                (framer->state == IN_QUOTES && !at_end && framer->scanned + 1 >= input.size))
+                return size;
+            continue;
+        }
+        if (line_end <= at)
+            line_end = bytes_find(input, at, '\n');
+        size_t stop = bytes_find(bytes_first(input, line_end), at, '"');
+        if (stop > at)
+            framer->state =
+                input.at[stop - 1] == framer->layout.columns.delimiter ? AT_CELL_START : IN_CELL;
+        framer->scanned = LESSER(stop + 1, input.size);
+        if (stop == line_end)
+            return stop < input.size || at_end ? framer->scanned : END_NOT_SEEN;
+        framer->state = framer->state == AT_CELL_START ? IN_QUOTES : IN_CELL;
+        framer->mark = 0;
+    }
+}
+
+/* Excel's own encoding may first show far into a file, so each cell is judged too. */
+static struct bytes read_cell(const struct layout *layout, struct cell cell,
+                              struct decoder *decoder, struct buffer *out)
+{
+    size_t start = out->size;
+    cell_unquote(cell, out);
+    struct bytes text = bytes_after(buffer_bytes(out), start);
+    if (!layout->reading->encoding && ascii_prefix(text) < text.size && !utf8_is_valid(text) &&
+        charset_is_likely_windows_1252(text)) {
+        decoder->bodies.converted.size = 0;
+        windows_1252_decode(text, &decoder->bodies.converted);
+        out->size = start;
+        buffer_add_bytes(out, buffer_bytes(&decoder->bodies.converted));
+    }
+    return buffer_bytes(out);
+}
+
+static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document)
+{
+    const struct columns *columns = &layout->columns;
+    const size_t text_count = reading_text_count(layout->reading);
+    struct cell texts[MAX_TEXT_FIELDS] = {0}, cell = {0};
+    size_t count = 0, filled = 0;
+    bool unclosed = false;
+    for (; !cell.ends_row; count++) {
+        cell = cell_next(&record, columns->count == 1 ? '\n' : columns->delimiter);
+        unclosed |= cell.unclosed;
+        filled = bytes_trim(cell.raw).size ? count + 1 : filled;
+        if (count == columns->id && cell.raw.size)
+            document_set_id(document, decoder, read_cell(layout, cell, decoder, &decoder->scratch));
+        if (count == columns->label)
+            document->label = read_cell(layout, cell, decoder, &decoder->label);
+        for (size_t i = 0; i < text_count; i++)
+            texts[i] = count == columns->texts[i] ? cell : texts[i];
+    }
+    /* Tab-separated files are often written without any quoting. */
+    if (unclosed && columns->delimiter != '\t')
+        return reject(&decoder->rejection, REJECT_MALFORMED, "a quote in the row is never closed");
+    if (columns->count && filled > columns->count)
+        return reject(
+            &decoder->rejection, REJECT_MALFORMED,
+            "the row has %zu cells and the header %u; a text that holds the delimiter needs quotes",
+            filled, columns->count);
+    for (size_t i = 0; i < text_count; i++) {
+        if (count <= columns->texts[i])
+            return reject(&decoder->rejection, REJECT_NO_TEXT,
+                          "the row has %zu cells, and the text is in cell %u", count,
+                          columns->texts[i] + 1U);
+        buffer_add_text(&decoder->text, i ? "\n" : "");
+        document->text = read_cell(layout, texts[i], decoder, &decoder->text);
+    }
+    return true;
+}
+
+const struct format csv_format = {"csv", "rows beneath the header", find_start, find_end, decode};

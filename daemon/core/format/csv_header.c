@@ -1,0 +1,290 @@
+/* The header is the first row that names the text column. Whatever is above it is a title. */
+#include "core/format/csv_header.h"
+
+#include "core/base/utf8.h"
+#include "core/format/csv_cell.h"
+
+#define MOST_TITLE_ROWS 30
+#define MOST_COLUMNS (NO_COLUMN - 1)
+#define LONGEST_HEADING 64
+#define ROWS_COMPARED 5
+#define LISTED_BYTES 240
+
+static const uint8_t usual_delimiters[] = {'\t', ',', ';', '|'};
+
+struct survey {
+    struct columns columns;
+    size_t size;   /* of the row */
+    size_t filled; /* cells that are not blank */
+    size_t texts;  /* text fields that it names */
+    bool all_names, any_usual_name, any_number;
+    bool may_go_on; /* if there is more text than was surveyed */
+};
+
+/* Columns count from 1. NO_COLUMN if the field is a name. */
+static uint16_t numbered_column(const char *field)
+{
+    unsigned long number = field[strspn(field, "0123456789")] ? 0 : strtoul(field, NULL, 10);
+    return number >= 1 && number <= MOST_COLUMNS ? (uint16_t)(number - 1) : NO_COLUMN;
+}
+
+static struct bytes heading_of(struct cell cell)
+{
+    struct bytes name = bytes_trim(cell.raw);
+    bool quoted = name.size >= 2 && name.at[0] == '"' && name.at[name.size - 1] == '"';
+    return quoted ? bytes_trim(bytes_between(name.at + 1, bytes_end(name) - 1)) : name;
+}
+
+static bool could_be_name(struct bytes heading)
+{
+    size_t spaces = 0;
+    for (size_t i = 0; i < heading.size; i++)
+        spaces += heading.at[i] == ' ';
+    return heading.size <= LONGEST_HEADING && spaces <= 3 && !bytes_end_caseless(heading, ".") &&
+           !bytes_end_caseless(heading, "!");
+}
+
+static bool is_usual_name(struct bytes heading)
+{
+    static const char *const names[] = {"text",    "label",     "id",       "body",  "message",
+                                        "content", "class",     "category", "title", "subject",
+                                        "review",  "sentiment", "v1"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (bytes_are_caseless(heading, names[i]))
+            return true;
+    return false;
+}
+
+/* Headings are read before the file's encoding is known. */
+static bool spells_in_windows_1252(struct bytes heading, const char *field)
+{
+    struct bytes name = bytes_of(field);
+    uint32_t code = 0;
+    for (size_t width; heading.size && name.size; name = bytes_after(name, width)) {
+        if (!(width = utf8_read(name, &code)) || code != windows_1252(heading.at[0]))
+            return false;
+        heading = bytes_after(heading, 1);
+    }
+    return heading.size == 0 && name.size == 0;
+}
+
+/* The first exact heading wins, and else the first in another case. */
+static void match(uint16_t *column, const char *field, struct bytes heading, uint16_t place,
+                  bool *exact)
+{
+    if (*exact || numbered_column(field) != NO_COLUMN ||
+        !(bytes_are_caseless(heading, field) || spells_in_windows_1252(heading, field)))
+        return;
+    *exact = bytes_are(heading, field);
+    if (*exact || *column == NO_COLUMN)
+        *column = place;
+}
+
+static struct survey survey_row(const struct reading *reading, struct bytes text, uint8_t delimiter)
+{
+    struct survey survey = {{delimiter, 0, numbered_column(reading_id_field(reading)),
+                             numbered_column(reading_label_field(reading))},
+                            .all_names = true};
+    struct columns *columns = &survey.columns;
+    bool exact[MAX_TEXT_FIELDS + 2] = {0};
+    struct bytes rest = text;
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        columns->texts[i] = numbered_column(reading_text_field(reading, i));
+    for (struct cell cell = {0}; !cell.ends_row && columns->count < MOST_COLUMNS;
+         columns->count++) {
+        struct bytes heading = heading_of(cell = cell_next(&rest, delimiter));
+        survey.filled += heading.size > 0;
+        survey.may_go_on |= cell.unclosed;
+        survey.all_names &= could_be_name(heading);
+        survey.any_number |= heading.size && ascii_is_digit(heading.at[0]);
+        survey.any_usual_name |= is_usual_name(heading);
+        match(&columns->id, reading_id_field(reading), heading, columns->count,
+              &exact[MAX_TEXT_FIELDS]);
+        match(&columns->label, reading_label_field(reading), heading, columns->count,
+              &exact[MAX_TEXT_FIELDS + 1]);
+        for (size_t i = 0; i < reading_text_count(reading); i++)
+            match(&columns->texts[i], reading_text_field(reading, i), heading, columns->count,
+                  &exact[i]);
+    }
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        survey.texts += columns->texts[i] < columns->count;
+    survey.size = text.size - rest.size;
+    survey.may_go_on |= !bytes_end_caseless(bytes_first(text, survey.size), "\n");
+    return survey;
+}
+
+/* How many of the next few rows have as many cells as the first. */
+static size_t count_like_rows(const struct reading *reading, struct bytes text, struct survey first)
+{
+    size_t like = 0;
+    text = bytes_trim_start(bytes_after(text, first.size));
+    for (int row = 0; row < ROWS_COMPARED && text.size; row++) {
+        struct survey next = survey_row(reading, text, first.columns.delimiter);
+        like += next.columns.count == first.columns.count;
+        for (text = bytes_after(text, next.size);
+             bytes_start_with(text, "\n") || bytes_start_with(text, "\r\n");)
+            bytes_cut(&text, '\n');
+    }
+    return like;
+}
+
+static bool names_its_text(const struct reading *reading)
+{
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        if (numbered_column(reading_text_field(reading, i)) == NO_COLUMN)
+            return true;
+    return false;
+}
+
+/* With the delimiter that finds the most text fields. Among equals, a header goes by its number of
+ * cells. A row of data may be full of commas, so there a tab comes first, and then the rows that
+ * agree. */
+static struct survey survey_best(const struct reading *reading, struct bytes text)
+{
+    if (reading->delimiter)
+        return survey_row(reading, text,
+                          reading->delimiter[1] ? '\t' : (uint8_t)reading->delimiter[0]);
+    struct survey best = survey_row(reading, text, ',');
+    size_t best_merit = 0;
+    bool may_go_on = false;
+    for (size_t i = 0; i < COUNT_OF(usual_delimiters); i++) {
+        struct survey survey = survey_row(reading, text, usual_delimiters[i]);
+        size_t merit = names_its_text(reading)       ? survey.columns.count
+                       : usual_delimiters[i] == '\t' ? NO_COLUMN
+                                                     : 1 + count_like_rows(reading, text, survey);
+        may_go_on |= survey.may_go_on;
+        merit += survey.texts * (NO_COLUMN + 1);
+        if (survey.columns.count > 1 && merit > best_merit && survey.texts >= best.texts) {
+            best = survey;
+            best_merit = merit;
+        }
+    }
+    best.may_go_on = may_go_on;
+    return best;
+}
+
+static bool reject_for_missing(const char *kind, const char *field, struct bytes row,
+                               uint8_t delimiter, struct rejection *rejection)
+{
+    struct buffer names = {0};
+    for (struct cell cell = {0}; !cell.ends_row && names.size < LISTED_BYTES;) {
+        struct bytes heading = bytes_first(heading_of(cell = cell_next(&row, delimiter)), 40);
+        buffer_print(&names, "%s\"%.*s\"", names.size ? ", " : "", BYTES_SHOWN(heading));
+    }
+    (void)reject(
+        rejection, strcmp(kind, "label") == 0 ? REJECT_NO_LABEL : REJECT_NO_TEXT,
+        "there is no column \"%s\"; the first row has %s. Choose one with --%s-field, by its name "
+        "or by its number from 1; or name another --format",
+        field, buffer_text(&names), kind);
+    buffer_free(&names);
+    return false;
+}
+
+static bool check_columns(const struct layout *layout, struct survey survey, struct bytes row,
+                          struct rejection *rejection)
+{
+    const struct reading *reading = layout->reading;
+    const struct columns *columns = &survey.columns;
+    for (size_t i = 0; i < reading_text_count(reading); i++)
+        if (columns->texts[i] >= columns->count)
+            return reject_for_missing("text", reading_text_field(reading, i), row,
+                                      columns->delimiter, rejection);
+    if (reading->id_field && columns->id >= columns->count)
+        return reject_for_missing("id", reading->id_field, row, columns->delimiter, rejection);
+    bool needs_label = reading->want_label && !layout->label && !layout->folder;
+    return !needs_label || columns->label < columns->count ||
+           reject_for_missing("label", reading_label_field(reading), row, columns->delimiter,
+                              rejection);
+}
+
+static bool names_a_column(const struct reading *reading)
+{
+    return names_its_text(reading) ||
+           (reading->label_field && numbered_column(reading->label_field) == NO_COLUMN) ||
+           (reading->id_field && numbered_column(reading->id_field) == NO_COLUMN);
+}
+
+static struct csv_header settle_header(const struct reading *reading, struct survey survey,
+                                       struct bytes row, struct bytes sample)
+{
+    bool guessed = reading->header == HEADER_AUTO && !names_a_column(reading);
+    bool is_header =
+        guessed ? survey.all_names && survey.any_usual_name : reading->header != HEADER_NO;
+    struct csv_header header = {survey.columns, bytes_first(row, is_header ? row.size : 0)};
+    header.data = (size_t)(bytes_end(header.row) - sample.at);
+    header.columns.count = is_header ? survey.columns.count : 0;
+    header.columns.header_in_doubt = guessed && survey.all_names;
+    return header;
+}
+
+/* A cell of data may read "text" too. `above` is the rows since the last blank one. */
+static bool continues_table(const struct reading *reading, struct bytes above, struct survey row)
+{
+    size_t as_wide = 0;
+    bool under_header = false;
+    while (above.size) {
+        struct survey earlier = survey_row(reading, above, row.columns.delimiter);
+        bool is_wide = earlier.filled >= GREATER(row.filled, 2);
+        as_wide += is_wide;
+        under_header |= is_wide && earlier.all_names && earlier.any_usual_name;
+        above = bytes_after(above, earlier.size);
+    }
+    return under_header || as_wide > (row.all_names && !row.any_number);
+}
+
+enum csv_finding csv_find_header(const struct layout *layout, struct bytes sample, bool complete,
+                                 struct csv_header *header, struct rejection *rejection)
+{
+    const struct reading *reading = layout->reading;
+    struct bytes rest = sample, above = bytes_first(sample, 0);
+    struct bytes shown = above; /* the row to list, if none will do */
+    struct survey widest = {0};
+    for (size_t titles = 0; rest.size && titles <= MOST_TITLE_ROWS;) {
+        struct survey survey = survey_best(reading, rest);
+        struct bytes row = bytes_first(rest, survey.size);
+        if (!complete && survey.may_go_on)
+            return CSV_UNDECIDED;
+        rest = bytes_after(rest, survey.size);
+        if (survey.filled == 0 || bytes_start_with(row, "sep=")) {
+            above = bytes_first(rest, 0);
+            continue;
+        }
+        if (survey.texts && !continues_table(reading, above, survey)) {
+            *header = settle_header(reading, survey, row, sample);
+            return check_columns(layout, survey, row, rejection) ? CSV_FOUND : CSV_REJECTED;
+        }
+        above.size += row.size;
+        if (titles++ == 0 || (widest.filled < 2 && survey.filled >= 2 && !survey.texts)) {
+            widest = survey;
+            shown = row;
+        }
+        complete |= titles > MOST_TITLE_ROWS;
+    }
+    if (!complete)
+        return CSV_UNDECIDED;
+    *header = (struct csv_header){.data = sample.size};
+    return shown.size == 0 || check_columns(layout, widest, shown, rejection) ? CSV_FOUND
+                                                                              : CSV_REJECTED;
+}
+
+bool csv_is_likely(const struct reading *reading, struct bytes sample, bool piped)
+{
+    struct bytes above = bytes_first(sample, 0);
+    for (size_t row = 0; row <= MOST_TITLE_ROWS && sample.size; row++) {
+        struct survey survey = survey_best(reading, sample);
+        struct bytes below = bytes_after(sample, survey.size);
+        uint8_t delimiter = survey.columns.delimiter;
+        size_t like = survey.filled >= 2 ? count_like_rows(reading, sample, survey) : 0;
+        if (row == 0 && !piped && like == ROWS_COMPARED && (survey.all_names || delimiter == '\t'))
+            return true;
+        if (survey.filled >= 2 && survey.all_names && !continues_table(reading, above, survey)) {
+            bool named = survey.texts && names_its_text(reading);
+            bool few_rows = piped || survey_row(reading, below, delimiter).size == below.size;
+            if (((named || survey.any_usual_name) && like > 0) || (named && row == 0 && few_rows))
+                return true;
+        }
+        above.size += survey.size;
+        sample = below;
+    }
+    return false;
+}

@@ -1,0 +1,179 @@
+#include "core/format/format.h"
+
+#include <utf8proc.h>
+
+#include "core/base/json_write.h"
+#include "core/base/utf8.h"
+
+#define FORMAT_NAMES "jsonl, csv, trec, fasttext, mbox, mail, html, warc, pcap, lines or text"
+#define LONGEST_TAG 64
+
+static const struct format *const formats[] = {
+    &jsonl_format, &csv_format,  &trec_format, &fasttext_format, &mbox_format,
+    &mail_format,  &html_format, &warc_format, &lines_format,    &text_format};
+
+const struct format *format_named(const char *name)
+{
+    static const char *const aliases[][2] = {
+        {"json", "jsonl"}, {"tsv", "csv"}, {"wet", "warc"}, {"eml", "mail"}};
+    for (size_t i = 0; name && i < COUNT_OF(aliases); i++)
+        if (bytes_are_caseless(bytes_of(name), aliases[i][0]))
+            name = aliases[i][1];
+    for (size_t i = 0; name && i < COUNT_OF(formats); i++)
+        if (bytes_are_caseless(bytes_of(name), formats[i]->name))
+            return formats[i];
+    return NULL;
+}
+
+void reading_options(struct reading *reading, struct option_row *rows)
+{
+    const struct option_row table[READING_ROWS] = {
+        {"format", OPTION_TEXT, &reading->format, "NAME", FORMAT_NAMES},
+        {"text-field", OPTION_LIST, &reading->text_fields, "NAME",
+         "where the text is (text): a key, a.b, a column or a tag; repeatable"},
+        {"id-field", OPTION_TEXT, &reading->id_field, "NAME",
+         "where the id is (id; DOCNO in TREC)"},
+        {"label-field", OPTION_TEXT, &reading->label_field, "NAME", "where the label is (label)"},
+        {"doc-tag", OPTION_TEXT, &reading->doc_tag, "TAG", "the tag around a TREC document (DOC)"},
+        {"delimiter", OPTION_TEXT, &reading->delimiter, "CHAR",
+         "between the columns of CSV; or tab"},
+        {"header", OPTION_CHOICE, &reading->header, "auto|yes|no", "whether CSV has a header row"},
+        {"encoding", OPTION_TEXT, &reading->encoding, "NAME",
+         "of the input, such as utf-8 or windows-1251"},
+    };
+    memcpy(rows, table, sizeof table);
+}
+
+const char *app_name(enum app app)
+{
+    static const char *const names[APP_COUNT] = {"direct", "smtp", "pop3", "imap", "http", "trec"};
+    return names[app];
+}
+
+bool reading_is_of_packets(const struct reading *reading)
+{
+    struct bytes name = bytes_of(reading->format ? reading->format : "");
+    return bytes_are_caseless(name, "pcap") || bytes_are_caseless(name, "pcapng");
+}
+
+bool reading_check(const struct reading *reading, struct error *error)
+{
+    if (reading->format && !format_named(reading->format) && !reading_is_of_packets(reading) &&
+        strcmp(reading->format, "auto") != 0)
+        return fail(error, "format is \"%s\"; expected auto, " FORMAT_NAMES, reading->format);
+    if (reading->text_fields.count > MAX_TEXT_FIELDS)
+        return fail(error, "there are %zu text fields; expected at most %d",
+                    reading->text_fields.count, MAX_TEXT_FIELDS);
+    if (reading->encoding && !charset_named(bytes_of(reading->encoding)))
+        return fail(error,
+                    "encoding is \"%s\"; expected one such as utf-8, utf-16le, windows-1252 or gbk",
+                    reading->encoding);
+    const char *delimiter = reading->delimiter;
+    if (delimiter &&
+        (strpbrk(delimiter, "\"\r\n") ||
+         (delimiter[1] && strcmp(delimiter, "tab") != 0 && strcmp(delimiter, "\\t") != 0)))
+        return fail(error, "delimiter is \"%s\"; expected one character, or tab", delimiter);
+    const char *tag = reading->doc_tag;
+    if (tag && (strlen(tag) > LONGEST_TAG || strpbrk(tag, "</> ")))
+        return fail(error, "doc-tag is \"%s\"; expected a bare name, such as DOC", tag);
+    return true;
+}
+
+size_t reading_text_count(const struct reading *reading)
+{
+    return GREATER(reading->text_fields.count, 1);
+}
+
+const char *reading_text_field(const struct reading *reading, size_t index)
+{
+    return reading->text_fields.count ? reading->text_fields.items[index] : "text";
+}
+
+const char *reading_id_field(const struct reading *reading)
+{
+    return reading->id_field ? reading->id_field : "id";
+}
+
+const char *reading_label_field(const struct reading *reading)
+{
+    return reading->label_field ? reading->label_field : "label";
+}
+
+bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes)
+{
+    return reject(rejection, REJECT_TOO_LARGE, "document exceeds max_document_bytes (%s)",
+                  size_text(max_document_bytes).text);
+}
+
+void document_set_id(struct document *document, struct decoder *decoder, struct bytes text)
+{
+    decoder->id.size = 0;
+    json_write_string(&decoder->id, text);
+    document->id = buffer_bytes(&decoder->id);
+}
+
+/* A label is the same label however its accents were saved. */
+static struct bytes compose_accents(struct bytes label, struct buffer *out)
+{
+    uint8_t *composed = NULL;
+    utf8proc_ssize_t size = utf8proc_map(label.at, (utf8proc_ssize_t)label.size, &composed,
+                                         UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+    out->size = 0;
+    buffer_add(out, memory_check(composed), (size_t)size);
+    free(composed);
+    return buffer_bytes(out);
+}
+
+static bool settle_label(const struct layout *layout, struct decoder *decoder,
+                         struct document *document)
+{
+    struct bytes label = bytes_trim(layout->label ? bytes_of(layout->label) : document->label);
+    if (label.size == 0 && layout->folder)
+        label = bytes_of(layout->folder);
+    if (label.size == 0)
+        return reject(&decoder->rejection, REJECT_NO_LABEL,
+                      "there is no label in \"%s\"; name its field with --label-field, or label a "
+                      "whole input as LABEL=PATH",
+                      reading_label_field(layout->reading));
+    if (label.size > 2 && bytes_end_caseless(label, ".0") &&
+        strspn((const char *)label.at, "-0123456789") == label.size - 2)
+        label.size -= 2; /* a spreadsheet's or a data frame's way to write a whole number */
+    if (label.size <= MAX_LABEL_BYTES && (bytes_has(label, 0) || !utf8_is_valid(label)))
+        return reject(&decoder->rejection, REJECT_NO_LABEL, "the label \"%.*s\" is not UTF-8 text",
+                      BYTES_SHOWN(label));
+    if (label.size <= MAX_LABEL_BYTES)
+        label = compose_accents(label, &decoder->label);
+    if (label.size > MAX_LABEL_BYTES)
+        return reject(&decoder->rejection, REJECT_NO_LABEL,
+                      "the label \"%.*s...\" is longer than %d bytes", BYTES_SHOWN(label),
+                      MAX_LABEL_BYTES);
+    document->label = label;
+    return true;
+}
+
+bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                     struct document *document)
+{
+    *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
+    decoder->text.size = decoder->label.size = decoder->scratch.size = 0;
+    decoder->bodies.converters.was_converted = layout->reading->encoding != NULL;
+    if (layout->may_be_windows && !utf8_is_valid(record)) {
+        decoder->record.size = 0;
+        windows_1252_decode(record, &decoder->record);
+        record = buffer_bytes(&decoder->record);
+    }
+    if (!layout->format->decode(layout, record, decoder, document))
+        return false;
+    return !layout->reading->want_label || settle_label(layout, decoder, document);
+}
+
+void decoder_reset(struct decoder *decoder, size_t keep)
+{
+    buffer_reset(&decoder->record, keep);
+    buffer_reset(&decoder->text, keep);
+    buffer_reset(&decoder->id, keep);
+    buffer_reset(&decoder->label, keep);
+    buffer_reset(&decoder->fields, keep);
+    buffer_reset(&decoder->scratch, keep);
+    body_reader_reset(&decoder->bodies, keep);
+}

@@ -1,0 +1,152 @@
+/* A format says where a stream's records lie, and what document a record holds.
+ *
+ * Framing runs on the thread that reads, so it does as little as it can and never looks at a byte
+ * twice. Decoding runs on the workers. Neither does I/O. */
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/base/option.h"
+#include "core/base/rejection.h"
+#include "core/text/body.h"
+#include "kernels/cpu/kernel.h"
+
+#define MAX_TEXT_FIELDS 8
+#define MAX_LABEL_BYTES 255
+#define DEFAULT_MAX_DOCUMENT_BYTES (64 * MIB)
+
+enum header_choice {
+    HEADER_AUTO,
+    HEADER_YES,
+    HEADER_NO
+};
+
+/* How the user wants input read. NULL and empty mean the format's default. */
+struct reading {
+    const char *format;
+    struct text_list text_fields;
+    const char *id_field, *label_field, *doc_tag;
+    const char *encoding, *delimiter;
+    size_t header; /* enum header_choice */
+    size_t max_document_bytes;
+    bool want_label;
+};
+
+/* Fills `rows` with the options that set a reading, and the row that ends a table. */
+#define READING_ROWS 9
+void reading_options(struct reading *reading, struct option_row *rows);
+
+bool reading_check(const struct reading *reading, struct error *error);
+
+bool reading_is_of_packets(const struct reading *reading);
+
+/* The fields' names, or their defaults. */
+size_t reading_text_count(const struct reading *reading);
+const char *reading_text_field(const struct reading *reading, size_t index);
+const char *reading_id_field(const struct reading *reading);
+const char *reading_label_field(const struct reading *reading);
+
+#define NO_COLUMN UINT16_MAX
+
+struct columns {
+    uint8_t delimiter;
+    uint16_t count; /* in the header; 0 without one */
+    uint16_t id, label, texts[MAX_TEXT_FIELDS];
+    bool header_in_doubt;
+};
+
+/* All that decoding needs to know of a stream. It is settled before the first record. */
+struct layout {
+    const struct reading *reading;
+    const struct format *format;
+    const char *path;       /* of a named file */
+    const char *label;      /* of every document, if the user gave one */
+    const char *folder;     /* the label of documents that have none */
+    struct columns columns; /* of CSV */
+    bool may_be_windows;    /* from here on, a record that is no UTF-8 is Windows-1252 */
+};
+
+/* The protocol in which a tap found a document. */
+enum app {
+    APP_NONE, /* it came from a client or a file */
+    APP_SMTP,
+    APP_POP3,
+    APP_IMAP,
+    APP_HTTP,
+    APP_TREC,
+    APP_COUNT
+};
+
+const char *app_name(enum app app);
+
+/* Where and when a tap saw a document. Its flow is its stream, whichever input brought it. */
+struct sighting {
+    enum app app;
+    uint64_t stream, seq, time;
+    size_t size;         /* on the wire */
+    struct bytes fields; /* for its event */
+};
+
+struct document {
+    struct bytes id;    /* a JSON value; empty if there is none */
+    struct bytes label; /* only if it was wanted */
+    struct bytes text;  /* followed by KERNEL_PADDING */
+    enum text_syntax syntax;
+    unsigned absent; /* a bit for each text field that it lacks */
+    struct sighting sighting;
+};
+
+/* Working space for one thread. A document points into this or into its record. */
+struct decoder {
+    const struct cpu_kernel *kernel;
+    bool verbatim; /* the text will be shown, so gaps must stay as they were written */
+    struct buffer record, text, id, label, fields, scratch;
+    struct body_reader bodies;
+    struct rejection rejection;
+};
+
+struct framer;
+#define END_NOT_SEEN SIZE_MAX
+
+struct format {
+    const char *name;
+    const char *record_hint; /* what to say was expected, when no record is found */
+
+    /* Returns how many bytes belong to no record, and sets `inside` if one starts after them.
+     * Setting a rejection instead gives the whole stream up. */
+    size_t (*find_start)(struct framer *framer, struct bytes input, bool at_end);
+
+    /* Returns the size of the record that starts `input`, and may reject it. Otherwise it advances
+     * `scanned` and returns END_NOT_SEEN, which it never does `at_end`. It must not look back
+     * before `scanned`: the start of an oversized record is gone. */
+    size_t (*find_end)(struct framer *framer, struct bytes input, bool at_end);
+
+    /* False with the decoder's rejection. Even then the id is set, if it could be read. */
+    bool (*decode)(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document);
+
+    bool declares_charsets; /* each record says how its text is encoded */
+    bool is_whole_input;    /* so no two records can share a file */
+    bool limits_itself;     /* to max_document_bytes, before it is framed */
+};
+
+extern const struct format jsonl_format, trec_format, lines_format, text_format, fasttext_format,
+    csv_format, mbox_format, mail_format, html_format, warc_format;
+
+/* The array in a JSON record's field "tree", as it was written; or nothing. */
+struct bytes jsonl_find_tree(struct bytes record, const struct cpu_kernel *kernel);
+
+/* NULL if there is none. */
+const struct format *format_named(const char *name);
+
+/* The format's decode, and the label rules that all formats share. `record` is followed by
+ * KERNEL_PADDING. */
+bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                     struct document *document);
+
+/* False, like reject(). */
+bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes);
+
+void document_set_id(struct document *document, struct decoder *decoder, struct bytes text);
+
+/* Gives back what is larger than `keep`; with 0, everything. */
+void decoder_reset(struct decoder *decoder, size_t keep);

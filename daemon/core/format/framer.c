@@ -1,0 +1,142 @@
+#include "core/format/framer.h"
+
+#include "core/format/sniff.h"
+
+#define HEAD_BYTES 4096 /* what is kept of an oversized record, to find its id */
+#define LINE_END_BYTES 2
+#define MOST_SKIPPED_BYTES (16 * GIB) /* a small compressed file can unpack for hours */
+
+struct framer framer_start(struct layout layout, enum origin origin)
+{
+    if (!layout.format)
+        layout.format = format_named(layout.reading->format);
+    return (struct framer){.layout = layout, .origin = origin};
+}
+
+void framer_free(struct framer *framer)
+{
+    buffer_free(&framer->preamble);
+}
+
+static bool emit(struct framer *framer, struct bytes record, struct frame *frame)
+{
+    frame->record = record;
+    frame->rejection = framer->rejection.code ? &framer->rejection : NULL;
+    framer->records++;
+    return true;
+}
+
+static struct bytes head_of(const struct framer *framer, struct bytes record)
+{
+    return bytes_first(record, LESSER(HEAD_BYTES, framer->layout.reading->max_document_bytes));
+}
+
+static bool emit_too_large(struct framer *framer, struct bytes record, struct frame *frame)
+{
+    reject_as_too_large(&framer->rejection, framer->layout.reading->max_document_bytes);
+    return emit(framer, head_of(framer, record), frame);
+}
+
+static bool abandon(struct framer *framer, struct bytes input, struct frame *frame)
+{
+    framer->abandoned = true;
+    frame->taken = input.size;
+    return emit(framer, head_of(framer, framer->inside ? input : bytes_first(input, 0)), frame);
+}
+
+/* A stream with content and no record is most likely read in the wrong way, so it says so. */
+static bool emit_if_barren(struct framer *framer, struct bytes input, struct frame *frame)
+{
+    const struct format *format = framer->layout.format;
+    if (framer->records > 0 || !framer->saw_junk)
+        return false;
+    (void)reject(&framer->rejection, REJECT_MALFORMED, "no document found: read as %s, expected %s",
+                 format->name, format->record_hint);
+    return abandon(framer, input, frame);
+}
+
+static bool wait_for_end(struct framer *framer, struct bytes rest, struct frame *frame)
+{
+    bool too_large = !framer->skipping &&
+                     framer->scanned > framer->layout.reading->max_document_bytes + LINE_END_BYTES;
+    framer->skipping |= too_large;
+    if (framer->skipping) {
+        frame->taken += framer->scanned;
+        framer->skipped = (too_large ? 0 : framer->skipped) + framer->scanned;
+        framer->scanned = 0;
+    }
+    framer->abandoned = too_large && framer->layout.format->is_whole_input;
+    if (too_large)
+        return emit_too_large(framer, rest, frame);
+    if (!framer->skipping || framer->skipped <= MOST_SKIPPED_BYTES)
+        return false;
+    (void)reject(
+        &framer->rejection, REJECT_TOO_LARGE,
+        "the oversized document has not ended after %s, so the rest of the input is not read",
+        size_text(MOST_SKIPPED_BYTES).text);
+    framer->abandoned = true;
+    return emit(framer, bytes_first(rest, 0), frame);
+}
+
+static bool find_record(struct framer *framer, struct bytes input, bool at_end, struct frame *frame)
+{
+    const struct format *format = framer->layout.format;
+    for (;;) {
+        struct bytes rest = bytes_after(input, frame->taken);
+        if (!framer->inside) {
+            framer->scanned = 0;
+            size_t junk = format->find_start(framer, rest, at_end);
+            if (framer->records == 0)
+                framer->saw_junk |= bytes_trim(bytes_first(rest, junk)).size > 0;
+            frame->taken += junk;
+            rest = bytes_after(rest, junk);
+            if (!framer->inside && framer->rejection.code)
+                return abandon(framer, input, frame);
+            if (!framer->inside)
+                return at_end && emit_if_barren(framer, input, frame);
+        }
+        size_t size = format->find_end(framer, rest, at_end);
+        if (size == END_NOT_SEEN)
+            return wait_for_end(framer, rest, frame);
+        frame->taken += size;
+        framer->inside = false;
+        if (!framer->skipping) {
+            struct bytes record = bytes_first(rest, size);
+            return bytes_chomp(record).size > framer->layout.reading->max_document_bytes &&
+                           !format->limits_itself
+                       ? emit_too_large(framer, record, frame)
+                       : emit(framer, record, frame);
+        }
+        framer->skipping = false;
+        framer->rejection.code = REJECT_NONE;
+    }
+}
+
+bool framer_next(struct framer *framer, struct bytes input, bool at_end, struct frame *frame)
+{
+    frame->taken = framer->abandoned ? input.size : 0;
+    framer->rejection.code = REJECT_NONE;
+    if (framer->abandoned)
+        return false;
+    if (!framer->layout.format && !sniff(framer, input, at_end))
+        return false;
+    if (framer->rejection.code)
+        return abandon(framer, input, frame);
+    return find_record(framer, input, at_end, frame);
+}
+
+bool framer_break(struct framer *framer, struct bytes input, const struct rejection *cause,
+                  bool always, struct frame *frame)
+{
+    bool under_way = !framer->skipping && bytes_trim(input).size > 0;
+    bool report = !framer->abandoned && (always || under_way);
+    framer->abandoned = true;
+    frame->taken = input.size;
+    if (!report)
+        return false;
+    if (!framer->layout.format)
+        framer->layout.format = &lines_format;
+    framer->inside &= !framer->skipping;
+    framer->rejection = *cause;
+    return abandon(framer, input, frame);
+}

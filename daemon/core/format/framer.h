@@ -1,0 +1,51 @@
+/* Cuts a stream into records, with the same result however its bytes arrive. */
+#pragma once
+
+#include "core/format/format.h"
+
+/* Where a stream comes from decides how its format is guessed. */
+enum origin {
+    ORIGIN_FILE,
+    ORIGIN_REDIRECTED, /* a file as standard input */
+    ORIGIN_PIPE,
+    ORIGIN_SOCKET,
+};
+
+struct framer {
+    struct layout layout;
+    enum origin origin;
+    uint64_t records;
+    bool inside;      /* the input starts with a record */
+    size_t scanned;   /* bytes of that record in which its end does not lie */
+    bool skipping;    /* the record was too large, and has been rejected already */
+    uint64_t skipped; /* bytes of it so far */
+    bool saw_junk;    /* something other than space lay outside every record */
+    bool abandoned;   /* no further boundary can be found */
+    struct rejection rejection;
+
+    /* For whoever writes the records out again. */
+    struct buffer preamble; /* CSV's header row */
+    bool in_json_array;
+
+    /* Each format has its own use for these. */
+    unsigned state;
+    size_t depth, mark;
+};
+
+struct frame {
+    size_t taken; /* bytes of input that must not be offered again */
+    struct bytes record;
+    const struct rejection *rejection; /* if not NULL, `record` may be only its start */
+};
+
+struct framer framer_start(struct layout layout, enum origin origin);
+void framer_free(struct framer *framer);
+
+/* `input` is all that has arrived and has not been taken. True with the next record; false when
+ * more input is needed or, `at_end`, when there are no more. */
+bool framer_next(struct framer *framer, struct bytes input, bool at_end, struct frame *frame);
+
+/* Ends a stream that broke, whose rest is `input`. True with a rejected record if a document was
+ * under way, or if `always`. */
+bool framer_break(struct framer *framer, struct bytes input, const struct rejection *cause,
+                  bool always, struct frame *frame);

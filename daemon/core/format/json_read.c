@@ -1,0 +1,229 @@
+#include "core/format/json_read.h"
+
+#include "core/text/json_escape.h"
+
+#define MAX_KEY_LIST 200
+
+struct reader {
+    const uint8_t *start, *at, *end;
+    size_t (*copy_run)(const uint8_t *in, size_t size, uint8_t *out);
+    struct buffer *text; /* has room for the whole record, and strings only shrink */
+    struct json_field *fields;
+    struct buffer *keys;
+    struct rejection *rejection;
+};
+
+/* The fields that may lie within a value: a bit each. Their paths are matched up to `offset`. */
+struct quest {
+    unsigned fields;
+    size_t offset, depth;
+    bool exact;
+};
+
+static bool expected(struct reader *reader, const char *what)
+{
+    if (reader->at >= reader->end)
+        return reject(reader->rejection, REJECT_MALFORMED, "invalid JSON: it ends before %s", what);
+    return reject(reader->rejection, REJECT_MALFORMED, "invalid JSON: expected %s at byte %td",
+                  what, reader->at - reader->start + 1);
+}
+
+/* Skips space and returns the next byte without taking it; 0 at the end. */
+static inline uint8_t peek(struct reader *reader)
+{
+    for (; reader->at < reader->end; reader->at++) {
+        uint8_t byte = *reader->at;
+        if (byte > ' ' || (byte != ' ' && byte != '\n' && byte != '\t' && byte != '\r'))
+            return byte;
+    }
+    return 0;
+}
+
+static inline bool take(struct reader *reader, uint8_t byte)
+{
+    bool there = peek(reader) == byte;
+    reader->at += there;
+    return there;
+}
+
+/* Unescapes the string at the reader into the spare room of its text. */
+static bool read_string(struct reader *reader, struct bytes *string)
+{
+    const uint8_t *at = reader->at + 1, *end = reader->end;
+    uint8_t *start = reader->text->data + reader->text->size, *out = start;
+    for (;;) {
+        size_t run = reader->copy_run(at, (size_t)(end - at), out);
+        at += run;
+        out += run;
+        /* Writers that escape all but ASCII leave only single spaces between escapes. */
+        for (uint32_t code; at < end && *at == '\\';) {
+            size_t width = read_escape(at, end, &code);
+            reader->at = at;
+            if (width == 0)
+                return expected(reader, "a valid escape");
+            out = put_code(out, code);
+            at += width;
+            if (at < end && *at == ' ')
+                *out++ = *at++;
+        }
+        if (at == end || *at == '"')
+            break;
+    }
+    reader->at = at + (at < end);
+    *string = bytes_between(start, out);
+    return at < end || expected(reader, "the closing quote");
+}
+
+static bool take_digits(struct reader *reader)
+{
+    const uint8_t *start = reader->at;
+    while (reader->at < reader->end && ascii_is_digit(*reader->at))
+        reader->at++;
+    return reader->at > start;
+}
+
+static bool take_word(struct reader *reader, const char *word)
+{
+    bool there = bytes_start_with(bytes_between(reader->at, reader->end), word);
+    reader->at += there ? strlen(word) : 0;
+    return there;
+}
+
+static bool read_scalar(struct reader *reader)
+{
+    if (take_word(reader, "true") || take_word(reader, "false") || take_word(reader, "null") ||
+        take_word(reader, "NaN"))
+        return true;
+    take_word(reader, "-");
+    if (take_word(reader, "Infinity"))
+        return true;
+    if (!take_word(reader, "0") && !take_digits(reader))
+        return expected(reader, "a value");
+    if (take_word(reader, ".") && !take_digits(reader))
+        return expected(reader, "a digit");
+    if (take_word(reader, "e") || take_word(reader, "E")) {
+        if (!take_word(reader, "+"))
+            take_word(reader, "-");
+        if (!take_digits(reader))
+            return expected(reader, "a digit");
+    }
+    return reader->at < reader->end || expected(reader, "the closing brace");
+}
+
+static bool read_value(struct reader *reader, struct quest quest, struct bytes *string);
+
+static bool read_array(struct reader *reader, size_t depth)
+{
+    struct bytes string;
+    if (take(reader, ']'))
+        return true;
+    do {
+        if (!read_value(reader, (struct quest){.depth = depth}, &string))
+            return false;
+    } while (take(reader, ','));
+    return take(reader, ']') || expected(reader, "',' or ']'");
+}
+
+/* Returns the fields that `key` completes, and narrows the quest to those that go on beneath. */
+static unsigned follow_key(const struct reader *reader, struct quest *quest, struct bytes key)
+{
+    unsigned complete = 0, beneath = 0;
+    for (unsigned rest = quest->fields; rest; rest &= rest - 1) {
+        int index = __builtin_ctz(rest);
+        struct bytes path = bytes_after(reader->fields[index].path, quest->offset);
+        bool goes_on = path.size > key.size && path.at[key.size] == '.';
+        if ((path.size != key.size && !goes_on) ||
+            !bytes_equal_caseless(bytes_first(path, key.size), key))
+            continue;
+        quest->exact &= bytes_equal(bytes_first(path, key.size), key);
+        if (quest->exact || !reader->fields[index].exact)
+            *(goes_on ? &beneath : &complete) |= 1U << index;
+    }
+    quest->fields = beneath;
+    quest->offset += key.size + 1;
+    return complete;
+}
+
+static bool read_member(struct reader *reader, struct quest quest)
+{
+    struct bytes key, string = {0};
+    if (peek(reader) != '"')
+        return expected(reader, "a key in double quotes");
+    if (!read_string(reader, &key))
+        return false;
+    if (reader->keys && quest.depth == 1 && reader->keys->size < MAX_KEY_LIST)
+        buffer_print(reader->keys, "%s\"%.*s\"", reader->keys->size ? ", " : "", BYTES_SHOWN(key));
+    unsigned complete = follow_key(reader, &quest, key);
+    if (!take(reader, ':'))
+        return expected(reader, "':'");
+    peek(reader);
+    const uint8_t *start = reader->at;
+    if (!read_value(reader, quest, &string))
+        return false;
+    for (; complete; complete &= complete - 1) {
+        struct json_field *field = &reader->fields[__builtin_ctz(complete)];
+        field->raw = bytes_between(start, reader->at);
+        field->text = string;
+        field->exact = quest.exact;
+        if (field->is_text && *start == '"')
+            reader->text->size = (size_t)(bytes_end(string) - reader->text->data);
+    }
+    return true;
+}
+
+static bool read_object(struct reader *reader, struct quest quest)
+{
+    if (take(reader, '}'))
+        return true;
+    do {
+        if (!read_member(reader, quest))
+            return false;
+    } while (take(reader, ','));
+    return take(reader, '}') || expected(reader, "',' or '}'");
+}
+
+static bool read_value(struct reader *reader, struct quest quest, struct bytes *string)
+{
+    uint8_t first = peek(reader);
+    if (first == '"')
+        return read_string(reader, string);
+    if (first != '{' && first != '[')
+        return read_scalar(reader);
+    if (++quest.depth > MAX_NESTING)
+        return reject(reader->rejection, REJECT_TOO_LARGE, "JSON is nested more than %d deep",
+                      MAX_NESTING);
+    reader->at++;
+    return first == '{' ? read_object(reader, quest) : read_array(reader, quest.depth);
+}
+
+static struct reader reader_start(struct bytes input, const struct cpu_kernel *kernel,
+                                  struct buffer *text, struct rejection *rejection)
+{
+    buffer_room(text, input.size);
+    return (struct reader){
+        input.at, input.at, bytes_end(input), kernel->copy_json_run, text, .rejection = rejection};
+}
+
+bool json_read_object(struct bytes record, struct json_field *fields, size_t count,
+                      struct decoder *decoder, struct buffer *keys)
+{
+    struct reader reader = reader_start(record, decoder->verbatim ? &plain_kernel : decoder->kernel,
+                                        &decoder->text, &decoder->rejection);
+    reader.fields = fields;
+    reader.keys = keys;
+    if (!take(&reader, '{'))
+        return expected(&reader, "an object");
+    if (!read_object(&reader, (struct quest){(1U << count) - 1, 0, 1, true}))
+        return false;
+    peek(&reader);
+    return reader.at == reader.end || expected(&reader, "the end of the line");
+}
+
+void json_unescape(struct bytes raw, struct buffer *out)
+{
+    struct rejection unused;
+    struct bytes string = {0};
+    struct reader reader = reader_start(raw, &plain_kernel, out, &unused);
+    read_string(&reader, &string);
+    out->size += string.size;
+}

@@ -1,0 +1,26 @@
+/* Picks a few fields out of a JSON object in one pass, checking all of its syntax.
+ *
+ * It takes a little more than JSON, because real files hold more: NaN and Infinity, and within
+ * strings raw control characters and invalid UTF-8. */
+#pragma once
+
+#include "core/format/format.h"
+
+#define JSON_MAX_FIELDS (MAX_TEXT_FIELDS + 2)
+
+struct json_field {
+    struct bytes path; /* a key, or keys joined by dots; an exact key beats one in another case */
+    bool is_text;      /* a string is to be unescaped on the way */
+
+    struct bytes raw;  /* the value as written; empty if the field is absent */
+    struct bytes text; /* in the decoder's text */
+    bool exact;
+};
+
+/* `record` is followed by KERNEL_PADDING. False with the decoder's rejection; the fields before the
+ * fault are still filled. If `keys` is not NULL, the object's own keys are listed there. */
+bool json_read_object(struct bytes record, struct json_field *fields, size_t count,
+                      struct decoder *decoder, struct buffer *keys);
+
+/* Appends the contents of a string that json_read_object has checked. `raw` starts at its quote. */
+void json_unescape(struct bytes raw, struct buffer *out);

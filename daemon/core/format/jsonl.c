@@ -1,0 +1,282 @@
+/* JSON Lines, and the two other ways in which people save the same objects: in one array, and one
+ * after another with indentation, as jq prints them. */
+#include "core/base/utf8.h"
+#include "core/format/json_read.h"
+#include "core/format/plain.h"
+
+#define MAX_INDENTATION 1024
+#define MAX_SPACE_AFTER_BRACKET 4096
+
+enum state {
+    AT_TOP,      /* an array may start here */
+    IN_LINE,     /* a record ends with its line */
+    IN_INDENTED, /* it ends with the first line that is not indented */
+    IN_ARRAY,
+    IN_ARRAY_STRING,
+};
+
+static size_t find_start_in_array(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t at = 0;
+    while (at < input.size && (byte_is_space(input.at[at]) || input.at[at] == ','))
+        at++;
+    if (at < input.size && input.at[at] == ']')
+        framer->state = AT_TOP;
+    else
+        framer->inside = at < input.size || at_end;
+    return at + (framer->state == AT_TOP);
+}
+
+static size_t find_start_outside(struct framer *framer, struct bytes input, bool at_end)
+{
+    struct bytes rest = bytes_trim_start(input);
+    const size_t space = input.size - rest.size;
+    size_t blank = space; /* a record keeps its indentation */
+    while (blank > 0 && input.at[blank - 1] != '\n' && space - blank < MAX_INDENTATION)
+        blank--;
+    if (rest.size && rest.at[0] == '{') {
+        if (rest.size < 4 && !at_end && bytes_trim(rest).size == 1)
+            return blank;
+        struct bytes next = bytes_after(rest, bytes_start_with(rest, "{\r") ? 2 : 1);
+        bool indented = bytes_start_with(next, "\n ") || bytes_start_with(next, "\n\t");
+        framer->state = indented ? IN_INDENTED : IN_LINE;
+        framer->inside = true;
+        return blank;
+    }
+    if (bytes_start_with(rest, UTF8_BYTE_ORDER_MARK)) /* files that were joined by cat */
+        return space + 3;
+    if (rest.size < 3 && !at_end && !bytes_has(rest, '\n'))
+        return blank;
+    if (framer->state == AT_TOP && bytes_start_with(rest, "[")) {
+        struct bytes ahead = bytes_first(bytes_after(rest, 1), MAX_SPACE_AFTER_BRACKET);
+        struct bytes first = bytes_trim_start(ahead);
+        if (first.size == 0 && ahead.size < MAX_SPACE_AFTER_BRACKET && !at_end)
+            return blank;
+        if (first.size == 0 || first.at[0] == '{' || first.at[0] == ']') {
+            framer->state = IN_ARRAY;
+            framer->in_json_array = true;
+            return space + 1;
+        }
+    }
+    framer->inside = rest.size > 0;
+    framer->state = framer->inside ? IN_LINE : framer->state;
+    return blank;
+}
+
+static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t junk = 0, step;
+    do {
+        struct bytes rest = bytes_after(input, junk);
+        step = framer->state == IN_ARRAY ? find_start_in_array(framer, rest, at_end)
+                                         : find_start_outside(framer, rest, at_end);
+        junk += step;
+    } while (step && !framer->inside);
+    return junk;
+}
+
+static size_t find_end_of_indented(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t at = framer->scanned;
+    for (; (at = bytes_find(input, at, '\n')) + 1 < input.size; at++)
+        if (!byte_is_space(input.at[at + 1]))
+            return at + 1 + (input.at[at + 1] == '}');
+    framer->scanned = at;
+    return at_end ? input.size : END_NOT_SEEN;
+}
+
+/* Returns where the string ends, or how far it can be scanned without splitting an escape. */
+static size_t skip_string(struct framer *framer, struct bytes input, size_t at)
+{
+    for (;; at++) {
+        size_t quote = bytes_find(input, at, '"'), backslashes = 0;
+        while (quote - backslashes > at && input.at[quote - backslashes - 1] == '\\')
+            backslashes++;
+        if (quote == input.size)
+            return quote - backslashes % 2;
+        at = quote;
+        if (backslashes % 2 == 0) {
+            framer->state = IN_ARRAY;
+            return at + 1;
+        }
+    }
+}
+
+static size_t find_end_in_array(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t at = framer->scanned;
+    while (at < input.size) {
+        if (framer->state == IN_ARRAY_STRING) {
+            at = skip_string(framer, input, at);
+            if (framer->state == IN_ARRAY_STRING)
+                break;
+            continue;
+        }
+        uint8_t byte = input.at[at++];
+        if (byte == '"')
+            framer->state = IN_ARRAY_STRING;
+        else if (byte == '{' || byte == '[')
+            framer->depth++;
+        else if (framer->depth == 0 && (byte == ',' || byte == ']'))
+            return at - 1;
+        else if (framer->depth > 0 && (byte == '}' || byte == ']') && --framer->depth == 0)
+            return at;
+    }
+    framer->scanned = at;
+    if (!at_end)
+        return END_NOT_SEEN;
+    framer->state = IN_LINE;
+    (void)reject(&framer->rejection, REJECT_TRUNCATED, "the input ends inside its JSON array");
+    return input.size;
+}
+
+static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    if (framer->state == IN_LINE)
+        return line_find_end(framer, input, at_end);
+    return framer->state == IN_INDENTED ? find_end_of_indented(framer, input, at_end)
+                                        : find_end_in_array(framer, input, at_end);
+}
+
+enum {
+    ID_FIELD,
+    LABEL_FIELD,
+    FIRST_TEXT_FIELD
+};
+
+static size_t list_fields(const struct reading *reading, struct json_field *fields)
+{
+    size_t texts = reading_text_count(reading);
+    fields[ID_FIELD] = (struct json_field){bytes_of(reading_id_field(reading))};
+    fields[LABEL_FIELD] = (struct json_field){bytes_of(reading_label_field(reading))};
+    for (size_t i = 0; i < texts; i++)
+        fields[FIRST_TEXT_FIELD + i] =
+            (struct json_field){bytes_of(reading_text_field(reading, i)), true};
+    return FIRST_TEXT_FIELD + texts;
+}
+
+static bool is_string(struct bytes raw)
+{
+    return raw.size && raw.at[0] == '"';
+}
+
+static bool is_number(struct bytes raw)
+{
+    return raw.size && ascii_is_digit(raw.at[raw.size - 1]);
+}
+
+static bool is_nothing(struct bytes raw)
+{
+    return raw.size == 0 || bytes_are(raw, "null") || bytes_are(raw, "NaN");
+}
+
+static void read_id(struct bytes raw, struct decoder *decoder, struct document *document)
+{
+    if (is_string(raw) && bytes_has(raw, '\\')) {
+        json_unescape(raw, &decoder->scratch);
+        document_set_id(document, decoder, buffer_bytes(&decoder->scratch));
+    } else if (is_string(raw)) {
+        document_set_id(document, decoder, bytes_between(raw.at + 1, bytes_end(raw) - 1));
+    } else if (is_number(raw)) {
+        document->id = raw;
+    } else if (!is_nothing(raw)) {
+        document_set_id(document, decoder, raw);
+    }
+}
+
+/* Of a list of labels, the first. */
+static struct bytes read_label(struct bytes raw, struct buffer *out)
+{
+    if (bytes_start_with(raw, "[")) {
+        raw = bytes_trim(bytes_between(raw.at + 1, bytes_end(raw) - 1));
+        raw = is_string(raw) ? raw : bytes_trim(bytes_cut(&raw, ','));
+    }
+    if (is_string(raw)) {
+        json_unescape(raw, out);
+        return buffer_bytes(out);
+    }
+    return is_nothing(raw) || raw.at[0] == '{' || raw.at[0] == '[' ? bytes_first(raw, 0) : raw;
+}
+
+static bool reject_for_missing(struct bytes record, const struct json_field *field,
+                               struct decoder *decoder)
+{
+    enum reject_code code = field->is_text ? REJECT_NO_TEXT : REJECT_NO_LABEL;
+    if (field->raw.size)
+        return reject(&decoder->rejection, code, "the field \"%.*s\" is %.*s, not %s",
+                      BYTES_SHOWN(field->path), BYTES_SHOWN(field->raw),
+                      field->is_text ? "a string" : "a label");
+    decoder->text.size = decoder->scratch.size = 0;
+    json_read_object(record, NULL, 0, decoder, &decoder->scratch);
+    return reject(&decoder->rejection, code,
+                  "there is no field \"%.*s\"; the record has %s. Choose one with --%s-field",
+                  BYTES_SHOWN(field->path),
+                  decoder->scratch.size ? buffer_text(&decoder->scratch) : "none",
+                  field->is_text ? "text" : "label");
+}
+
+/* Some of several text fields may be absent. False if all are. */
+static bool join_texts(const struct json_field *fields, size_t count, struct buffer *out,
+                       struct document *document)
+{
+    struct bytes *text = &document->text;
+    bool found = false;
+    out->size = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_string(fields[i].raw)) {
+            document->absent |= 1U << i;
+            continue;
+        }
+        if (found) {
+            if (out->size == 0)
+                buffer_add_bytes(out, *text);
+            buffer_add_byte(out, '\n');
+            buffer_add_bytes(out, fields[i].text);
+        }
+        *text = found ? buffer_bytes(out) : fields[i].text;
+        found = true;
+    }
+    return found;
+}
+
+struct bytes jsonl_find_tree(struct bytes record, const struct cpu_kernel *kernel)
+{
+    struct json_field field = {bytes_of("tree")};
+    struct decoder decoder = {kernel};
+    if (bytes_search(record, 0, "\"tree\"") < record.size)
+        json_read_object(bytes_chomp(record), &field, 1, &decoder, NULL);
+    decoder_reset(&decoder, 0);
+    return bytes_first(field.raw, bytes_start_with(field.raw, "[") ? field.raw.size : 0);
+}
+
+static bool use_tree_as_text(struct bytes record, struct decoder *decoder,
+                             struct document *document)
+{
+    struct bytes tree = jsonl_find_tree(record, decoder->kernel);
+    if (tree.size)
+        document->text = tree;
+    return tree.size;
+}
+
+static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document)
+{
+    struct json_field fields[JSON_MAX_FIELDS];
+    size_t count = list_fields(layout->reading, fields);
+    record = bytes_chomp(record);
+    bool valid = json_read_object(record, fields, count, decoder, NULL);
+    read_id(fields[ID_FIELD].raw, decoder, document);
+    if (!valid)
+        return false;
+    if (!join_texts(fields + FIRST_TEXT_FIELD, count - FIRST_TEXT_FIELD, &decoder->scratch,
+                    document) &&
+        !use_tree_as_text(record, decoder, document))
+        return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
+    if (!layout->reading->want_label || layout->label)
+        return true;
+    document->label = read_label(fields[LABEL_FIELD].raw, &decoder->label);
+    return document->label.size || layout->folder ||
+           reject_for_missing(record, &fields[LABEL_FIELD], decoder);
+}
+
+const struct format jsonl_format = {"jsonl", "JSON objects", find_start, find_end, decode};

@@ -1,0 +1,141 @@
+/* A message on its own, and many in an mbox. */
+#include "core/format/mail.h"
+
+#include "core/format/plain.h"
+#include "core/text/binary.h"
+#include "core/text/header.h"
+#include "core/text/mime.h"
+
+#define SEPARATOR_BYTES 1024
+
+size_t mail_count_known_fields(struct bytes text)
+{
+    static const char *const known[] = {"from",
+                                        "to",
+                                        "subject",
+                                        "date",
+                                        "received",
+                                        "message-id",
+                                        "return-path",
+                                        "delivered-to",
+                                        "mime-version",
+                                        "content-type",
+                                        "content-transfer-encoding"};
+    size_t count = 0;
+    for (struct field field; header_next(&text, &field);)
+        for (size_t i = 0; i < COUNT_OF(known); i++)
+            count += bytes_are_caseless(field.name, known[i]);
+    return count;
+}
+
+bool mail_has_body(struct bytes text)
+{
+    struct bytes rest = text;
+    for (struct field field; header_next(&rest, &field);)
+        text = rest;
+    return rest.size < text.size;
+}
+
+/* A month, and later a time such as 9:05:59. */
+static bool has_date(struct bytes line)
+{
+    static const char months[] = " Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ";
+    bool after_month = false;
+    while (line.size) {
+        struct bytes word = bytes_cut(&line, ' ');
+        size_t colon = bytes_find(word, 0, ':');
+        if (after_month && colon + 4 < word.size && ascii_is_digit(word.at[0]) &&
+            word.at[colon + 3] == ':')
+            return true;
+        after_month |= word.size == 3 && memmem(months, sizeof months, word.at, word.size);
+    }
+    return false;
+}
+
+/* Not every writer escapes "From " in a body, so the line must also have a sender and a date, or a
+ * header after it. */
+bool mbox_is_separator(struct bytes text)
+{
+    text = bytes_first(text, SEPARATOR_BYTES);
+    struct bytes line = bytes_cut(&text, '\n');
+    if (!bytes_start_with(line, "From ") || header_name_size(line))
+        return false;
+    return has_date(bytes_after(line, bytes_find(line, 5, ' '))) ||
+           (header_name_size(text) && mail_count_known_fields(text) > 0);
+}
+
+static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    (void)at_end;
+    struct bytes rest = bytes_trim_start(input);
+    framer->inside = rest.size > 0;
+    return input.size - rest.size;
+}
+
+static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t at = framer->scanned + 1;
+    for (; (at = bytes_find(input, at, 'F')) < input.size; at++) {
+        struct bytes rest = bytes_after(input, at);
+        if (input.at[at - 1] != '\n')
+            continue;
+        if (rest.size < SEPARATOR_BYTES && !at_end && !mbox_is_separator(rest))
+            break;
+        if (mbox_is_separator(rest))
+            return at;
+    }
+    framer->scanned = at ? at - 1 : 0;
+    return at_end ? input.size : END_NOT_SEEN;
+}
+
+static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document)
+{
+    decoder->bodies.outline.message_id.size = 0;
+    bool read = (header_name_size(record) || bytes_start_with(record, "From ") ||
+                 is_text(bytes_first(record, 64), &decoder->rejection)) &&
+                mime_read(&decoder->bodies, record, layout->reading->max_document_bytes,
+                          &decoder->text, &decoder->rejection);
+    if (decoder->bodies.outline.message_id.size)
+        document_set_id(document, decoder, decoder->bodies.outline.message_id);
+    else if (layout->format == &mail_format)
+        whole_set_id(layout, decoder, document);
+    document->text = bytes_trim(buffer_bytes(&decoder->text));
+    return read;
+}
+
+/* Takes one '>' from each line that starts with some and then "From ". */
+static struct bytes unescape(struct bytes record, struct buffer *out)
+{
+    size_t copied = 0;
+    for (size_t at = 0; (at = bytes_search(record, at + 1, ">From ")) < record.size;) {
+        size_t start = at;
+        while (start > 0 && record.at[start - 1] == '>')
+            start--;
+        if (start == 0 || record.at[start - 1] != '\n')
+            continue;
+        buffer_add(out, record.at + copied, at - copied);
+        copied = at + 1;
+    }
+    if (copied == 0)
+        return record;
+    buffer_add_bytes(out, bytes_after(record, copied));
+    return buffer_bytes(out);
+}
+
+static bool decode_from_mbox(const struct layout *layout, struct bytes record,
+                             struct decoder *decoder, struct document *document)
+{
+    return decode(layout, decoder->verbatim ? unescape(record, &decoder->scratch) : record, decoder,
+                  document);
+}
+
+const struct format mbox_format = {"mbox",   "messages",       find_start,
+                                   find_end, decode_from_mbox, .declares_charsets = true};
+const struct format mail_format = {"mail",
+                                   "a message",
+                                   whole_find_start,
+                                   whole_find_end,
+                                   decode,
+                                   .declares_charsets = true,
+                                   .is_whole_input = true};

@@ -1,0 +1,123 @@
+/* The formats in which a document is a line, or the whole input. */
+#include "core/format/plain.h"
+
+#include "core/text/binary.h"
+
+#define NO_BREAK_SPACE "\xc2\xa0"
+#define FASTTEXT_LABEL "__label__"
+
+static size_t line_find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    (void)at_end;
+    framer->inside = input.size > 0;
+    return 0;
+}
+
+size_t line_find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    framer->scanned = bytes_find(input, framer->scanned, '\n');
+    if (framer->scanned < input.size)
+        return framer->scanned + 1;
+    return at_end ? input.size : END_NOT_SEEN;
+}
+
+static bool decode_line(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                        struct document *document)
+{
+    (void)layout;
+    (void)decoder;
+    document->text = bytes_chomp(record);
+    return true;
+}
+
+const struct format lines_format = {"lines", "a line", line_find_start, line_find_end, decode_line};
+
+static size_t skip_blank_lines(struct framer *framer, struct bytes input, bool at_end)
+{
+    (void)at_end;
+    struct bytes rest = bytes_trim_start(input);
+    framer->inside = rest.size > 0;
+    return input.size - rest.size;
+}
+
+size_t fasttext_find_label(struct bytes line)
+{
+    size_t at = 0;
+    while ((at = bytes_search(line, at, FASTTEXT_LABEL)) > 0 && at < line.size &&
+           !byte_is_space(line.at[at - 1]))
+        at++;
+    return at;
+}
+
+/* Labels may stand anywhere in the line. Of several, the first counts. */
+static bool decode_fasttext(const struct layout *layout, struct bytes record,
+                            struct decoder *decoder, struct document *document)
+{
+    (void)layout;
+    for (size_t at; (at = fasttext_find_label(record)) < record.size;) {
+        buffer_add(&decoder->text, record.at, at);
+        record = bytes_after(record, at + strlen(FASTTEXT_LABEL));
+        size_t size = 0;
+        while (size < record.size && !byte_is_space(record.at[size]) &&
+               !bytes_start_with(bytes_after(record, size), NO_BREAK_SPACE))
+            size++;
+        if (document->label.size == 0)
+            document->label = bytes_first(record, size - (size > 1 && record.at[size - 1] == ','));
+        record = bytes_after(record, size);
+    }
+    if (decoder->text.size)
+        buffer_add_bytes(&decoder->text, record);
+    document->text = bytes_trim(decoder->text.size ? buffer_bytes(&decoder->text) : record);
+    return true;
+}
+
+const struct format fasttext_format = {"fasttext", "a line", skip_blank_lines, line_find_end,
+                                       decode_fasttext};
+
+size_t whole_find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    framer->inside = framer->records == 0 && (input.size > 0 || at_end);
+    return 0;
+}
+
+size_t whole_find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    framer->scanned = input.size;
+    return at_end ? input.size : END_NOT_SEEN;
+}
+
+void whole_set_id(const struct layout *layout, struct decoder *decoder, struct document *document)
+{
+    if (layout->path)
+        document_set_id(document, decoder, bytes_of(layout->path));
+}
+
+static bool decode_text(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                        struct document *document)
+{
+    whole_set_id(layout, decoder, document);
+    document->text = record;
+    return is_text(record, &decoder->rejection);
+}
+
+const struct format text_format = {"text",         "text",      whole_find_start,
+                                   whole_find_end, decode_text, .is_whole_input = true};
+
+static bool decode_page(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                        struct document *document)
+{
+    whole_set_id(layout, decoder, document);
+    bool read =
+        (charset_of_wide_text(record) || is_text(record, &decoder->rejection)) &&
+        body_read(&decoder->bodies, MEDIA_HTML, NULL, record, &decoder->text, &decoder->rejection);
+    document->text = bytes_trim(buffer_bytes(&decoder->text));
+    return read;
+}
+
+const struct format html_format = {"html",
+                                   "a page",
+                                   whole_find_start,
+                                   whole_find_end,
+                                   decode_page,
+                                   .declares_charsets = true,
+                                   .is_whole_input = true};

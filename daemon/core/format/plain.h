@@ -1,0 +1,15 @@
+/* Framing that other formats borrow. */
+#pragma once
+
+#include "core/format/framer.h"
+
+/* Where the first __label__ word starts; the size if there is none. */
+size_t fasttext_find_label(struct bytes line);
+
+/* A record is a line, with its line ending. */
+size_t line_find_end(struct framer *framer, struct bytes input, bool at_end);
+
+/* The whole input is one record, even if it is empty. */
+size_t whole_find_start(struct framer *framer, struct bytes input, bool at_end);
+size_t whole_find_end(struct framer *framer, struct bytes input, bool at_end);
+void whole_set_id(const struct layout *layout, struct decoder *decoder, struct document *document);

@@ -1,0 +1,222 @@
+/* TREC: <DOC> to </DOC>. It is SGML only in spirit, so nothing but the tags we want is parsed. */
+#include "core/format/trec.h"
+
+#include "core/format/framer.h"
+#include "core/text/markup.h"
+
+#define MAX_SPACE_IN_CLOSING 16
+
+enum tag_match {
+    TAG_OTHER,
+    TAG_UNDECIDED, /* the text ends too soon to say */
+    TAG_OPENING,
+    TAG_CLOSING,
+};
+
+struct tag {
+    enum tag_match match;
+    size_t start;
+    size_t end; /* of a closing tag */
+};
+
+static const char *doc_tag(const struct reading *reading)
+{
+    return reading->doc_tag ? reading->doc_tag : "DOC";
+}
+
+static inline struct tag match_tag(struct bytes text, size_t start, const char *name)
+{
+    size_t at = start + 1;
+    bool closing = at < text.size && text.at[at] == '/';
+    for (at += closing; *name && at < text.size; name++, at++)
+        if (text.at[at] != (uint8_t)*name && byte_lower(text.at[at]) != byte_lower((uint8_t)*name))
+            return (struct tag){TAG_OTHER, start, 0};
+    for (size_t spaces = 0;
+         closing && spaces < MAX_SPACE_IN_CLOSING && at < text.size && byte_is_space(text.at[at]);
+         spaces++)
+        at++;
+    if (at == text.size)
+        return (struct tag){TAG_UNDECIDED, start, 0};
+    if (closing)
+        return (struct tag){text.at[at] == '>' ? TAG_CLOSING : TAG_OTHER, start, at + 1};
+    bool ends_name = text.at[at] == '>' || byte_is_space(text.at[at]);
+    return (struct tag){ends_name ? TAG_OPENING : TAG_OTHER, start, 0};
+}
+
+/* Tags come in clusters, so the next is often too near to be worth a call. */
+static inline size_t find_bracket(struct bytes text, size_t from)
+{
+    const uint64_t ones = 0x0101010101010101;
+    for (int step = 0; step < 3 && from + 8 <= text.size; step++, from += 8) {
+        uint64_t word;
+        memcpy(&word, text.at + from, sizeof word);
+        word ^= ones * '<';
+        if ((word = (word - ones) & ~word & ones << 7))
+            return from + (size_t)__builtin_ctzll(word) / 8;
+    }
+    return bytes_find(text, from, '<');
+}
+
+/* The next tag that has the name or may yet have it; failing that, TAG_OTHER at the text's end. */
+static inline struct tag find_tag(struct bytes text, size_t from, const char *name)
+{
+    for (; (from = find_bracket(text, from)) < text.size; from++) {
+        struct tag tag = match_tag(text, from, name);
+        if (tag.match != TAG_OTHER)
+            return tag;
+    }
+    return (struct tag){TAG_OTHER, text.size, 0};
+}
+
+static size_t find_opening(struct bytes text, size_t from, const char *name)
+{
+    struct tag tag;
+    while ((tag = find_tag(text, from, name)).match == TAG_CLOSING)
+        from = tag.end;
+    return tag.match == TAG_OPENING ? tag.start : text.size;
+}
+
+size_t trec_find_opening(const struct reading *reading, struct bytes text)
+{
+    return find_opening(text, 0, doc_tag(reading));
+}
+
+/* Prose may mention <doc>. A collection starts with markup, or has the tag first on a line and a
+ * DOCNO after it. */
+bool trec_is_likely(const struct reading *reading, struct bytes sample)
+{
+    size_t opening = trec_find_opening(reading, sample);
+    if (opening == sample.size)
+        return false;
+    return sample.at[0] == '<' ||
+           (sample.at[opening - 1] == '\n' && find_opening(sample, opening, "DOCNO") < sample.size);
+}
+
+enum {
+    STATE_DOCUMENT,
+    STATE_STRAY_CLOSING
+};
+
+static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    struct tag tag = find_tag(input, 0, doc_tag(framer->layout.reading));
+    if (tag.match == TAG_OTHER || tag.match == TAG_UNDECIDED)
+        return at_end ? input.size : tag.start;
+    framer->inside = true;
+    framer->state = tag.match == TAG_OPENING ? STATE_DOCUMENT : STATE_STRAY_CLOSING;
+    framer->scanned = tag.match == TAG_OPENING;
+    return tag.start;
+}
+
+static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    const char *name = doc_tag(framer->layout.reading);
+    struct tag tag = find_tag(input, framer->scanned, name);
+    framer->scanned = tag.start;
+    if (framer->state == STATE_STRAY_CLOSING)
+        (void)reject(&framer->rejection, REJECT_MALFORMED, "</%s> has no <%s> before it", name,
+                     name);
+    if (tag.match == TAG_CLOSING)
+        return tag.end;
+    if (tag.match != TAG_OPENING && !at_end)
+        return END_NOT_SEEN;
+    (void)reject(&framer->rejection, REJECT_TRUNCATED, "<%s> is not closed before %s", name,
+                 tag.match == TAG_OPENING ? "the next one" : "the end of the input");
+    return tag.match == TAG_OPENING ? tag.start : input.size;
+}
+
+struct element {
+    struct bytes whole, content; /* `whole` is empty if there is no such element */
+};
+
+/* An element that is never closed ends at the next tag. */
+static struct element find_element(struct bytes text, const char *name)
+{
+    size_t start = find_opening(text, 0, name), content = bytes_find(text, start, '>') + 1;
+    struct tag closing = find_tag(text, content, name);
+    if (closing.match != TAG_CLOSING)
+        closing.start = closing.end = bytes_find(text, content, '<');
+    if (closing.start >= text.size)
+        return (struct element){bytes_after(text, text.size), bytes_after(text, text.size)};
+    return (struct element){bytes_between(text.at + start, text.at + closing.end),
+                            bytes_between(text.at + content, text.at + closing.start)};
+}
+
+static struct bytes plain_content(struct bytes content, struct buffer *out)
+{
+    if (!bytes_has(content, '&') && !bytes_has(content, '<'))
+        return bytes_trim(content);
+    out->size = 0;
+    markup_strip(content, out);
+    return bytes_trim(buffer_bytes(out));
+}
+
+/* Of a list such as <D>corn</D><D>wheat</D>, the first. */
+static struct bytes first_item(struct bytes content)
+{
+    content = bytes_trim(content);
+    if (bytes_start_with(content, "<"))
+        bytes_cut(&content, '>');
+    return bytes_cut(&content, '<');
+}
+
+/* Copies only if text comes before the part, which it seldom does. */
+static struct bytes leave_out(struct bytes text, struct bytes part, struct buffer *out)
+{
+    if (part.size == 0)
+        return text;
+    struct bytes before = bytes_between(text.at, part.at);
+    struct bytes after = bytes_between(bytes_end(part), bytes_end(text));
+    if (bytes_trim(before).size == 0)
+        return after;
+    out->size = 0;
+    buffer_add_bytes(out, before);
+    buffer_add_byte(out, ' ');
+    buffer_add_bytes(out, after);
+    return buffer_bytes(out);
+}
+
+static bool gather_text_fields(const struct text_list *fields, struct bytes body,
+                               struct decoder *decoder, struct document *document)
+{
+    decoder->text.size = 0;
+    for (size_t i = 0; i < fields->count; i++) {
+        struct element element = {bytes_first(body, 0), body};
+        size_t before = decoder->text.size;
+        while ((element = find_element(bytes_between(bytes_end(element.whole), bytes_end(body)),
+                                       fields->items[i]))
+                   .whole.size) {
+            buffer_add_bytes(&decoder->text, element.whole);
+            buffer_add_byte(&decoder->text, '\n');
+        }
+        document->absent |= (unsigned)(decoder->text.size == before) << i;
+    }
+    document->text = buffer_bytes(&decoder->text);
+    return document->text.size || reject(&decoder->rejection, REJECT_NO_TEXT,
+                                         "the document has no <%s>", fields->items[0]);
+}
+
+static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document)
+{
+    const struct reading *reading = layout->reading;
+    struct bytes body = bytes_after(record, bytes_find(record, 0, '>') + 1);
+    document->syntax = SYNTAX_MARKUP;
+
+    struct element id = find_element(body, reading->id_field ? reading->id_field : "DOCNO");
+    if (id.whole.size)
+        document_set_id(document, decoder, plain_content(id.content, &decoder->scratch));
+    document->text = leave_out(body, id.whole, &decoder->text);
+
+    if (reading->label_field || (reading->want_label && !layout->label)) {
+        struct element label = find_element(document->text, reading_label_field(reading));
+        markup_strip(first_item(label.content), &decoder->label);
+        document->label = buffer_bytes(&decoder->label);
+        document->text = leave_out(document->text, label.whole, &decoder->scratch);
+    }
+    return reading->text_fields.count == 0 ||
+           gather_text_fields(&reading->text_fields, body, decoder, document);
+}
+
+const struct format trec_format = {"trec", "<DOC> tags; --doc-tag names another", find_start,
+                                   find_end, decode};

@@ -1,0 +1,156 @@
+/* WARC and WET. Responses, conversions and resources are documents, and other records are passed
+ * over. The framer's `depth` counts the bytes of the present record that are still to come. */
+#include "core/format/framer.h"
+#include "core/text/header.h"
+#include "core/text/http.h"
+
+#define OPENING "WARC/"
+#define MAX_HEADER_BYTES (64 * KIB)
+
+enum state {
+    BETWEEN_RECORDS,
+    IN_DOCUMENT,
+    IN_OTHER_RECORD,
+    IN_DAMAGE, /* up to the next record */
+};
+
+struct warc_header {
+    struct bytes type, target, content_type;
+    size_t size;
+    size_t length; /* SIZE_MAX if it is missing or no number */
+};
+
+static size_t parse_length(struct bytes digits)
+{
+    uint64_t length;
+    return bytes_as_count(digits, 10, &length) ? length : SIZE_MAX;
+}
+
+static struct warc_header parse_header(struct bytes record)
+{
+    struct warc_header header = {.length = SIZE_MAX};
+    struct bytes rest = record;
+    bytes_cut(&rest, '\n');
+    for (struct field field; header_next(&rest, &field);) {
+        if (bytes_are_caseless(field.name, "warc-type"))
+            header.type = field.value;
+        else if (bytes_are_caseless(field.name, "warc-target-uri"))
+            header.target = field.value;
+        else if (bytes_are_caseless(field.name, "content-type"))
+            header.content_type = field.value;
+        else if (bytes_are_caseless(field.name, "content-length"))
+            header.length = parse_length(field.value);
+    }
+    header.size = record.size - rest.size;
+    return header;
+}
+
+/* Through its blank line, or up to the next record; 0 if neither is there. `*searched` saves
+ * looking twice. */
+static size_t measure_header(struct bytes input, size_t *searched)
+{
+    for (size_t at = *searched; (at = bytes_find(input, at, '\n')) < input.size; *searched = at++) {
+        struct bytes next = bytes_after(input, at + 1);
+        if (bytes_start_with(next, "\n") || bytes_start_with(next, "\r\n"))
+            return bytes_find(input, at + 1, '\n') + 1;
+        if (bytes_start_with(next, OPENING))
+            return at + 1;
+    }
+    return 0;
+}
+
+static bool is_document(struct bytes type)
+{
+    return bytes_are_caseless(type, "response") || bytes_are_caseless(type, "conversion") ||
+           bytes_are_caseless(type, "resource");
+}
+
+/* Settles the state for what starts `input`, unless more of it is needed. */
+static void open_record(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t size = measure_header(bytes_first(input, MAX_HEADER_BYTES), &framer->mark);
+    if (input.size == 0 || (size == 0 && input.size < MAX_HEADER_BYTES && !at_end))
+        return;
+    struct warc_header header = parse_header(bytes_first(input, size));
+    framer->mark = 0;
+    if (!bytes_start_with(input, OPENING) || header.length == SIZE_MAX) {
+        framer->state = IN_DAMAGE;
+        return;
+    }
+    framer->state = is_document(header.type) ? IN_DOCUMENT : IN_OTHER_RECORD;
+    framer->depth = size + header.length;
+}
+
+static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
+{
+    struct bytes rest = input;
+    do {
+        if (framer->state == IN_OTHER_RECORD) {
+            size_t passed = LESSER(framer->depth, rest.size);
+            rest = bytes_after(rest, passed);
+            if ((framer->depth -= passed) > 0) {
+                framer->state = at_end ? IN_DOCUMENT : IN_OTHER_RECORD; /* so that it is reported */
+                break;
+            }
+        }
+        framer->state = BETWEEN_RECORDS;
+        open_record(framer, rest = bytes_trim_start(rest), at_end);
+    } while (framer->state == IN_OTHER_RECORD);
+    framer->inside = framer->state == IN_DOCUMENT || framer->state == IN_DAMAGE;
+    return input.size - rest.size;
+}
+
+static size_t find_end_of_damage(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t next = bytes_search(input, framer->scanned, "\n" OPENING);
+    if (next == input.size && !at_end) {
+        framer->scanned = input.size - LESSER(input.size, strlen(OPENING));
+        return END_NOT_SEEN;
+    }
+    (void)reject(&framer->rejection, REJECT_MALFORMED,
+                 "expected a WARC record with a Content-Length; if that of the record before is "
+                 "wrong, documents may have been lost");
+    return LESSER(next + 1, input.size);
+}
+
+static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    static const char trailer[] = "\r\n\r\n";
+    if (framer->state == IN_DAMAGE)
+        return find_end_of_damage(framer, input, at_end);
+    size_t passed = LESSER(framer->depth, input.size - framer->scanned);
+    framer->scanned += passed;
+    framer->depth -= passed;
+    struct bytes after = bytes_first(bytes_after(input, framer->scanned), strlen(trailer));
+    if (after.size < strlen(trailer) && !at_end)
+        return END_NOT_SEEN;
+    size_t blank = after.size - bytes_trim_start(after).size;
+    if (framer->depth > 0)
+        (void)reject(&framer->rejection, REJECT_TRUNCATED, "the input ends within a WARC record");
+    else if (after.size && blank == 0 && !bytes_start_with(after, "WARC"))
+        (void)reject(&framer->rejection, REJECT_MALFORMED,
+                     "the WARC record does not end where its Content-Length says");
+    return framer->scanned + blank;
+}
+
+static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document)
+{
+    struct warc_header header = parse_header(record);
+    struct bytes block = bytes_first(bytes_after(record, header.size), header.length),
+                 target = header.target;
+    if (target.size > 2 && target.at[0] == '<') /* as wget writes it */
+        target = bytes_between(target.at + 1, bytes_end(target) - 1);
+    if (target.size)
+        document_set_id(document, decoder, target);
+    size_t limit = layout->reading->max_document_bytes;
+    bool read = bytes_are_caseless(header.type, "response") && bytes_start_with(block, "HTTP/")
+                    ? http_read(&decoder->bodies, block, limit, &decoder->text, &decoder->rejection)
+                    : http_read_content(&decoder->bodies, header.content_type, bytes_of(""), block,
+                                        limit, &decoder->text, &decoder->rejection);
+    document->text = bytes_trim(buffer_bytes(&decoder->text));
+    return read;
+}
+
+const struct format warc_format = {"warc", "response or conversion records", find_start, find_end,
+                                   decode, .declares_charsets = true};

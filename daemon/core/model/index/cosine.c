@@ -1,0 +1,93 @@
+#include "core/model/index/cosine.h"
+
+#include <math.h>
+
+struct spread_query {
+    struct buffer terms; /* that have a weight below */
+    double coverage;
+    uint32_t by_term[];
+};
+
+static void weigh(const uint32_t *terms, uint32_t *counts, size_t size, const double *rarities)
+{
+    double square = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < size; i++) {
+            double weight = (counts[i] > 1 ? 1 + log(counts[i]) : 1) * rarities[terms[i]];
+            if (pass == 0)
+                square += weight * weight;
+            else
+                counts[i] = (uint32_t)(weight / sqrt(square) * (1 << UNIT_BITS) + 0.5);
+        }
+    }
+}
+
+void cosine_finish(struct builder *builder)
+{
+    struct buffer *arrays = builder->arrays;
+    size_t vocabulary = BUFFER_COUNT(&arrays[ARRAY_keys], uint64_t);
+    const uint64_t *starts = BUFFER_ITEMS(&arrays[ARRAY_starts], uint64_t);
+    const uint32_t *terms = BUFFER_ITEMS(&arrays[ARRAY_terms], uint32_t);
+    double *rarities = BUFFER_FILL(&arrays[ARRAY_rarities], double, vocabulary);
+    for (size_t i = 0; i < starts[builder->count]; i++)
+        rarities[terms[i]]++;
+    for (size_t term = 0; term < vocabulary; term++)
+        rarities[term] = 1 + log((1 + (double)builder->count) / (1 + rarities[term]));
+    for (size_t row = 0; terms && row < builder->count; row++)
+        weigh(terms + starts[row], BUFFER_ITEMS(&arrays[ARRAY_weights], uint32_t) + starts[row],
+              starts[row + 1] - starts[row], rarities);
+}
+
+bool cosine_open(struct index *index)
+{
+    bool sound = index_rows_are_sound(index) && index->weights_count == index->terms_count &&
+                 index->rarities_count == index->keys_count;
+    for (size_t i = 0; i < index->rarities_count; i++)
+        sound &= index->rarities[i] >= 1 && index->rarities[i] < 100;
+    return sound;
+}
+
+/* Terms that no reference has are dropped. Lest a page become the twin of a one-line reference that
+ * way, its scores shrink once more than half of its terms are dropped. */
+void cosine_ask(struct searcher *searcher, size_t reference)
+{
+    if (!searcher->own)
+        searcher->own = memory_new(1, sizeof(struct spread_query) +
+                                          searcher->index->keys_count * sizeof(uint32_t));
+    struct spread_query *query = searcher->own;
+    for (size_t i = 0; i < BUFFER_COUNT(&query->terms, uint32_t); i++)
+        query->by_term[BUFFER_ITEMS(&query->terms, uint32_t)[i]] = 0;
+    searcher_ask_terms(searcher, reference);
+    const uint32_t *terms = BUFFER_ITEMS(&searcher->terms, uint32_t);
+    uint32_t *weights = BUFFER_ITEMS(&searcher->weights, uint32_t);
+    size_t known = BUFFER_COUNT(&searcher->terms, uint32_t);
+    if (reference == NO_REFERENCE)
+        weigh(terms, weights, known, searcher->index->rarities);
+    for (size_t i = 0; i < known; i++)
+        query->by_term[terms[i]] = weights[i];
+    query->terms.size = 0;
+    buffer_add_bytes(&query->terms, buffer_bytes(&searcher->terms));
+    query->coverage = 2 * known < searcher->size ? 2 * (double)known / (double)searcher->size : 1;
+}
+
+void cosine_score(struct searcher *searcher, size_t first, size_t count, double *scores)
+{
+    const struct index *index = searcher->index;
+    const struct spread_query *query = searcher->own;
+    for (size_t row = first; row < first + count; row++) {
+        uint64_t product = 0;
+        for (size_t i = index->starts[row]; i < index->starts[row + 1]; i++)
+            product += (uint64_t)query->by_term[index->terms[i]] * index->weights[i];
+        *scores++ = query->coverage * unit_product(product);
+    }
+}
+
+void cosine_free(void *own)
+{
+    buffer_free(&((struct spread_query *)own)->terms);
+    free(own);
+}
+
+const struct method cosine_method = {
+    "cosine",      0.75,        0,          describe_terms, builder_add_terms,
+    cosine_finish, cosine_open, cosine_ask, cosine_score,   .free_own = cosine_free};

@@ -1,0 +1,196 @@
+/* Finds passages of the references in a document, by the fingerprints of every run of eight tokens.
+ * A match's score is the number of the document's words that such runs cover. */
+#include <math.h>
+
+#include "core/model/index/method.h"
+
+/* A run that more references share is boilerplate: it counts for less, and then for nothing. */
+#define FREELY_SHARED 3
+#define MOST_SHARED 30
+
+#define FILTER_BITS_PER_KEY 16
+
+struct finding {
+    uint32_t end; /* the token after the reference's last run so far; 0 if it had none */
+    double words;
+};
+
+struct excerpts {
+    struct stretch stretch;
+    alignas(64) uint64_t prints[STRETCH_TOKENS];
+    uint32_t passed[STRETCH_TOKENS];
+    struct buffer findings; /* one for each reference */
+};
+
+static double worth(size_t sharers)
+{
+    return sharers <= FREELY_SHARED ? 1 : (double)FREELY_SHARED / (double)sharers;
+}
+
+static uint64_t filter_bits(uint64_t print)
+{
+    return 1ULL << (print & 63) | 1ULL << (print >> 6 & 63) | 1ULL << (print >> 12 & 63);
+}
+
+static uint64_t *filter_word(const struct index *index, uint64_t print)
+{
+    return &index->filter[(print >> 32) * index->filter_words >> 32];
+}
+
+/* With an index, only the runs that its filter lets through are features. Each has its place. */
+static void note_runs(struct searcher *searcher, size_t count, uint32_t place)
+{
+    struct excerpts *own = searcher->own;
+    const struct index *index = searcher->index;
+    size_t passed = 0;
+    searcher->kernel->shingle(&own->stretch.stems, count, own->prints);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t print = own->prints[i];
+        own->passed[passed] = i;
+        passed += !index || !(filter_bits(print) & ~*filter_word(index, print));
+    }
+    for (size_t i = 0; i < passed; i++) {
+        struct basis run = {own->prints[own->passed[i]], .weight = place + own->passed[i]};
+        if (index)
+            key_map_prefetch(&index->lexicon, run.name);
+        buffer_add(&searcher->features, &run, sizeof run);
+    }
+}
+
+static bool read_runs(struct searcher *searcher, struct bytes text, enum text_syntax syntax)
+{
+    struct stretch *stretch = &((struct excerpts *)searcher->own)->stretch;
+    searcher->features.size = 0;
+    stretch_start(stretch, text.at, text.size, syntax, WANT_STEMS);
+    for (uint32_t place = 0; stretch_advance(stretch, searcher->kernel, SHINGLE_TOKENS);) {
+        uint32_t count = stretch->count - LESSER(stretch->count, SHINGLE_TOKENS - 1);
+        note_runs(searcher, count, place);
+        place += count;
+    }
+    return !stretch->scanner.gave_up;
+}
+
+static bool describe(struct searcher *searcher, const struct specimen *specimen,
+                     struct rejection *rejection)
+{
+    (void)rejection;
+    if (!searcher->own)
+        searcher->own = memset(memory_check(aligned_alloc(64, sizeof(struct excerpts))), 0,
+                               sizeof(struct excerpts));
+    return read_runs(searcher, specimen->text, specimen->syntax) ||
+           read_runs(searcher, normalise(&searcher->normaliser, specimen->text, specimen->syntax),
+                     SYNTAX_NORMALISED);
+}
+
+/* For now, a reference's row lists its distinct runs. */
+static void add(struct builder *builder, const struct basis *features, size_t count)
+{
+    struct key_map seen = {0};
+    for (size_t i = 0, distinct = 0; i < count; i++, distinct = seen.count)
+        if (key_map_add(&seen, features[i].name) == distinct)
+            buffer_add(&builder->arrays[ARRAY_terms],
+                       &(uint32_t){key_map_add(&builder->lexicon, features[i].name)},
+                       sizeof(uint32_t));
+    builder_end_row(builder, BUFFER_COUNT(&builder->arrays[ARRAY_terms], uint32_t));
+    key_map_free(&seen);
+}
+
+/* Turns each reference's row of keys into each key's row of references. */
+static void finish(struct builder *builder)
+{
+    struct buffer *arrays = builder->arrays;
+    struct buffer old_starts = arrays[ARRAY_starts], old_terms = arrays[ARRAY_terms];
+    const uint64_t *rows = BUFFER_ITEMS(&old_starts, uint64_t);
+    const uint32_t *runs = BUFFER_ITEMS(&old_terms, uint32_t);
+    size_t keys = BUFFER_COUNT(&arrays[ARRAY_keys], uint64_t), total = 0;
+    uint32_t *sharers = memory_new(keys, sizeof *sharers);
+    arrays[ARRAY_starts] = arrays[ARRAY_terms] = (struct buffer){0};
+    uint64_t *starts = BUFFER_FILL(&arrays[ARRAY_starts], uint64_t, keys + 1);
+    for (size_t i = 0; i < rows[builder->count]; i++)
+        sharers[runs[i]]++;
+    for (size_t key = 0; key <= keys; key++)
+        starts[key] = total += key < keys && sharers[key] <= MOST_SHARED ? sharers[key] : 0;
+    uint32_t *references = BUFFER_FILL(&arrays[ARRAY_terms], uint32_t, total);
+    uint32_t *words = BUFFER_FILL(&arrays[ARRAY_weights], uint32_t, builder->count);
+    for (uint32_t reference = 0; reference < builder->count; reference++) {
+        double own = 0;
+        for (size_t i = rows[reference]; i < rows[reference + 1]; i++) {
+            if (sharers[runs[i]] > MOST_SHARED)
+                continue;
+            references[--starts[runs[i]]] = reference;
+            own += worth(sharers[runs[i]]) * (own > 0 ? 1 : SHINGLE_TOKENS);
+        }
+        words[reference] = (uint32_t)lrint(own);
+    }
+    free(sharers);
+    buffer_free(&old_starts);
+    buffer_free(&old_terms);
+}
+
+static bool open_index(struct index *index)
+{
+    bool sound =
+        index->weights_count == index->count &&
+        starts_are_sound(index->starts, index->starts_count, index->keys_count, index->terms_count);
+    for (size_t i = 0; i < index->terms_count; i++)
+        sound &= index->terms[i] < index->count;
+    index->filter_words = index->keys_count * FILTER_BITS_PER_KEY / 64 + 1;
+    index->filter = pages_new(index->filter_words * sizeof *index->filter);
+    for (size_t key = 0; key < index->keys_count; key++)
+        *filter_word(index, index->keys[key]) |= filter_bits(index->keys[key]);
+    return sound;
+}
+
+static void ask(struct searcher *searcher, size_t reference)
+{
+    struct excerpts *own = searcher->own;
+    (void)reference;
+    if (!own->findings.data)
+        BUFFER_FILL(&own->findings, struct finding, searcher->index->count);
+}
+
+/* `scratch` lists the references that have a finding. */
+static void count_run(struct searcher *searcher, uint32_t key, uint32_t end)
+{
+    const struct index *index = searcher->index;
+    struct finding *findings =
+        BUFFER_ITEMS(&((struct excerpts *)searcher->own)->findings, struct finding);
+    double each = worth(index->starts[key + 1] - index->starts[key]);
+    for (size_t i = index->starts[key]; i < index->starts[key + 1]; i++) {
+        struct finding *finding = &findings[index->terms[i]];
+        if (finding->end == 0)
+            buffer_add(&searcher->scratch, &index->terms[i], sizeof(uint32_t));
+        finding->words += each * LESSER(end - finding->end, SHINGLE_TOKENS);
+        finding->end = end;
+    }
+}
+
+/* A run that the document repeats counts once. */
+static void search(struct searcher *searcher)
+{
+    const struct basis *runs = BUFFER_ITEMS(&searcher->features, struct basis);
+    struct finding *findings =
+        BUFFER_ITEMS(&((struct excerpts *)searcher->own)->findings, struct finding);
+    searcher->scratch.size = 0;
+    key_map_clear(&searcher->seen);
+    for (size_t i = 0; i < BUFFER_COUNT(&searcher->features, struct basis); i++) {
+        uint32_t key = key_map_find(&searcher->index->lexicon, runs[i].name);
+        size_t seen = searcher->seen.count;
+        if (key != KEY_ABSENT && key_map_add(&searcher->seen, runs[i].name) == seen)
+            count_run(searcher, key, runs[i].weight + SHINGLE_TOKENS);
+    }
+    for (size_t i = 0; i < BUFFER_COUNT(&searcher->scratch, uint32_t); i++) {
+        uint32_t reference = BUFFER_ITEMS(&searcher->scratch, uint32_t)[i];
+        searcher_offer(searcher, reference, rint(findings[reference].words));
+        findings[reference] = (struct finding){0};
+    }
+}
+
+static void free_own(void *own)
+{
+    buffer_free(&((struct excerpts *)own)->findings);
+    free(own);
+}
+
+const struct method excerpt_method = {"excerpt",  30,  0,    describe, add,     finish,
+                                      open_index, ask, NULL, search,   free_own};

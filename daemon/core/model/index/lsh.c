@@ -1,0 +1,185 @@
+/* Korduła et al.'s method: the signatures nearest by Hamming distance are the candidates, and exact
+ * cosine ranks them. */
+#include "core/model/index/cosine.h"
+#include "core/model/index/planes.h"
+#include "run/process/thread.h"
+
+#define SEED 2017
+#define ROWS_AT_ONCE 4096
+#define AHEAD 4 /* candidates whose rows are being fetched */
+
+/* Rows to sign. `terms` and `weights` begin with the first row's. */
+struct signing {
+    const struct index *index;
+    const struct cpu_kernel *kernel;
+    const uint64_t *starts;
+    const uint32_t *terms, *weights;
+    uint64_t (*signatures)[LSH_WORDS];
+};
+
+static void sign_row(void *self, size_t row)
+{
+    const struct signing *signing = self;
+    const uint64_t *starts = signing->starts;
+    alignas(64) int32_t sums[LSH_BITS] = {0};
+    for (size_t i = starts[row] - starts[0]; i < starts[row + 1] - starts[0]; i++) {
+        uint64_t key = signing->index->keys[signing->terms[i]];
+        signing->kernel->add_plane(sums, signing->index->planes + lsh_dimension(key) * LSH_BITS,
+                                   (int16_t)lsh_amount(key, signing->weights[i]));
+    }
+    for (size_t word = 0; word < LSH_WORDS; word++) {
+        uint64_t bits = 0;
+        for (size_t bit = 0; bit < 64; bit++)
+            bits |= (uint64_t)(sums[64 * word + bit] >= 0) << bit;
+        signing->signatures[row][word] = bits;
+    }
+}
+
+static bool sign_on_device(struct accelerator *accelerator, const struct signing *signing,
+                           size_t rows)
+{
+    const struct index *index = signing->index;
+    size_t terms = signing->starts[rows] - signing->starts[0];
+    return accelerator &&
+           accelerator_run(
+               accelerator,
+               &(struct device_call){"sign_rows",
+                                     signing->signatures,
+                                     rows * LSH_BITS / 8,
+                                     rows * LSH_BITS / 8,
+                                     {KEPT(index->planes, index->planes_count),
+                                      KEPT(index->keys, index->keys_count),
+                                      SENT(signing->starts, rows + 1), SENT(signing->terms, terms),
+                                      SENT(signing->weights, terms)},
+                                     index->checksum});
+}
+
+static void finish(struct builder *builder)
+{
+    struct buffer *arrays = builder->arrays;
+    int8_t *planes = BUFFER_FILL(&arrays[ARRAY_planes], int8_t, (size_t)LSH_DIMENSIONS * LSH_BITS);
+    uint64_t *stored = BUFFER_FILL(&arrays[ARRAY_signatures], uint64_t,
+                                   ROUND_UP(builder->count, LSH_BLOCK) * LSH_WORDS);
+    const struct index draft = {.keys = BUFFER_ITEMS(&arrays[ARRAY_keys], uint64_t),
+                                .keys_count = BUFFER_COUNT(&arrays[ARRAY_keys], uint64_t),
+                                .planes = planes,
+                                .planes_count = arrays[ARRAY_planes].size};
+    struct signing signing = {&draft, builder->kernel,
+                              .signatures = memory_new(ROWS_AT_ONCE, sizeof *signing.signatures)};
+    cosine_finish(builder);
+    planes_draw(builder, SEED, planes);
+    for (size_t first = 0, rows; draft.keys_count && first < builder->count; first += rows) {
+        rows = LESSER(builder->count - first, ROWS_AT_ONCE);
+        signing.starts = BUFFER_ITEMS(&arrays[ARRAY_starts], uint64_t) + first;
+        signing.terms = BUFFER_ITEMS(&arrays[ARRAY_terms], uint32_t) + signing.starts[0];
+        signing.weights = BUFFER_ITEMS(&arrays[ARRAY_weights], uint32_t) + signing.starts[0];
+        if (!sign_on_device(builder->accelerator, &signing, rows))
+            thread_for_each(rows, builder->threads, sign_row, &signing);
+        for (size_t row = 0; row < rows; row++)
+            for (uint32_t word = 0; word < LSH_WORDS; word++)
+                stored[lsh_place(first + row, word)] = signing.signatures[row][word];
+    }
+    free(signing.signatures);
+}
+
+static bool open_index(struct index *index)
+{
+    return cosine_open(index) && index->planes_count == (size_t)LSH_DIMENSIONS * LSH_BITS &&
+           index->signatures_count == ROUND_UP(index->count, LSH_BLOCK) * LSH_WORDS;
+}
+
+static bool scan_on_device(const struct searcher *searcher, const uint64_t *query,
+                           uint16_t *distances)
+{
+    const struct index *index = searcher->index;
+    struct accelerator *accelerator = searcher->accelerator;
+    size_t total = index->signatures_count / LSH_WORDS;
+    bool done = accelerator;
+    for (size_t first = 0, count; done && first < total; first += count) {
+        count =
+            LESSER(total - first,
+                   ROUND_UP(accelerator_tile_bytes(accelerator) / (LSH_BITS / 8) + 1, LSH_BLOCK));
+        done = accelerator_run(
+            accelerator,
+            &(struct device_call){"scan_signatures",
+                                  distances + first,
+                                  count * sizeof *distances,
+                                  count,
+                                  {KEPT(index->signatures + first * LSH_WORDS, count * LSH_WORDS),
+                                   SENT(query, LSH_WORDS)},
+                                  index->checksum});
+    }
+    return done;
+}
+
+static void measure_distances(const struct searcher *searcher, uint16_t *distances)
+{
+    const struct index *index = searcher->index;
+    const uint64_t starts[] = {0, BUFFER_COUNT(&searcher->terms, uint32_t)};
+    uint64_t query[LSH_WORDS];
+    struct signing signing = {index,
+                              searcher->kernel,
+                              starts,
+                              BUFFER_ITEMS(&searcher->terms, uint32_t),
+                              BUFFER_ITEMS(&searcher->weights, uint32_t),
+                              &query};
+    if (!sign_on_device(searcher->accelerator, &signing, 1))
+        sign_row(&signing, 0);
+    if (!scan_on_device(searcher, query, distances))
+        searcher->kernel->scan(index->signatures, index->signatures_count / LSH_WORDS / LSH_BLOCK,
+                               query, distances);
+}
+
+/* Lists the `wanted` nearest, and returns how many there are. The bar falls as the scan goes on, so
+ * nearly every distance fails one comparison and costs no more. */
+static size_t choose_nearest(const uint16_t *distances, size_t count, size_t wanted,
+                             struct buffer *out)
+{
+    uint32_t at_distance[LSH_BITS + 1] = {0};
+    size_t bar = LSH_BITS + 1, within = 0, kept = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        if (distances[i] >= bar)
+            continue;
+        buffer_add(out, &i, sizeof i);
+        at_distance[distances[i]]++;
+        for (within++; within >= wanted; within -= at_distance[bar])
+            bar--;
+    }
+    uint32_t *listed = BUFFER_ITEMS(out, uint32_t);
+    for (size_t i = 0, ties = wanted - within; i < BUFFER_COUNT(out, uint32_t); i++) {
+        bool is_tie = distances[listed[i]] == bar && ties > 0;
+        ties -= is_tie;
+        if (is_tie || distances[listed[i]] < bar)
+            listed[kept++] = listed[i];
+    }
+    return kept;
+}
+
+static void search(struct searcher *searcher)
+{
+    const struct index *index = searcher->index;
+    struct buffer nearest = {0};
+    if (searcher->terms.size == 0)
+        return;
+    searcher->scratch.size = 0;
+    uint16_t *distances = (uint16_t *)buffer_room(
+        &searcher->scratch, ROUND_UP(index->count, LSH_BLOCK) * sizeof *distances);
+    measure_distances(searcher, distances);
+    size_t count = choose_nearest(distances, index->count, index->recipe.candidates, &nearest);
+    const uint32_t *rows = BUFFER_ITEMS(&nearest, uint32_t);
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&index->starts[rows[i]]);
+    for (size_t i = 0; i < count; i++) {
+        size_t coming = index->starts[rows[LESSER(i + AHEAD, count - 1)]];
+        double score;
+        memory_prefetch(index->terms + coming, 6 * CACHE_LINE);
+        memory_prefetch(index->weights + coming, 6 * CACHE_LINE);
+        cosine_score(searcher, rows[i], 1, &score);
+        searcher_offer(searcher, rows[i], score);
+    }
+    buffer_free(&nearest);
+}
+
+const struct method lsh_method = {
+    "lsh",      0.75,         0,      describe_terms, builder_add_terms, finish, open_index,
+    cosine_ask, cosine_score, search, cosine_free};

@@ -1,0 +1,124 @@
+/* A method reduces a document to features. It gathers those of the references into an index, and
+ * scores a query's against them. */
+#pragma once
+
+#include "core/format/format.h"
+#include "core/model/index/index.h"
+#include "run/device/accelerator.h"
+
+#define MAX_MATCHES 100
+
+/* A document as the methods get it. */
+struct specimen {
+    struct bytes text; /* followed by KERNEL_PADDING */
+    enum text_syntax syntax;
+    struct bytes tree; /* the user's own concept tree, as JSON; or nothing */
+};
+
+struct match {
+    uint32_t reference;
+    double score;
+};
+
+/* One thread's working space for one recipe, and its present query. */
+struct searcher {
+    const struct recipe *recipe;
+    const struct index *index; /* NULL if it only describes */
+    const struct cpu_kernel *kernel;
+    struct accelerator *accelerator; /* or NULL */
+
+    struct normaliser normaliser;
+    struct word_reader words;
+    struct key_map seen;
+    struct buffer features; /* struct basis: for terms, a key and a count */
+
+    struct buffer terms, weights; /* uint32_t: the query's that the index knows, rising */
+    size_t size;                  /* with those that it does not */
+
+    void *own; /* the method's */
+    struct buffer scratch;
+    struct match matches[MAX_MATCHES]; /* best first */
+    size_t match_count, most_matches;
+};
+
+/* Gathers references. */
+struct builder {
+    struct recipe recipe;
+    size_t threads;
+    const struct cpu_kernel *kernel;
+    struct accelerator *accelerator;
+    size_t count;
+    struct key_map lexicon;
+    struct buffer arrays[INDEX_ARRAY_COUNT];
+};
+
+struct method {
+    const char *name;
+    double threshold, blend; /* the defaults */
+
+    /* Fills the searcher's features. */
+    bool (*describe)(struct searcher *searcher, const struct specimen *specimen,
+                     struct rejection *rejection);
+
+    void (*add)(struct builder *builder, const struct basis *features, size_t count);
+    void (*finish)(struct builder *builder); /* may be NULL */
+
+    /* Checks the arrays that it uses. */
+    bool (*open)(struct index *index);
+
+    /* Makes a query of the features, or of a reference if that is not NO_REFERENCE. */
+    void (*ask)(struct searcher *searcher, size_t reference);
+
+    /* One of these two may be NULL. The second offers the likely matches, where that is faster than
+     * scoring all. */
+    void (*score)(struct searcher *searcher, size_t first, size_t count, double *scores);
+    void (*search)(struct searcher *searcher);
+
+    void (*free_own)(void *own);
+};
+
+#define NO_REFERENCE SIZE_MAX
+
+extern const struct method lsh_method, cosine_method, gtm_method, concept_method, excerpt_method;
+
+/* NULL if there is none. */
+const struct method *method_named(struct bytes name);
+
+void searcher_init(struct searcher *searcher, const struct recipe *recipe,
+                   const struct index *index, const struct cpu_kernel *kernel,
+                   struct accelerator *accelerator);
+void searcher_free(struct searcher *searcher);
+
+/* Finds at most `most` references with a score above 0. */
+bool searcher_find(struct searcher *searcher, const struct specimen *specimen, size_t most,
+                   struct rejection *rejection);
+
+/* A sum of products of weights, as a score. Rounding must not take it past 1. */
+static inline double unit_product(uint64_t sum)
+{
+    const uint64_t one = 1ULL << 2 * UNIT_BITS;
+    return (double)LESSER(sum, one) / (double)one;
+}
+
+/* For methods. Of equal scores the earlier reference wins. */
+void searcher_offer(struct searcher *searcher, size_t reference, double score);
+
+/* The features are the distinct terms, with their counts. */
+bool describe_terms(struct searcher *searcher, const struct specimen *specimen,
+                    struct rejection *rejection);
+
+/* Sets the query's terms and size. The weights are counts, or the reference's own. */
+void searcher_ask_terms(struct searcher *searcher, size_t reference);
+
+void builder_init(struct builder *builder);
+void builder_free(struct builder *builder);
+
+/* `id` is a JSON value. */
+void builder_add(struct builder *builder, struct bytes id, struct bytes features);
+
+/* Adds a row of terms, with their counts as weights. */
+void builder_add_terms(struct builder *builder, const struct basis *features, size_t count);
+void builder_end_row(struct builder *builder, size_t end);
+
+/* `facts` is taken over. */
+struct container builder_finish(struct builder *builder, json_t *facts);

@@ -1,0 +1,136 @@
+/* Hash and displace: the fullest buckets go first, while most slots are free. Each tries its filter
+ * with no spare bit set, then one, then two, because every set bit lets more misses through. */
+#include "core/model/placement.h"
+
+#include <string.h>
+
+#include "core/base/memory.h"
+
+#define MAX_SPARE_BITS 5
+#define ATTEMPTS 8
+
+struct search {
+    struct placement *placement;
+    const struct table_shape *shape;
+    const uint64_t *keys;
+    uint32_t *members; /* indexes of keys, bucket after bucket */
+    uint32_t *starts;  /* of each bucket's members */
+    uint64_t *taken;   /* a bit per slot */
+};
+
+static void flip(uint64_t *bits, uint32_t index)
+{
+    bits[index / 64] ^= 1ULL << index % 64;
+}
+
+static bool try_word(struct search *search, size_t bucket, uint32_t word)
+{
+    const uint32_t *members = search->members + search->starts[bucket];
+    uint32_t *slots = search->placement->slots;
+    size_t count = search->starts[bucket + 1] - search->starts[bucket];
+    for (size_t i = 0; i < count; i++) {
+        uint32_t slot = table_slot(search->shape, search->keys[members[i]], word);
+        if (search->taken[slot / 64] >> slot % 64 & 1) {
+            while (i--)
+                flip(search->taken, slots[members[i]]);
+            return false;
+        }
+        flip(search->taken, slots[members[i]] = slot);
+    }
+    search->placement->buckets[bucket] = word;
+    return true;
+}
+
+/* Tries every way to set `spare` more of the clear bits from `first` up. */
+static bool try_spare_bits(struct search *search, size_t bucket, uint32_t word, int spare,
+                           int first)
+{
+    if (spare == 0)
+        return try_word(search, bucket, word);
+    for (int bit = first; bit < 32; bit++)
+        if (!(word >> bit & 1) &&
+            try_spare_bits(search, bucket, word | 1U << bit, spare - 1, bit + 1))
+            return true;
+    return false;
+}
+
+static bool place_bucket(struct search *search, size_t bucket)
+{
+    uint32_t filter = 0;
+    for (size_t i = search->starts[bucket]; i < search->starts[bucket + 1]; i++)
+        filter |= key_filter_bits(search->keys[search->members[i]]);
+    for (int spare = 0; spare <= MAX_SPARE_BITS; spare++)
+        if (try_spare_bits(search, bucket, filter, spare, 0))
+            return true;
+    return false;
+}
+
+static bool place_all(struct search *search, uint32_t fullest)
+{
+    for (uint32_t size = fullest; size > 0; size--)
+        for (size_t bucket = 0; bucket < search->placement->bucket_count; bucket++)
+            if (search->starts[bucket + 1] - search->starts[bucket] == size &&
+                !place_bucket(search, bucket))
+                return false;
+    return true;
+}
+
+/* Returns the size of the fullest bucket. */
+static uint32_t sort_into_buckets(struct search *search, size_t count)
+{
+    uint32_t *starts = search->starts, shift = search->shape->bucket_shift, fullest = 0;
+    for (size_t i = 0; i < count; i++)
+        starts[key_high(search->keys[i]) >> shift]++;
+    for (size_t bucket = 0; bucket <= search->placement->bucket_count; bucket++) {
+        fullest = GREATER(fullest, starts[bucket]);
+        starts[bucket] += bucket ? starts[bucket - 1] : 0;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        search->members[--starts[key_high(search->keys[i]) >> shift]] = i;
+    return fullest;
+}
+
+static bool attempt(struct placement *placement, const struct table_shape *shape,
+                    const uint64_t *keys, size_t count)
+{
+    placement->bucket_count = (size_t)1 << (32 - shape->bucket_shift);
+    placement->buckets = memory_new(placement->bucket_count, sizeof(uint32_t));
+    placement->slots = memory_new(count, sizeof(uint32_t));
+    struct search search = {placement,
+                            shape,
+                            keys,
+                            memory_new(count, sizeof(uint32_t)),
+                            memory_new(placement->bucket_count + 1, sizeof(uint32_t)),
+                            memory_new(shape->slots / 64 + 1, sizeof(uint64_t))};
+    bool placed = place_all(&search, sort_into_buckets(&search, count));
+    free(search.members);
+    free(search.starts);
+    free(search.taken);
+    if (!placed)
+        placement_free(placement);
+    return placed;
+}
+
+bool placement_find(struct placement *placement, struct table_shape *shape, const uint64_t *keys,
+                    size_t count, struct error *error)
+{
+    /* Up to 2.5 keys a bucket; small tables can afford emptier buckets, which filter better. */
+    size_t buckets = GREATER(count * 2 / 5, LESSER(count, 8192));
+    for (shape->bucket_shift = 31; ((size_t)1 << (32 - shape->bucket_shift)) < buckets;)
+        shape->bucket_shift--;
+    shape->slots = (uint32_t)(count + count / 7 + 8);
+    for (int i = 0; i < ATTEMPTS; i++) {
+        if (attempt(placement, shape, keys, count))
+            return true;
+        shape->slots += shape->slots / 16 + 1;
+        shape->bucket_shift -= i % 4 == 3;
+    }
+    return fail(error, "two terms have keys too alike to share a table; leave out a few terms");
+}
+
+void placement_free(struct placement *placement)
+{
+    free(placement->buckets);
+    free(placement->slots);
+    *placement = (struct placement){0};
+}

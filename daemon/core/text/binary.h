@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/base/bytes.h"
+#include "core/base/rejection.h"
+
+/* False with a rejection that names the kind of file, if `start` begins a binary one. */
+bool is_text(struct bytes start, struct rejection *rejection);
+
+/* For a body that its sender calls text. Its reader is shown all of it, so an odd start is not
+ * enough to hide it. */
+bool is_text_as_claimed(struct bytes body, struct rejection *rejection);

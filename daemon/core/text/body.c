@@ -1,0 +1,109 @@
+#include "core/text/body.h"
+
+#include "core/base/utf8.h"
+#include "core/text/binary.h"
+#include "core/text/header.h"
+#include "core/text/markup.h"
+
+#define DECLARATION_BYTES 4096 /* within which a page must declare its encoding */
+
+void body_reader_reset(struct body_reader *reader, size_t keep)
+{
+    if (keep == 0)
+        converters_free(&reader->converters);
+    buffer_reset(&reader->unwrapped, keep);
+    buffer_reset(&reader->converted, keep);
+    buffer_reset(&reader->unread_names, keep);
+}
+
+enum media media_of(struct bytes content_type)
+{
+    struct bytes type = header_token(content_type);
+    if (bytes_end_caseless(type, "html") || bytes_end_caseless(type, "/xhtml+xml"))
+        return MEDIA_HTML;
+    if (bytes_end_caseless(type, "/css") || bytes_end_caseless(type, "script") ||
+        bytes_end_caseless(type, "/rtf") || bytes_start_caseless(type, "image/"))
+        return MEDIA_OTHER;
+    if (bytes_end_caseless(type, "/xml") || bytes_end_caseless(type, "+xml"))
+        return MEDIA_XML;
+    bool plain = bytes_start_caseless(type, "text/") || bytes_start_caseless(type, "message/") ||
+                 bytes_end_caseless(type, "json") || !bytes_has(type, '/');
+    return plain ? MEDIA_PLAIN : MEDIA_OTHER;
+}
+
+static bool opens_tag(struct bytes text, const char *names)
+{
+    for (struct bytes rest = bytes_of(names); rest.size;) {
+        struct bytes name = bytes_cut(&rest, ' '), after = bytes_after(text, 1 + name.size);
+        if (bytes_equal_caseless(bytes_first(bytes_after(text, 1), name.size), name) &&
+            after.size && (after.at[0] == '>' || byte_is_space(after.at[0])))
+            return true;
+    }
+    return false;
+}
+
+bool body_is_html(struct bytes start)
+{
+    for (start = bytes_trim_start(start);
+         bytes_start_with(start, "<?") || bytes_start_with(start, "<!");
+         start = bytes_trim_start(start)) {
+        if (bytes_start_caseless(start, "<!doctype html"))
+            return true;
+        size_t end = bytes_start_with(start, "<!--") ? bytes_search(start, 2, "-->") : 0;
+        start = bytes_after(start, bytes_find(start, end, '>') + 1);
+    }
+    return bytes_start_with(start, "<") &&
+           opens_tag(start, "html head body meta title script style link div p h1 table");
+}
+
+/* From <meta charset=...>, its older form, or <?xml encoding=...?>. */
+static const char *declared_charset(struct bytes page)
+{
+    struct bytes rest = bytes_first(page, DECLARATION_BYTES);
+    while (bytes_has(rest, '<')) {
+        bytes_cut(&rest, '<');
+        struct bytes tag = bytes_cut(&rest, '>');
+        const char *key = bytes_start_caseless(tag, "meta") ? "charset"
+                          : bytes_start_with(tag, "?xml")   ? "encoding"
+                                                            : NULL;
+        while (key && tag.size) {
+            struct bytes before = bytes_trim(bytes_cut(&tag, '='));
+            struct bytes value = bytes_trim_start(tag);
+            value = header_token(bytes_after(value, bytes_start_with(value, "'")));
+            const char *charset = bytes_end_caseless(before, key) ? charset_named(value) : NULL;
+            if (charset) /* a page that we could read this far is not UTF-16, whatever it says */
+                return charset_unit(charset) == 1 ? charset : NULL;
+        }
+    }
+    return NULL;
+}
+
+static const char *settle_charset(enum media media, const char *stated, struct bytes body)
+{
+    if (bytes_start_with(body, UTF8_BYTE_ORDER_MARK))
+        return NULL;
+    const char *wide = charset_of_wide_text(body);
+    if (wide || media == MEDIA_PLAIN)
+        return wide ? wide : stated;
+    /* Mailers and servers say ASCII or Latin-1 when they do not know. */
+    const char *declared =
+        !stated || strcmp(stated, CHARSET_WESTERN) == 0 ? declared_charset(body) : NULL;
+    bool believable = declared && (strstr(declared, "2022") || !utf8_is_valid(body));
+    return believable ? declared : stated;
+}
+
+bool body_read(struct body_reader *reader, enum media media, const char *charset, struct bytes body,
+               struct buffer *out, struct rejection *rejection)
+{
+    charset = settle_charset(media, charset, body);
+    if ((!charset || charset_unit(charset) == 1) && !is_text_as_claimed(body, rejection))
+        return false;
+    if (media == MEDIA_PLAIN) {
+        charset_decode(&reader->converters, charset, body, out);
+        return true;
+    }
+    reader->converted.size = 0;
+    charset_decode(&reader->converters, charset, body, &reader->converted);
+    (media == MEDIA_HTML ? html_visible_text : markup_strip)(buffer_bytes(&reader->converted), out);
+    return true;
+}

@@ -1,0 +1,41 @@
+/* The body of a mail part or an HTTP message becomes plain UTF-8 text. */
+#pragma once
+
+#include "core/base/rejection.h"
+#include "core/text/charset.h"
+
+/* Some fields of a message's own header, as they were written. */
+struct mail_outline {
+    struct bytes from, to, cc, subject, message_id;
+    const char *charset; /* of raw bytes in them that are no UTF-8, or NULL */
+};
+
+/* Working space for one thread. All zeros is ready for use. */
+struct body_reader {
+    struct converters converters;
+    struct buffer unwrapped, converted;
+
+    /* Of the last message. */
+    struct mail_outline outline;
+    struct buffer unread_names; /* of its attachments that are not text, a line each */
+};
+
+/* Gives back what is larger than `keep`; with 0, everything. */
+void body_reader_reset(struct body_reader *reader, size_t keep);
+
+enum media {
+    MEDIA_OTHER, /* scripts and styles too */
+    MEDIA_PLAIN,
+    MEDIA_HTML,
+    MEDIA_XML,
+};
+
+enum media media_of(struct bytes content_type);
+
+/* Whether text of no stated type starts as a web page does. */
+bool body_is_html(struct bytes start);
+
+/* Appends the text. `charset` is from the content type, or NULL. False, with nothing appended, if
+ * the bytes are a binary file after all. */
+bool body_read(struct body_reader *reader, enum media media, const char *charset, struct bytes body,
+               struct buffer *out, struct rejection *rejection);

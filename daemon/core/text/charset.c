@@ -1,0 +1,254 @@
+#include "core/text/charset.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "core/base/log.h"
+#include "core/base/utf8.h"
+#include "kernels/glyph.h"
+
+/* Labels are in lower case, without punctuation or a leading "x-". Where text often strays beyond
+ * what its label allows, the label stands for the larger set, as it does in browsers. */
+static const struct {
+    const char *name, *labels;
+} charsets[] = {
+    {"UTF-8", "utf8 unicode11utf8 utf8mb4"},
+    {CHARSET_WESTERN, "usascii ascii iso88591 latin1 l1 windows1252 cp1252 ansix341968 iso646us"},
+    {"UTF-16LE", "utf16le utf16 unicode ucs2"},
+    {"UTF-16BE", "utf16be unicodefffe"},
+    {"UTF-32LE", "utf32le utf32"},
+    {"UTF-32BE", "utf32be"},
+    {"UTF-7", "utf7 unicode11utf7"},
+    {"GB18030", "gb2312 gbk gb18030 cp936 ms936 euccn chinese csgb2312 gb231280 windows936"},
+    {"BIG5-HKSCS", "big5 big5hkscs cp950 csbig5 cnbig5 chinesebig5 xbig5"},
+    {"CP932", "shiftjis sjis cp932 ms932 windows31j mskanji csshiftjis"},
+    {"EUC-JP-MS", "eucjp cseucpkdfmtjapanese cp51932"},
+    {"ISO-2022-JP-3", "iso2022jp csiso2022jp iso2022jp3 cp50220 cp50221"},
+    {"ISO-2022-JP-2", "iso2022jp2 iso2022jp1"},
+    {"CP949", "euckr ksc56011987 ksc56011989 ksc5601 cp949 ms949 uhc korean windows949"},
+    {"ISO-2022-KR", "iso2022kr"},
+    {"EUC-TW", "euctw"},
+    {"CP874", "tis620 iso885911 windows874 cp874 dos874"},
+    {"KOI8-R", "koi8r koi8 cskoi8r"},
+    {"KOI8-U", "koi8u koi8ru"},
+    {"CP866", "cp866 ibm866"},
+    {"CP437", "cp437 ibm437"},
+    {"CP850", "cp850 ibm850"},
+    {"CP852", "cp852 ibm852"},
+    {"MACINTOSH", "macintosh macroman mac"},
+    {"MAC-CYRILLIC", "maccyrillic macukrainian"},
+    {"MAC-CENTRALEUROPE", "macce maccentraleurope"},
+    {"CP1250", "windows1250 cp1250"},
+    {"CP1251", "windows1251 cp1251 win1251"},
+    {"CP1253", "windows1253 cp1253"},
+    {"CP1254", "windows1254 cp1254 iso88599 latin5"},
+    {"CP1255", "windows1255 cp1255"},
+    {"CP1256", "windows1256 cp1256"},
+    {"CP1257", "windows1257 cp1257"},
+    {"CP1258", "windows1258 cp1258"},
+    {"ISO-8859-2", "iso88592 latin2"},
+    {"ISO-8859-3", "iso88593 latin3"},
+    {"ISO-8859-4", "iso88594 latin4"},
+    {"ISO-8859-5", "iso88595 cyrillic"},
+    {"ISO-8859-6", "iso88596 iso88596i arabic"},
+    {"ISO-8859-7", "iso88597 greek"},
+    {"ISO-8859-8", "iso88598 iso88598i hebrew"},
+    {"ISO-8859-10", "iso885910 latin6"},
+    {"ISO-8859-13", "iso885913"},
+    {"ISO-8859-14", "iso885914"},
+    {"ISO-8859-15", "iso885915 latin9"},
+    {"ISO-8859-16", "iso885916"},
+    {"VISCII", "viscii"},
+};
+
+const char *charset_named(struct bytes label)
+{
+    uint8_t letters[32];
+    struct bytes wanted = {letters, 0};
+    label = bytes_trim(label);
+    label = bytes_after(label, bytes_start_caseless(label, "x-") ? 2 : 0);
+    for (size_t i = 0; i < label.size && wanted.size < sizeof letters; i++)
+        if (ascii_is_word(label.at[i]))
+            letters[wanted.size++] = byte_lower(label.at[i]);
+    for (size_t i = 0; wanted.size && i < COUNT_OF(charsets); i++)
+        for (struct bytes labels = bytes_of(charsets[i].labels); labels.size;)
+            if (bytes_equal(bytes_cut(&labels, ' '), wanted))
+                return charsets[i].name;
+    return NULL;
+}
+
+iconv_t charset_open(const char *to, const char *from)
+{
+    static atomic_flag has_warned = ATOMIC_FLAG_INIT;
+    iconv_t state = iconv_open(to, from);
+    if ((intptr_t)state != -1)
+        return state;
+    /* glibc has every one of our names, and gives the same error for both causes. */
+    if (!atomic_flag_test_and_set(&has_warned))
+        log_warning(
+            "cannot convert %s to %s: memory is short, or glibc's gconv modules are missing", from,
+            to);
+    return NULL;
+}
+
+size_t charset_unit(const char *charset)
+{
+    struct bytes name = bytes_of(charset);
+    return bytes_start_with(name, "UTF-16") ? 2 : bytes_start_with(name, "UTF-32") ? 4 : 1;
+}
+
+size_t charset_convert(iconv_t state, size_t unit, struct bytes *in, bool at_end, uint8_t *out,
+                       size_t room)
+{
+    static const char replacement[] = {'\xef', '\xbf', '\xbd'};
+    char *to = (char *)out;
+    while (in->size) {
+        char *from = (char *)in->at;
+        size_t status = iconv(state, &from, &in->size, &to, &room);
+        in->at = (const uint8_t *)from;
+        if (status != (size_t)-1 || errno == E2BIG || (errno == EINVAL && !at_end) ||
+            room < sizeof replacement)
+            break;
+        *in = bytes_after(*in, unit);
+        to = mempcpy(to, replacement, sizeof replacement);
+        room -= sizeof replacement;
+    }
+    if (at_end && in->size == 0) /* some hold a letter back, in case an accent follows */
+        iconv(state, NULL, NULL, &to, &room);
+    return (size_t)(to - (char *)out);
+}
+
+static iconv_t converter_for(struct converters *converters, const char *charset)
+{
+    for (size_t i = 0; i < KEPT_CONVERTERS; i++)
+        if (converters->kept[i].name == charset)
+            return converters->kept[i].state;
+    struct converter *converter = &converters->kept[converters->next++ % KEPT_CONVERTERS];
+    if (converter->state)
+        iconv_close(converter->state);
+    *converter = (struct converter){charset, charset_open("UTF-8", charset)};
+    return converter->state;
+}
+
+void converters_free(struct converters *converters)
+{
+    for (size_t i = 0; i < KEPT_CONVERTERS; i++)
+        if (converters->kept[i].state)
+            iconv_close(converters->kept[i].state);
+    *converters = (struct converters){0};
+}
+
+/* What `prefix` passes is kept, and every other byte is Windows-1252. */
+static inline void decode_around(size_t (*prefix)(struct bytes), struct bytes text,
+                                 struct buffer *out)
+{
+    while (text.size) {
+        size_t kept = prefix(text);
+        buffer_add(out, text.at, kept);
+        if (kept < text.size)
+            utf8_add(out, windows_1252(text.at[kept]));
+        text = bytes_after(text, kept + 1);
+    }
+}
+
+void charset_decode_by_guess(struct bytes text, struct buffer *out)
+{
+    decode_around(utf8_valid_prefix, text, out);
+}
+
+void charset_decode(struct converters *converters, const char *charset, struct bytes text,
+                    struct buffer *out)
+{
+    if (charset && charset_unit(charset) > 1 && charset_of_wide_text(text))
+        charset = charset_of_wide_text(text);
+    bool trusted =
+        charset && strcmp(charset, "UTF-8") != 0 && strcmp(charset, CHARSET_WESTERN) != 0;
+    trusted &=
+        !(converters->was_converted && ascii_prefix(text) < text.size && utf8_is_valid(text));
+    iconv_t state = trusted ? converter_for(converters, charset) : NULL;
+    if (!state) {
+        charset_decode_by_guess(text, out);
+        return;
+    }
+    for (size_t before = 0; text.size && text.size != before;) {
+        size_t room = 2 * (before = text.size) + 64;
+        out->size += charset_convert(state, charset_unit(charset), &text, true,
+                                     buffer_room(out, room), room);
+    }
+}
+
+const char *charset_of_wide_text(struct bytes start)
+{
+    uint32_t four = (uint32_t)text_peek(start.at, bytes_end(start), 4);
+    if (start.size >= 4 && (four == 0xfeff || four == 0xfffe0000))
+        return charset_named(bytes_of(four == 0xfeff ? "utf32le" : "utf32be"));
+    size_t zeros[2] = {0}, pairs = LESSER(start.size / 2, 16);
+    for (size_t i = 0; i < 2 * pairs; i++)
+        zeros[i % 2] += start.at[i] == 0;
+    bool unmarked =
+        pairs >= 4 && zeros[0] * zeros[1] == 0 && 4 * (zeros[0] + zeros[1]) >= 3 * pairs;
+    if ((four & 0xffff) == 0xfeff || (unmarked && zeros[1]))
+        return charset_named(bytes_of("utf16le"));
+    return (four & 0xffff) == 0xfffe || unmarked ? charset_named(bytes_of("utf16be")) : NULL;
+}
+
+/* `before` is the byte before it, and `after` the byte after. */
+static bool is_usual_in_windows_1252(uint8_t before, uint8_t byte, uint8_t after)
+{
+    static const char may_follow_an_accent[] =
+        "\x85\x91\x92\x93\x94\x96\x97\x99\x9a\x9c\x9e\xa0\xab\xae\xbb";
+    if (byte < 0x80)
+        return byte != 0;
+    if (byte < 0xc0) /* not in the midst of a UTF-8 character, and no bare symbol within a word */
+        return byte == 0x80
+                   ? before < 0x80 && !ascii_is_letter(after)
+                   : (windows_1252(byte) >= 0xa0 && before < 0xc0) ||
+                         memchr(may_follow_an_accent, byte, sizeof may_follow_an_accent - 1);
+    bool capital = byte < 0xdf && byte != 0xd7;
+    return byte < 0xfe && !(capital && before >= 'a' && before <= 'z');
+}
+
+/* Western words make valid UTF-8 by chance, as "Fuß“" does, but not with the lead bytes that
+ * Western text has in UTF-8. */
+bool charset_is_likely_windows_1252(struct bytes text)
+{
+    size_t high = 0, odd = 0, invalid = 0, valid = 0;
+    for (size_t i = 0, character_end = 0; i < text.size; i++) {
+        uint32_t code;
+        uint8_t byte = text.at[i];
+        size_t width = byte >= 0x80 ? utf8_read(bytes_after(text, i), &code) : 0;
+        character_end = width ? i + width : character_end;
+        high += byte >= 0x80;
+        valid += width > 0;
+        invalid += byte >= 0x80 && i >= character_end;
+        odd += (width && (byte <= 0xc3 || byte == 0xe2)) ||
+               !is_usual_in_windows_1252(i ? text.at[i - 1] : ' ', byte,
+                                         i + 1 < text.size ? text.at[i + 1] : ' ');
+    }
+    return invalid > 0 && valid <= invalid && odd <= high / 50;
+}
+
+bool charset_is_far_from_utf8(struct bytes text)
+{
+    size_t high = 0, invalid = 0;
+    for (size_t i = 0; i < text.size; i++)
+        high += text.at[i] >= 0x80;
+    for (size_t valid; (valid = utf8_valid_prefix(text)) < text.size; invalid++)
+        text = bytes_after(text, valid + 1);
+    return invalid >= 4 && invalid > high / 5;
+}
+
+void windows_1252_decode(struct bytes text, struct buffer *out)
+{
+    decode_around(ascii_prefix, text, out);
+}
+
+uint32_t windows_1252(uint8_t byte)
+{
+    static const uint16_t from_0x80[32] = {
+        0x20ac, 0x0081, 0x201a, 0x0192, 0x201e, 0x2026, 0x2020, 0x2021, 0x02c6, 0x2030, 0x0160,
+        0x2039, 0x0152, 0x008d, 0x017d, 0x008f, 0x0090, 0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
+        0x2013, 0x2014, 0x02dc, 0x2122, 0x0161, 0x203a, 0x0153, 0x009d, 0x017e, 0x0178,
+    };
+    return byte >= 0x80 && byte < 0xa0 ? from_0x80[byte - 0x80] : byte;
+}

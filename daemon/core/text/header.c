@@ -1,0 +1,184 @@
+#include "core/text/header.h"
+
+#include "core/base/utf8.h"
+#include "core/text/transfer.h"
+
+#define LONGEST_NAME 100
+#define LONGEST_CHARSET 64
+
+size_t header_name_size(struct bytes line)
+{
+    line = bytes_first(line, LONGEST_NAME);
+    size_t size = 0, colon;
+    while (size < line.size && line.at[size] > ' ' && line.at[size] < 0x7f && line.at[size] != ':')
+        size++;
+    for (colon = size; colon < line.size && line.at[colon] == ' ';)
+        colon++;
+    return colon < line.size && line.at[colon] == ':' ? size : 0;
+}
+
+static bool is_line_end(struct bytes text)
+{
+    return bytes_start_with(text, "\n") || bytes_start_with(text, "\r\n");
+}
+
+bool header_next(struct bytes *rest, struct field *field)
+{
+    size_t name = header_name_size(*rest), end = name;
+    if (name == 0) {
+        if (is_line_end(*rest))
+            bytes_cut(rest, '\n');
+        return false;
+    }
+    for (;; end++) {
+        end = bytes_find(*rest, end, '\n');
+        struct bytes next = bytes_after(*rest, end + 1);
+        if (next.size == 0 || is_line_end(next))
+            break;
+        if (next.at[0] == ' ' || next.at[0] == '\t')
+            continue;
+        if (header_name_size(next) || bytes_start_with(next, "--"))
+            break;
+        /* One broken line among fields must not turn the rest of them into the body. */
+        if (!header_name_size(bytes_after(next, bytes_find(next, 0, '\n') + 1)))
+            break;
+    }
+    struct bytes whole = bytes_first(*rest, end);
+    *field = (struct field){bytes_first(whole, name),
+                            bytes_trim(bytes_after(whole, bytes_find(whole, name, ':') + 1))};
+    *rest = bytes_after(*rest, end + 1);
+    return true;
+}
+
+static bool ends_token(uint8_t byte)
+{
+    return byte_is_space(byte) || byte == ';' || byte == '(' || byte == ',' || byte == '"' || !byte;
+}
+
+struct bytes header_token(struct bytes value)
+{
+    size_t size = 0;
+    value = bytes_trim_start(value);
+    value = bytes_after(value, bytes_start_with(value, "\""));
+    while (size < value.size && !ends_token(value.at[size]))
+        size++;
+    return bytes_first(value, size);
+}
+
+static bool ends_bare_value(uint8_t byte)
+{
+    return byte == ';' || byte_is_space(byte);
+}
+
+struct bytes header_parameter(struct bytes value, const char *name)
+{
+    while (bytes_has(value, '=')) {
+        struct bytes before = bytes_trim(bytes_cut(&value, '=')), found;
+        size_t start = before.size, size = 0;
+        while (start > 0 && !ends_bare_value(before.at[start - 1]))
+            start--;
+        value = bytes_trim_start(value);
+        if (bytes_start_with(value, "\"")) {
+            value = bytes_after(value, 1);
+            found = bytes_cut(&value, '"');
+        } else {
+            while (size < value.size && !ends_bare_value(value.at[size]))
+                size++;
+            found = bytes_first(value, size);
+            value = bytes_after(value, size);
+        }
+        if (bytes_are_caseless(bytes_after(before, start), name))
+            return found;
+    }
+    return bytes_first(value, 0);
+}
+
+struct bytes header_host_name(struct bytes host)
+{
+    size_t from = bytes_start_with(host, "[") ? bytes_find(host, 0, ']') : 0;
+    return bytes_first(host, bytes_find(host, from, ':'));
+}
+
+struct bytes header_next_mailbox(struct bytes *list)
+{
+    size_t size = 0;
+    for (uint8_t closing = 0; size < list->size && (closing || list->at[size] != ','); size++) {
+        uint8_t byte = list->at[size];
+        size += closing && byte == '\\';
+        if (closing)
+            closing = byte == closing ? 0 : closing;
+        else
+            closing = byte == '"' ? '"' : byte == '(' ? ')' : 0;
+    }
+    struct bytes mailbox = bytes_first(*list, size);
+    *list = bytes_after(*list, size + 1);
+    return bytes_trim(mailbox);
+}
+
+struct encoded_word {
+    struct bytes charset, payload;
+    bool is_base64;
+    size_t size; /* 0 if it is none */
+};
+
+/* =?charset?B?payload?= */
+static struct encoded_word parse_word(struct bytes text)
+{
+    struct bytes rest = bytes_after(text, 2);
+    struct encoded_word word = {
+        bytes_first(rest, bytes_find(bytes_first(rest, LONGEST_CHARSET), 0, '?'))};
+    rest = bytes_after(rest, word.charset.size);
+    word.is_base64 = bytes_start_caseless(rest, "?b?");
+    if (!word.is_base64 && !bytes_start_caseless(rest, "?q?"))
+        return word;
+    rest = bytes_after(rest, 3);
+    word.payload = bytes_cut(&rest, '?');
+    word.charset = bytes_cut(&(struct bytes){word.charset.at, word.charset.size},
+                             '*'); /* a language may follow */
+    word.size = bytes_start_with(rest, "=") ? text.size - rest.size + 1 : 0;
+    return word;
+}
+
+/* The next encoded word, and in `*start` its place; without one, the text's size. */
+static struct encoded_word find_word(struct bytes text, size_t *start)
+{
+    for (size_t mark = 1; (mark = bytes_find(text, mark, '?')) < text.size; mark++) {
+        struct encoded_word word = text.at[mark - 1] == '='
+                                       ? parse_word(bytes_after(text, mark - 1))
+                                       : (struct encoded_word){0};
+        *start = mark - 1;
+        if (word.size)
+            return word;
+    }
+    *start = text.size;
+    return (struct encoded_word){0};
+}
+
+/* Neighbouring words are joined before they are converted, because senders split characters. */
+void header_decode(struct converters *converters, struct bytes text, const char *charset,
+                   struct buffer *out)
+{
+    struct buffer joined = {0};
+    struct bytes joined_charset = {0};
+    for (bool after_word = false; text.size || after_word;) {
+        size_t start;
+        struct encoded_word word = find_word(text, &start);
+        struct bytes plain = bytes_first(text, start);
+        bool adjacent = after_word && word.size && bytes_trim(plain).size == 0;
+        if (after_word && (!adjacent || !bytes_equal_caseless(word.charset, joined_charset))) {
+            charset_decode(converters, charset_named(joined_charset), buffer_bytes(&joined), out);
+            joined.size = 0;
+        }
+        if (!adjacent)
+            charset_decode(converters, charset && !utf8_is_valid(plain) ? charset : NULL, plain,
+                           out);
+        if (word.is_base64)
+            base64_decode(word.payload, &joined);
+        else
+            quoted_printable_decode(word.payload, true, &joined);
+        joined_charset = word.charset;
+        after_word = word.size;
+        text = bytes_after(text, start + word.size);
+    }
+    buffer_free(&joined);
+}

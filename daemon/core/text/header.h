@@ -1,0 +1,32 @@
+/* The header fields of mail, HTTP and WARC. */
+#pragma once
+
+#include "core/text/charset.h"
+
+struct field {
+    struct bytes name;
+    struct bytes value; /* trimmed; it may be folded over several lines */
+};
+
+/* Takes the next field from `rest`. At the end of the header it returns false, having taken the
+ * blank line if there is one. */
+bool header_next(struct bytes *rest, struct field *field);
+
+/* The size of the name that starts a field's line; 0 if the line is no field. */
+size_t header_name_size(struct bytes line);
+
+/* Of `text/html; charset="utf-8"`, the first part; and a parameter without its quotes, or nothing.
+ */
+struct bytes header_token(struct bytes value);
+struct bytes header_parameter(struct bytes value, const char *name);
+
+/* Of `example.org:80` or `[::1]:80`, all but the port. */
+struct bytes header_host_name(struct bytes host);
+
+/* Takes the next of a list such as `"Doe, J" <j@x>, k@y`. */
+struct bytes header_next_mailbox(struct bytes *list);
+
+/* Appends header text as UTF-8, with its encoded words decoded. Raw bytes that are no UTF-8 are
+ * read in `charset`, which may be NULL. */
+void header_decode(struct converters *converters, struct bytes text, const char *charset,
+                   struct buffer *out);

@@ -1,0 +1,195 @@
+/* Archivers often store a body decoded and leave its header as it was. So a coding is undone only
+ * if the bytes bear it out. */
+#include "core/text/http.h"
+
+#include "core/base/utf8.h"
+#include "core/text/binary.h"
+#include "core/text/header.h"
+#include "core/text/json_escape.h"
+#include "core/text/mime.h"
+#include "core/text/transfer.h"
+#include "core/text/unpack.h"
+
+#define MOST_CODINGS 4
+
+/* False if the body does not start as a chunked one. One that is cut short gives what there is. */
+static bool join_chunks(struct bytes body, struct buffer *out)
+{
+    for (bool first = true; body.size; first = false) {
+        struct bytes digits = header_token(bytes_cut(&body, '\n'));
+        uint64_t size;
+        if (!bytes_as_count(digits, 16, &size))
+            return !first;
+        if (size == 0)
+            return true;
+        buffer_add_bytes(out, bytes_first(body, size));
+        body = bytes_after(body, size);
+        if (bytes_trim(bytes_cut(&body, '\n')).size && first)
+            return false;
+    }
+    return true;
+}
+
+/* Takes the last of a list, which is the first to be undone. */
+static struct bytes take_coding(struct bytes *codings)
+{
+    const uint8_t *comma = codings->size ? memrchr(codings->at, ',', codings->size) : NULL;
+    struct bytes last = comma ? bytes_between(comma + 1, bytes_end(*codings)) : *codings;
+    codings->size = comma ? (size_t)(comma - codings->at) : 0;
+    return header_token(last);
+}
+
+/* Some servers put a character set here. */
+static enum http_coding kind_of(struct bytes coding)
+{
+    static const char *const known[] = {"gzip", "x-gzip", "deflate", "br", "zstd"};
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (bytes_are_caseless(coding, known[i]))
+            return CODING_PACKED;
+    return coding.size == 0 || bytes_are_caseless(coding, "identity") ||
+                   bytes_are_caseless(coding, "none") || charset_named(coding)
+               ? CODING_NONE
+               : CODING_UNKNOWN;
+}
+
+enum http_coding http_coding_of(struct bytes codings)
+{
+    enum http_coding worst = CODING_NONE;
+    for (size_t count = 0; codings.size; count++) {
+        enum http_coding kind = kind_of(take_coding(&codings));
+        worst = count < MOST_CODINGS ? GREATER(worst, kind) : CODING_UNKNOWN;
+    }
+    return worst;
+}
+
+static enum packing packing_for(struct bytes coding, struct bytes body)
+{
+    if (bytes_are_caseless(coding, "br"))
+        return PACKING_BROTLI;
+    if (!bytes_are_caseless(coding, "deflate") || packing_of(body))
+        return packing_of(body);
+    bool has_header =
+        body.size >= 2 && (body.at[0] & 0x0f) == 8 && (body.at[0] * 256 + body.at[1]) % 31 == 0;
+    return has_header ? PACKING_ZLIB : PACKING_DEFLATE;
+}
+
+static bool was_stored_decoded(struct bytes body)
+{
+    return is_text(body, &(struct rejection){0}) &&
+           (utf8_is_valid(body) || body_is_html(body) || charset_is_likely_windows_1252(body));
+}
+
+static bool is_form(struct bytes token)
+{
+    return bytes_are_caseless(token, "application/x-www-form-urlencoded");
+}
+
+static bool has_parts(struct bytes token)
+{
+    return bytes_start_caseless(token, "multipart/") && !bytes_end_caseless(token, "-replace") &&
+           !bytes_end_caseless(token, "/byteranges");
+}
+
+bool http_type_is_text(struct bytes type)
+{
+    struct bytes token = header_token(type);
+    return media_of(token) != MEDIA_OTHER || is_form(token) || has_parts(token);
+}
+
+/* The structure stays, as punctuation. */
+static void unescape_json(struct bytes json, struct buffer *out)
+{
+    uint8_t *to = buffer_room(out, json.size);
+    while (json.size) {
+        size_t plain = bytes_find(json, 0, '\\');
+        uint32_t code;
+        to = mempcpy(to, json.at, plain);
+        json = bytes_after(json, plain);
+        size_t width = json.size ? read_escape(json.at, bytes_end(json), &code) : 0;
+        if (json.size)
+            to = put_code(to, width ? code : '\\');
+        json = bytes_after(json, GREATER(width, 1));
+    }
+    out->size = (size_t)(to - out->data);
+}
+
+static bool read_unpacked(struct body_reader *reader, struct bytes type, struct bytes body,
+                          size_t limit, struct buffer *out, struct rejection *rejection)
+{
+    struct bytes token = header_token(type);
+    if (has_parts(token))
+        return mime_read_parts(reader, type, body, limit, out, rejection);
+    if (type.size == 0 && !charset_of_wide_text(body) && !is_text(body, rejection))
+        return false;
+    enum media media = type.size == 0 && body_is_html(body) ? MEDIA_HTML
+                       : is_form(token)                     ? MEDIA_PLAIN
+                                                            : media_of(token);
+    bool is_json = bytes_end_caseless(token, "json") && !charset_of_wide_text(body);
+    if (is_form(token) || is_json) {
+        reader->converted.size = 0; /* plain text has no other use for it */
+        (is_json ? unescape_json : percent_decode)(body, &reader->converted);
+        body = buffer_bytes(&reader->converted);
+    }
+    return body_read(reader, media, charset_named(header_parameter(type, "charset")), body, out,
+                     rejection);
+}
+
+bool http_read_content(struct body_reader *reader, struct bytes type, struct bytes codings,
+                       struct bytes body, size_t limit, struct buffer *out,
+                       struct rejection *rejection)
+{
+    if (!http_type_is_text(type))
+        return reject(rejection, REJECT_NOT_TEXT, "this is %.*s, not text",
+                      BYTES_SHOWN(header_token(type)));
+    if (http_coding_of(codings) == CODING_UNKNOWN)
+        return was_stored_decoded(body)
+                   ? read_unpacked(reader, type, body, limit, out, rejection)
+                   : reject(rejection, REJECT_NOT_TEXT, "its coding, %.*s, cannot be undone",
+                            BYTES_SHOWN(codings));
+    struct buffer kept = {0};
+    bool good = true;
+    while (good && codings.size) {
+        struct bytes coding = take_coding(&codings);
+        struct buffer unpacked = {0};
+        if (kind_of(coding) == CODING_NONE)
+            continue;
+        enum packing packing = packing_for(coding, body);
+        if (!packing) {
+            good = was_stored_decoded(body) ||
+                   reject(rejection, REJECT_MALFORMED, "the body is not %.*s, as its header says",
+                          BYTES_SHOWN(coding));
+        } else if (unpack_all(packing, body, limit, &unpacked, rejection)) {
+            buffer_free(&kept);
+            kept = unpacked;
+            body = buffer_bytes(&kept);
+        } else {
+            buffer_free(&unpacked);
+            good = rejection->code != REJECT_TOO_LARGE && was_stored_decoded(body);
+        }
+    }
+    good = good && read_unpacked(reader, type, body, limit, out, rejection);
+    buffer_free(&kept);
+    return good;
+}
+
+bool http_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
+               struct rejection *rejection)
+{
+    struct bytes type = {0}, codings = {0};
+    bool chunked = false;
+    bytes_cut(&message, '\n');
+    for (struct field field; header_next(&message, &field);) {
+        if (bytes_are_caseless(field.name, "content-type"))
+            type = field.value;
+        else if (bytes_are_caseless(field.name, "content-encoding"))
+            codings = field.value;
+        else if (bytes_are_caseless(field.name, "transfer-encoding"))
+            chunked = bytes_end_caseless(field.value, "chunked");
+    }
+    struct buffer joined = {0};
+    if (chunked && join_chunks(message, &joined))
+        message = buffer_bytes(&joined);
+    bool read = http_read_content(reader, type, codings, message, limit, out, rejection);
+    buffer_free(&joined);
+    return read;
+}

@@ -1,0 +1,38 @@
+/* Decompression, a step at a time. */
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/base/rejection.h"
+
+enum packing {
+    PACKING_NONE,
+    PACKING_GZIP,
+    PACKING_ZSTD,
+    PACKING_ZLIB,
+    PACKING_DEFLATE,
+    PACKING_BROTLI
+};
+
+/* Recognises gzip and zstd from at least four bytes. */
+enum packing packing_of(struct bytes start);
+
+struct unpacker;
+
+/* A zstd stream chooses its own memory, up to 2^`window_bits` bytes. */
+struct unpacker *unpacker_new(enum packing packing, int window_bits);
+
+/* Takes NULL. */
+void unpacker_free(struct unpacker *unpacker);
+
+/* Takes what it can from `in`, and sets `*made` to the size of what it stores. One member or frame
+ * may follow another. False if the data is corrupt; what was made before that still counts. */
+bool unpacker_step(struct unpacker *unpacker, struct bytes *in, uint8_t *out, size_t room,
+                   size_t *made, struct rejection *rejection);
+
+/* False with a rejection unless the data could end here. */
+bool unpacker_may_end(const struct unpacker *unpacker, struct rejection *rejection);
+
+/* Appends all of `in`, unpacked, unless that is more than `limit`. Data that is cut short gives
+ * what there is of it, and fails only if that is nothing. */
+bool unpack_all(enum packing packing, struct bytes in, size_t limit, struct buffer *out,
+                struct rejection *rejection);

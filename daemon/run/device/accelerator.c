@@ -1,0 +1,200 @@
+#include "run/device/accelerator.h"
+
+#include "core/base/buffer.h"
+#include "core/base/clock.h"
+#include "core/base/log.h"
+
+#define MOST_KEPT 1024
+#define LARGEST_TILE (64 * MIB) /* every device allows an array of twice that */
+#define SHORTEST_NAP (20 * MICROSECOND)
+#define LONGEST_NAP (2 * MILLISECOND)
+
+extern const unsigned char similar_source[]; /* kernels/similar.h and its kernels */
+
+struct kept {
+    struct argument argument;
+    uint64_t owner;
+    cl_mem buffer;
+};
+
+struct accelerator {
+    struct device *device;
+    size_t memory;
+    uint64_t timeout;
+
+    pthread_mutex_t lock;
+    bool has_failed;
+    cl_program program;
+    struct kept kept[MOST_KEPT]; /* the longest unused first */
+    size_t kept_count, kept_bytes;
+    struct buffer result; /* a device that has hung may yet write here */
+};
+
+struct accelerator *accelerator_new(struct device *device, size_t memory, uint64_t timeout)
+{
+    struct accelerator *accelerator = memory_new(1, sizeof *accelerator);
+    accelerator->device = device;
+    accelerator->memory = memory ? memory : device->info.memory / 4;
+    accelerator->timeout = timeout;
+    pthread_mutex_init(&accelerator->lock, NULL);
+    return accelerator;
+}
+
+static struct kept take_kept(struct accelerator *accelerator, size_t index)
+{
+    struct kept *place = &accelerator->kept[index], taken = *place;
+    memmove(place, place + 1, (--accelerator->kept_count - index) * sizeof *place);
+    accelerator->kept_bytes -= taken.argument.size;
+    return taken;
+}
+
+void accelerator_free(struct accelerator *accelerator)
+{
+    if (!accelerator || accelerator->has_failed || accelerator->device->failed)
+        return;
+    while (accelerator->kept_count)
+        clReleaseMemObject(take_kept(accelerator, 0).buffer);
+    if (accelerator->program)
+        clReleaseProgram(accelerator->program);
+    buffer_free(&accelerator->result);
+    free(accelerator);
+}
+
+size_t accelerator_tile_bytes(const struct accelerator *accelerator)
+{
+    return LESSER(accelerator->memory / 4, LARGEST_TILE);
+}
+
+/* OpenCL has no empty buffers. */
+static bool upload(struct device *device, const struct argument *array, cl_mem *buffer,
+                   struct error *error)
+{
+    return device_buffer(device, buffer, array->size ? CL_MEM_COPY_HOST_PTR : 0,
+                         GREATER(array->size, 16), array->size ? array->host : NULL, error);
+}
+
+/* The caller gets a hold of its own on the buffer. */
+static bool find_or_upload(struct accelerator *accelerator, struct kept wanted, cl_mem *buffer,
+                           struct error *error)
+{
+    for (size_t i = 0; !wanted.buffer && i < accelerator->kept_count; i++) {
+        const struct kept *kept = &accelerator->kept[i];
+        if (kept->owner == wanted.owner && kept->argument.host == wanted.argument.host &&
+            kept->argument.size == wanted.argument.size)
+            wanted = take_kept(accelerator, i);
+    }
+    while (accelerator->kept_count == MOST_KEPT ||
+           (accelerator->kept_count &&
+            accelerator->kept_bytes + wanted.argument.size > accelerator->memory))
+        clReleaseMemObject(take_kept(accelerator, 0).buffer);
+    if (!wanted.buffer && !upload(accelerator->device, &wanted.argument, &wanted.buffer, error))
+        return false;
+    accelerator->kept[accelerator->kept_count++] = wanted;
+    accelerator->kept_bytes += wanted.argument.size;
+    clRetainMemObject(*buffer = wanted.buffer);
+    return true;
+}
+
+static bool set_argument(struct accelerator *accelerator, cl_kernel kernel, cl_uint place,
+                         struct kept given, cl_mem *buffer, struct error *error)
+{
+    cl_uint number = (cl_uint)given.argument.size;
+    if (given.argument.kind == ARGUMENT_NUMBER)
+        return OPENCL_CALL(clSetKernelArg, kernel, place, sizeof number, &number);
+    return (given.argument.kind == ARGUMENT_KEPT
+                ? find_or_upload(accelerator, given, buffer, error)
+                : upload(accelerator->device, &given.argument, buffer, error)) &&
+           OPENCL_CALL(clSetKernelArg, kernel, place, sizeof(cl_mem), buffer);
+}
+
+/* Polls, as the device workers do and for their reasons. */
+static bool await(const struct accelerator *accelerator, cl_event event, struct error *error)
+{
+    cl_int state = CL_QUEUED;
+    for (uint64_t start = clock_now(), waited = 0; state > CL_COMPLETE;
+         waited = clock_now() - start) {
+        struct timespec nap = clock_timespec(LESSER(SHORTEST_NAP + waited / 8, LONGEST_NAP));
+        if (waited > accelerator->timeout)
+            return fail(error, "a result has not come back after %g s", clock_seconds(waited));
+        nanosleep(&nap, NULL);
+        if (!OPENCL_CALL(clGetEventInfo, event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof state,
+                         &state, NULL))
+            return false;
+    }
+    return opencl_check(state, "the kernel", error);
+}
+
+static bool launch(struct accelerator *accelerator, const struct device_call *call,
+                   cl_kernel kernel, cl_uint place, struct error *error)
+{
+    struct device *device = accelerator->device;
+    size_t group = device->tuning.group_size;
+    size_t items = call->steps ? call->items * group : ROUND_UP(call->items, group);
+    for (cl_uint step = 0; step < GREATER(call->steps, 1); step++) {
+        cl_event launched;
+        if ((call->steps && !OPENCL_CALL(clSetKernelArg, kernel, place, sizeof step, &step)) ||
+            !device_launch(device, device->queue, kernel, items, &launched, error))
+            return false;
+        clReleaseEvent(launched);
+    }
+    return true;
+}
+
+static bool run(struct accelerator *accelerator, const struct device_call *call, cl_kernel kernel,
+                cl_mem *buffers, struct error *error)
+{
+    struct device *device = accelerator->device;
+    cl_uint place = 2;
+    cl_event read;
+    bool good =
+        device_buffer(device, buffers, call->steps ? CL_MEM_COPY_HOST_PTR : 0, call->result_size,
+                      call->steps ? call->result : NULL, error) &&
+        OPENCL_CALL(clSetKernelArg, kernel, 0, sizeof(cl_mem), buffers) &&
+        set_argument(accelerator, kernel, 1, (struct kept){NUMBER(call->items)}, NULL, error);
+    for (size_t i = 0; good && i < MAX_ARGUMENTS && call->arguments[i].kind; i++)
+        good = set_argument(accelerator, kernel, place++,
+                            (struct kept){call->arguments[i], call->owner}, &buffers[1 + i], error);
+    if (!good || !launch(accelerator, call, kernel, place, error) ||
+        !OPENCL_CALL(clEnqueueReadBuffer, device->queue, buffers[0], CL_FALSE, 0, call->result_size,
+                     buffer_room(&accelerator->result, call->result_size), 0, NULL, &read) ||
+        !OPENCL_CALL(clFlush, device->queue) || !await(accelerator, read, error))
+        return false;
+    clReleaseEvent(read);
+    memcpy(call->result, accelerator->result.data, call->result_size);
+    return true;
+}
+
+static bool try_call(struct accelerator *accelerator, const struct device_call *call,
+                     struct error *error)
+{
+    cl_mem buffers[1 + MAX_ARGUMENTS] = {0};
+    cl_int status;
+    if (!accelerator->program &&
+        !device_build(accelerator->device, similar_source, &accelerator->program, error))
+        return false;
+    cl_kernel kernel = clCreateKernel(accelerator->program, call->kernel, &status);
+    if (!opencl_check(status, "clCreateKernel", error) ||
+        !run(accelerator, call, kernel, buffers, error))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(buffers); i++)
+        if (buffers[i])
+            clReleaseMemObject(buffers[i]);
+    clReleaseKernel(kernel);
+    return true;
+}
+
+bool accelerator_run(struct accelerator *accelerator, const struct device_call *call)
+{
+    struct device *device = accelerator->device;
+    struct error error;
+    pthread_mutex_lock(&accelerator->lock);
+    bool may_try = !accelerator->has_failed && !device->failed;
+    bool done = may_try && try_call(accelerator, call, &error);
+    if (may_try && !done) {
+        accelerator->has_failed = true;
+        log_error("opencl:%zu (%s) compares no more documents, and the CPU does it instead: %s",
+                  device->info.number, device->info.name, error.text);
+    }
+    pthread_mutex_unlock(&accelerator->lock);
+    return done;
+}

@@ -1,0 +1,30 @@
+/* The OpenCL devices of this machine. */
+#pragma once
+
+#include <CL/cl.h>
+
+#include "core/base/error.h"
+
+#define MAX_DEVICES 32
+
+struct device_info {
+    cl_device_id id;
+    size_t number; /* as in opencl:N */
+    char name[128], platform[128], driver[128];
+    bool is_gpu, shares_memory;
+    size_t compute_units, memory, max_group_size;
+};
+
+/* Fills at most MAX_DEVICES, in the order that `opencl:N` counts. None is no error. This loads the
+ * drivers, some of which replace signal handlers, and the process must not fork afterwards. */
+size_t devices_list(struct device_info *devices);
+
+/* False only if there is surely no GPU. It loads no driver, which would take a tenth of a second.
+ */
+bool devices_may_include_gpu(void);
+
+/* False unless `status` is success, with a reason that names the call and the error. */
+bool opencl_check(cl_int status, const char *call, struct error *error);
+
+/* For calls that return their status. It uses the caller's `error`. */
+#define OPENCL_CALL(function, ...) opencl_check(function(__VA_ARGS__), #function, error)

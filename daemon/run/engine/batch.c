@@ -1,0 +1,56 @@
+#include "run/engine/batch.h"
+
+#include "core/base/log.h"
+
+#define BYTES_PER_RECORD 64 /* with smaller records, a batch is full by their count */
+
+struct batch *batch_new(size_t capacity, bool stages, struct device *pin_for)
+{
+    struct batch *batch = memory_new(1, sizeof *batch);
+    struct error error;
+    batch->capacity = capacity;
+    batch->memory_size =
+        ROUND_UP((stages ? 2 * capacity + capacity / 4 : capacity) + KERNEL_PADDING, 4096);
+    if (pin_for && !pinned_new(pin_for, &batch->pinned, batch->memory_size, &error))
+        log_warning("a batch is not pinned, which slows transfers: %s", error.text);
+    batch->memory = batch->pinned.host ? batch->pinned.host : pages_new(batch->memory_size);
+
+    batch->max_count = capacity / BYTES_PER_RECORD;
+    batch->records = memory_new(batch->max_count, sizeof *batch->records);
+    batch->runs = memory_new(batch->max_count, sizeof *batch->runs);
+    if (stages) {
+        batch->spans = memory_new(batch->max_count, sizeof *batch->spans);
+        batch->documents = memory_new(batch->max_count, sizeof *batch->documents);
+    }
+    return batch;
+}
+
+static void reset_buffers(struct batch *batch, size_t keep)
+{
+    buffer_free(&batch->own);
+    buffer_reset(&batch->notes, keep);
+    buffer_reset(&batch->totals, keep);
+    event_list_reset(&batch->events, keep);
+}
+
+void batch_clear(struct batch *batch)
+{
+    reset_buffers(batch, 8 * batch->capacity);
+    batch->used = batch->count = batch->run_count = 0;
+    batch->staged = false;
+    batch->done = false;
+}
+
+void batch_free(struct batch *batch, struct device *pinned_for)
+{
+    reset_buffers(batch, 0);
+    if (!batch->pinned.host)
+        pages_free(batch->memory, batch->memory_size);
+    if (pinned_for)
+        pinned_free(pinned_for, &batch->pinned);
+    free(batch->records);
+    free(batch->runs);
+    free(batch->spans);
+    free(batch->documents);
+    free(batch);
+}

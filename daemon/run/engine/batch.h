@@ -1,0 +1,70 @@
+/* Records travel in batches. One thread has a batch at a time: an intake fills it, a worker writes
+ * its lines, perhaps by way of a device, and the intake delivers them. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "core/format/format.h"
+#include "run/device/job.h"
+#include "run/engine/event_list.h"
+
+struct record {
+    size_t offset, size;
+    enum reject_code reject; /* by the framer */
+    uint32_t note;           /* where the reason for that is, in `notes` */
+};
+
+/* Consecutive records of one stream. Workers read the copies here and leave the stream alone. */
+struct run {
+    struct stream *stream; /* NULL once delivered */
+    struct layout layout;
+    uint64_t stream_number, first_seq;
+    size_t first, count;
+    const struct event_style *style; /* in place of the renderer's, or NULL */
+};
+
+struct renderer;
+
+struct batch {
+    TAILQ_ENTRY(batch) in_engine, in_intake;
+    int wake_fd; /* written when `done` is set */
+    atomic_bool done;
+
+    /* The first `capacity` bytes are for records. With a device, decoded text follows them. */
+    uint8_t *memory;
+    size_t capacity, memory_size;
+    struct pinned pinned;
+
+    uint64_t first_record_time;
+    const struct renderer *renderer;
+    bool want_texts;
+    size_t used;
+    struct buffer own; /* holds the records instead of `memory`, if one is too large for that */
+    size_t count, max_count, run_count;
+    struct record *records;
+    struct run *runs;
+    struct buffer notes;
+
+    /* For a device: each record decoded, and its totals. */
+    bool staged;
+    struct span *spans;
+    struct document *documents;
+    struct buffer totals;
+
+    struct event_list events; /* one for each record; its models are the batch's */
+};
+
+TAILQ_HEAD(batch_queue, batch);
+
+/* With `stages`, it can go to a device. It is pinned for `pin_for`, if that is given and can. */
+struct batch *batch_new(size_t capacity, bool stages, struct device *pin_for);
+void batch_free(struct batch *batch, struct device *pinned_for);
+
+/* Makes it empty, and lets go of its models and of unusual amounts of memory. */
+void batch_clear(struct batch *batch);
+
+static inline struct bytes batch_record(const struct batch *batch, size_t index)
+{
+    const uint8_t *base = batch->own.data ? batch->own.data : batch->memory;
+    return (struct bytes){base + batch->records[index].offset, batch->records[index].size};
+}

@@ -1,0 +1,148 @@
+#include "run/engine/dispatch.h"
+
+#include "core/base/clock.h"
+
+/* A CPU scores less than this in the time that a trip to a device takes. */
+#define LEAST_BYTES_FOR_DEVICE (128 * KIB)
+
+void dispatch_init(struct dispatch *dispatch, bool cpu_scores, size_t device_workers)
+{
+    *dispatch = (struct dispatch){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .cpu_wanted = PTHREAD_COND_INITIALIZER,
+                                  .device_wanted = PTHREAD_COND_INITIALIZER,
+                                  .cpu_scores = cpu_scores,
+                                  .device_workers = device_workers};
+    TAILQ_INIT(&dispatch->fresh);
+    TAILQ_INIT(&dispatch->staged);
+    TAILQ_INIT(&dispatch->scored);
+}
+
+void dispatch_stop(struct dispatch *dispatch)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    dispatch->stopping = true;
+    pthread_mutex_unlock(&dispatch->lock);
+    pthread_cond_broadcast(&dispatch->cpu_wanted);
+    pthread_cond_broadcast(&dispatch->device_wanted);
+}
+
+void dispatch_destroy(struct dispatch *dispatch)
+{
+    pthread_mutex_destroy(&dispatch->lock);
+    pthread_cond_destroy(&dispatch->cpu_wanted);
+    pthread_cond_destroy(&dispatch->device_wanted);
+}
+
+static struct batch *pop(struct batch_queue *queue)
+{
+    struct batch *batch = TAILQ_FIRST(queue);
+    if (batch)
+        TAILQ_REMOVE(queue, batch, in_engine);
+    return batch;
+}
+
+void dispatch_submit(struct dispatch *dispatch, struct batch *batch)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    TAILQ_INSERT_TAIL(&dispatch->fresh, batch, in_engine);
+    pthread_mutex_unlock(&dispatch->lock);
+    pthread_cond_signal(&dispatch->cpu_wanted);
+}
+
+static bool devices_have_room(const struct dispatch *dispatch)
+{
+    return dispatch->device_load < dispatch->device_workers * (JOBS_PER_WORKER + 1);
+}
+
+bool dispatch_is_hungry(struct dispatch *dispatch)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    bool hungry =
+        dispatch->idle_cpus > 0 && TAILQ_EMPTY(&dispatch->fresh) &&
+        (dispatch->cpu_scores || dispatch->device_load < GREATER(dispatch->device_workers, 1));
+    pthread_mutex_unlock(&dispatch->lock);
+    return hungry;
+}
+
+static bool suits_a_device(const struct dispatch *dispatch, const struct batch *batch)
+{
+    return dispatch->device_workers > 0 && batch->events.models && !batch->own.data &&
+           (!dispatch->cpu_scores ||
+            batch->used >= LESSER(LEAST_BYTES_FOR_DEVICE, batch->capacity / 2));
+}
+
+static struct task choose_task(struct dispatch *dispatch)
+{
+    if (!TAILQ_EMPTY(&dispatch->scored))
+        return (struct task){pop(&dispatch->scored), false};
+    struct batch *batch = TAILQ_FIRST(&dispatch->fresh);
+    if (!batch || !suits_a_device(dispatch, batch))
+        return (struct task){pop(&dispatch->fresh), false};
+    bool stage = devices_have_room(dispatch);
+    dispatch->device_load += stage;
+    return (struct task){stage || dispatch->cpu_scores ? pop(&dispatch->fresh) : NULL, stage};
+}
+
+struct task dispatch_next_task(struct dispatch *dispatch, bool wait)
+{
+    struct task task;
+    pthread_mutex_lock(&dispatch->lock);
+    while (!(task = choose_task(dispatch)).batch && wait && !dispatch->stopping) {
+        dispatch->idle_cpus++;
+        pthread_cond_wait(&dispatch->cpu_wanted, &dispatch->lock);
+        dispatch->idle_cpus--;
+    }
+    pthread_mutex_unlock(&dispatch->lock);
+    return task;
+}
+
+static void hand_back(struct dispatch *dispatch, struct batch *batch, bool scored)
+{
+    batch->staged = scored;
+    dispatch->device_load--;
+    TAILQ_INSERT_TAIL(&dispatch->scored, batch, in_engine);
+    pthread_cond_broadcast(&dispatch->cpu_wanted);
+}
+
+void dispatch_staged(struct dispatch *dispatch, struct batch *batch)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    if (dispatch->device_workers > 0)
+        TAILQ_INSERT_TAIL(&dispatch->staged, batch, in_engine);
+    else
+        hand_back(dispatch, batch, false);
+    pthread_mutex_unlock(&dispatch->lock);
+    pthread_cond_broadcast(&dispatch->device_wanted);
+}
+
+struct batch *dispatch_next_staged(struct dispatch *dispatch, uint64_t patience)
+{
+    struct timespec deadline = clock_timespec(patience == FOR_EVER ? 0 : clock_now() + patience);
+    int late = 0;
+    pthread_mutex_lock(&dispatch->lock);
+    while (TAILQ_EMPTY(&dispatch->staged) && !dispatch->stopping && !late)
+        late = patience == FOR_EVER
+                   ? pthread_cond_wait(&dispatch->device_wanted, &dispatch->lock)
+                   : pthread_cond_clockwait(&dispatch->device_wanted, &dispatch->lock,
+                                            CLOCK_MONOTONIC, &deadline);
+    struct batch *batch = pop(&dispatch->staged);
+    pthread_mutex_unlock(&dispatch->lock);
+    return batch;
+}
+
+void dispatch_from_device(struct dispatch *dispatch, struct batch *batch, bool scored)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    hand_back(dispatch, batch, scored);
+    pthread_mutex_unlock(&dispatch->lock);
+}
+
+void dispatch_retire(struct dispatch *dispatch)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    if (--dispatch->device_workers == 0)
+        for (struct batch *batch; (batch = pop(&dispatch->staged));)
+            hand_back(dispatch, batch, false);
+    pthread_mutex_unlock(&dispatch->lock);
+    pthread_cond_broadcast(&dispatch->cpu_wanted);
+}

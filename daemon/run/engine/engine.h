@@ -1,0 +1,56 @@
+/* The workers, and the pool of batches that keeps them fed. */
+#pragma once
+
+#include "run/engine/choice.h"
+#include "run/engine/worker.h"
+
+#define MAX_THREADS 1024
+
+struct engine_options {
+    const char *engines;
+    size_t threads;              /* CPU workers; 0 for one per core */
+    size_t spare_cores;          /* that the default leaves alone */
+    size_t device_workers;       /* for each device */
+    size_t batch_bytes;          /* 0 for what suits the engines */
+    double device_timeout;       /* seconds */
+    bool caller_works;           /* whether the caller will be a worker, through engine_help */
+    const struct tuning *tuning; /* for every device, in place of what is stored */
+    size_t device_memory;        /* for references; 0 for a quarter of each device's */
+};
+
+#define ENGINE_DEFAULTS                                              \
+    {                                                                \
+        .engines = "auto", .device_workers = 1, .device_timeout = 60 \
+    }
+
+/* Fills `rows` with --engine and --threads, and the row that ends a table. */
+#define ENGINE_ROWS 3
+void engine_options_rows(struct engine_options *options, struct option_row *rows);
+
+struct engine {
+    struct dispatch dispatch;
+    struct worker *workers; /* CPU workers first */
+    size_t worker_count;
+    struct device *devices[MAX_DEVICES], *pinned_for;
+    struct accelerator *accelerators[MAX_DEVICES];
+
+    /* Only the thread that fills batches uses the pool. */
+    struct batch_queue pool;
+    size_t batch_bytes, unmade_batches;
+    bool stages;
+};
+
+/* NULL on failure. Threads inherit the caller's blocked signals. */
+struct engine *engine_start(const struct engine_options *options, struct error *error);
+
+/* Every batch must be back. Takes NULL. */
+void engine_stop(struct engine *engine);
+
+size_t engine_cpu_workers(const struct engine *engine);
+
+/* NULL when all are in use. */
+struct batch *engine_take_batch(struct engine *engine);
+void engine_return_batch(struct engine *engine, struct batch *batch);
+
+/* Does one waiting task on the calling thread, if the caller is a worker. False if it did none. */
+bool engine_help(struct engine *engine);

@@ -1,0 +1,41 @@
+#include "run/engine/event_list.h"
+
+void event_list_mark(struct event_list *list, enum reject_code reject,
+                     const struct verdict *verdicts)
+{
+    struct mark mark = {list->lines.size, list->texts.size, reject};
+    buffer_add(&list->marks, &mark, sizeof mark);
+    for (size_t i = 0; list->models && i < list->models->count; i++)
+        buffer_add(&list->verdicts, verdicts ? &verdicts[i] : &(struct verdict){NO_LABEL},
+                   sizeof *verdicts);
+    list->count++;
+}
+
+void event_list_append(struct event_list *list, struct event_range range)
+{
+    if (!list->models)
+        list->models = model_set_hold(range.list->models);
+    buffer_add_bytes(&list->lines, event_lines(range));
+    buffer_add_bytes(&list->texts, event_texts(range));
+    buffer_add(&list->verdicts, event_verdicts(range.list, range.first),
+               range.count * list->models->count * sizeof(struct verdict));
+    struct mark last = event_mark(range.list, range.first + range.count - 1);
+    for (size_t i = range.first; i < range.first + range.count; i++) {
+        struct mark mark = event_mark(range.list, i);
+        mark.line_end += list->lines.size - last.line_end;
+        mark.text_end += list->texts.size - last.text_end;
+        buffer_add(&list->marks, &mark, sizeof mark);
+    }
+    list->count += range.count;
+}
+
+void event_list_reset(struct event_list *list, size_t keep)
+{
+    model_set_release(list->models);
+    list->models = NULL;
+    list->count = 0;
+    buffer_reset(&list->marks, keep);
+    buffer_reset(&list->lines, keep);
+    buffer_reset(&list->texts, keep);
+    buffer_reset(&list->verdicts, keep);
+}

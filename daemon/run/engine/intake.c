@@ -1,0 +1,128 @@
+#include "run/engine/intake.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "run/engine/stream.h"
+
+#define MOST_TOTALS_BYTES (32 * MIB) /* of a batch, which matters only with many labels */
+
+bool intake_open(struct intake *intake, struct engine *engine, struct model_set *models,
+                 const struct renderer *renderer, struct error *error)
+{
+    *intake = (struct intake){.engine = engine, .models = models, .renderer = renderer};
+    TAILQ_INIT(&intake->in_flight);
+    intake->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return intake->wake_fd >= 0 || fail(error, "cannot make an eventfd: %m");
+}
+
+void intake_release(struct intake *intake)
+{
+    if (intake->open)
+        engine_return_batch(intake->engine, intake->open);
+    intake->open = NULL;
+}
+
+void intake_close(struct intake *intake)
+{
+    if (intake->engine && intake->wake_fd >= 0)
+        close(intake->wake_fd);
+    intake->engine = NULL;
+}
+
+bool intake_has_unsent(const struct intake *intake)
+{
+    return intake->open && intake->open->count > 0;
+}
+
+void intake_flush(struct intake *intake)
+{
+    if (!intake_has_unsent(intake))
+        return;
+    struct batch *batch = intake->open;
+    intake->open = NULL;
+    batch->wake_fd = intake->wake_fd;
+    batch->events.models = model_set_hold(intake->models);
+    batch->renderer = intake->renderer;
+    batch->want_texts = intake->want_texts;
+    intake->unfinished_bytes += batch->own.size;
+    intake->counters.batches_submitted++;
+    TAILQ_INSERT_TAIL(&intake->in_flight, batch, in_intake);
+    dispatch_submit(&intake->engine->dispatch, batch);
+}
+
+void intake_use_models(struct intake *intake, struct model_set *models)
+{
+    intake_flush(intake);
+    intake_release(intake);
+    intake->models = models;
+}
+
+struct batch *intake_batch(struct intake *intake, size_t room)
+{
+    struct batch *batch = intake->open;
+    if (batch && (batch->capacity - batch->used < room || batch->count >= intake->most_records))
+        intake_flush(intake);
+    if (!intake->open && (intake->open = engine_take_batch(intake->engine))) {
+        size_t row_size = (intake->models ? intake->models->totals_length : 1) * sizeof(int64_t);
+        intake->most_records = LESSER(intake->open->max_count, MOST_TOTALS_BYTES / row_size);
+    }
+    return intake->open;
+}
+
+static void count_run(struct intake *intake, const struct batch *batch, const struct run *run)
+{
+    size_t rejected = 0;
+    for (size_t i = run->first; i < run->first + run->count; i++)
+        rejected += event_mark(&batch->events, i).reject != REJECT_NONE;
+    histogram_add(&intake->latency, clock_now() - batch->first_record_time, run->count);
+    intake->counters.documents_rejected += rejected;
+    intake->counters.documents_scored += run->count - rejected;
+}
+
+/* Returns whether all its runs have been delivered. A run waits only for its own stream's. */
+static bool deliver(struct intake *intake, struct batch *batch)
+{
+    bool all = true;
+    for (struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+        struct stream *stream = run->stream;
+        if (stream && stream->delivered == run->first_seq) {
+            run->stream = NULL;
+            count_run(intake, batch, run);
+            stream_deliver(stream, (struct event_range){&batch->events, run->first, run->count});
+        }
+        all &= !run->stream;
+    }
+    return all;
+}
+
+bool intake_collect(struct intake *intake)
+{
+    bool freed = false;
+    for (struct batch *batch = TAILQ_FIRST(&intake->in_flight), *next; batch; batch = next) {
+        next = TAILQ_NEXT(batch, in_intake);
+        if (!batch->done || !deliver(intake, batch)) {
+            next = intake->in_order ? NULL : next;
+            continue;
+        }
+        TAILQ_REMOVE(&intake->in_flight, batch, in_intake);
+        intake->unfinished_bytes -= batch->own.size;
+        engine_return_batch(intake->engine, batch);
+        freed = true;
+    }
+    return freed;
+}
+
+bool intake_wait(struct intake *intake)
+{
+    if (TAILQ_EMPTY(&intake->in_flight))
+        return false;
+    while (!intake_collect(intake)) {
+        eventfd_t wakes;
+        if (!engine_help(intake->engine) &&
+            poll(&(struct pollfd){.fd = intake->wake_fd, .events = POLLIN}, 1, -1) > 0)
+            eventfd_read(intake->wake_fd, &wakes);
+    }
+    return true;
+}

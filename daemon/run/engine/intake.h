@@ -1,0 +1,51 @@
+/* Fills batches from streams, and delivers their lines to each stream in its own order. An intake
+ * and its streams belong to one thread. */
+#pragma once
+
+#include "run/engine/counters.h"
+#include "run/engine/engine.h"
+#include "run/engine/histogram.h"
+
+struct intake {
+    struct engine *engine;
+    struct model_set *models; /* for the batches that are opened from now on; may be NULL */
+    const struct renderer *renderer;
+    bool want_texts;
+    bool in_order; /* streams are delivered in the order in which they were read, too */
+    int wake_fd;   /* readable when there is something to collect */
+
+    struct batch *open;
+    size_t most_records; /* in that batch */
+    struct batch_queue in_flight;
+    atomic_uint_least64_t streams_opened; /* taps number their flows from this too */
+    size_t unfinished_bytes;              /* that streams hold, or that travel outside the pool */
+    struct counters counters;
+    struct histogram latency; /* from a batch's first record to the delivery of each */
+};
+
+/* The engine, the models and the renderer stay the caller's. */
+bool intake_open(struct intake *intake, struct engine *engine, struct model_set *models,
+                 const struct renderer *renderer, struct error *error);
+
+/* Every stream must have finished. Stop the engine after this, and then close. */
+void intake_release(struct intake *intake);
+void intake_close(struct intake *intake);
+
+/* For the documents that are read from now on. The models stay the caller's. */
+void intake_use_models(struct intake *intake, struct model_set *models);
+
+/* The open batch, with `room` free bytes or else empty, and with room for a record. NULL when there
+ * is none until some are collected. */
+struct batch *intake_batch(struct intake *intake, size_t room);
+
+bool intake_has_unsent(const struct intake *intake);
+
+/* Sends the open batch to the workers, if it holds anything. */
+void intake_flush(struct intake *intake);
+
+/* Delivers all that is ready, without waiting. Returns whether any batch came free. */
+bool intake_collect(struct intake *intake);
+
+/* For a caller without an event loop: works or waits until a batch comes free. False if none is in
+ * flight. */
+bool intake_wait(struct intake *intake);

@@ -1,0 +1,189 @@
+#include "run/engine/known_answer.h"
+
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "core/model/build.h"
+#include "core/text/baudot_text.h"
+#include "kernels/cpu/scorer.h"
+#include "run/device/job.h"
+
+#define TABLES 3
+#define ASCII_TERMS 4
+#define WIDE_LABELS 5
+#define CORPUS_BYTES (64 * KIB)
+#define LONG_DOCUMENT_ROUNDS 150
+
+static const char *const terms[] = {
+    "wire",
+    "transfer",
+    "wire transfer",
+    "urgent wire transfer",
+    "перевод",
+    "银 行",
+    "💰",
+    "pneumonoultramicroscopic",
+};
+
+/* The first holds terms 0 to 3 once each, which are worth 1 + 10 + 100 + 1000 in the list. */
+#define FIRST_SCORE 1111
+static const char *const samples[] = {
+    "URGENT: Wire-transfer!",
+    "",
+    "<p class=wire>urgent <b>wire</b>&amp;transfer, 1 < 2 & wire</p>",
+    "СРОЧНЫЙ ПЕРЕВОД 银行💰 wi\xc2\xadre \xff transfer",
+    "pneumonoultramicroscopic pneumonoultramicroscopically",
+};
+
+#define DOCUMENTS (2 * COUNT_OF(samples) + 1)
+
+struct exam {
+    struct model *models[TABLES];
+    struct term_table tables[TABLES];
+    size_t totals_length;
+    uint8_t *corpus;
+    struct span spans[DOCUMENTS];
+    int64_t *expected, *given;
+};
+
+static struct model *make_model(bool exact, bool is_baudot, struct error *error)
+{
+    struct term_set set = {0};
+    int64_t weights[COUNT_OF(terms)];
+    int16_t rows[COUNT_OF(terms)][WIDE_LABELS];
+    for (size_t i = 0; i < COUNT_OF(terms); i++) {
+        uint32_t tokens;
+        uint64_t key = term_key(bytes_of(terms[i]), exact, &tokens);
+        weights[i] = i ? weights[i - 1] * 10 : 1;
+        if (!is_baudot)
+            term_set_add(&set, key, tokens, bytes_of(terms[i]));
+        else if (i < ASCII_TERMS)
+            term_set_add(&set, baudot_key(baudot_term_of(bytes_of(terms[i]), tokens)), 1,
+                         bytes_of(terms[i]));
+        for (size_t column = 0; column < WIDE_LABELS; column++)
+            rows[i][column] = (int16_t)(key >> 8 * column);
+    }
+    json_t *facts = json_loads(
+        exact ? "{\"labels\":[\"a\",\"b\"],\"decimals\":0,\"threshold\":0}"
+              : "{\"labels\":[\"a\",\"b\",\"c\",\"d\",\"e\"],\"unit\":1,"
+                "\"biases\":[0,0,0,0,0],\"length_power\":0,\"temperature\":1,\"tail\":1}",
+        0, NULL);
+    struct blueprint blueprint = {exact ? KIND_TERM_LIST : KIND_TRAINED,
+                                  memory_check(facts),
+                                  !exact,
+                                  &set,
+                                  exact ? (const void *)weights : rows,
+                                  is_baudot ? BAUDOT_MAX_WORDS : 0};
+    struct container container;
+    bool built = model_build(&blueprint, &container, error);
+    json_decref(facts);
+    term_set_free(&set);
+    return built ? model_open(container, error) : NULL;
+}
+
+/* Each sample as plain text and as markup, and then all of them many times as one document. */
+static void write_corpus(struct exam *exam)
+{
+    char *start = (char *)(exam->corpus = pages_new(CORPUS_BYTES)), *end = start;
+    for (size_t i = 0; i < DOCUMENTS; i++) {
+        char *text = end;
+        size_t parts = i + 1 < DOCUMENTS ? 1 : LONG_DOCUMENT_ROUNDS * COUNT_OF(samples);
+        for (size_t part = 0; part < parts; part++)
+            end = stpcpy(end, samples[(i / 2 + part) % COUNT_OF(samples)]);
+        exam->spans[i] = (struct span){(uint32_t)(text - start), (uint32_t)(end - text),
+                                       i % 2 ? SYNTAX_PLAIN : SYNTAX_MARKUP, true};
+    }
+}
+
+static void score_on_cpu(struct exam *exam, const struct cpu_kernel *kernel, int64_t *totals)
+{
+    struct scorer *scorer = memory_check(scorer_create(kernel, exam->tables, TABLES));
+    for (size_t i = 0; i < DOCUMENTS; i++) {
+        struct span *span = &exam->spans[i];
+        span->on_device &= scorer_run(scorer, exam->corpus + span->offset, span->size, span->syntax,
+                                      totals + i * exam->totals_length, NULL);
+        scorer_add_baudot(scorer, exam->corpus + span->offset, span->size, span->syntax,
+                          totals + i * exam->totals_length, NULL);
+    }
+    scorer_destroy(scorer);
+}
+
+static bool exam_set(struct exam *exam, struct error *error)
+{
+    *exam = (struct exam){0};
+    for (size_t i = 0; i < TABLES; i++) {
+        if (!(exam->models[i] = make_model(i != 1, i == 2, error)))
+            return false;
+        exam->tables[i] = exam->models[i]->table;
+    }
+    write_corpus(exam);
+    exam->totals_length = totals_length(exam->tables, TABLES);
+    exam->expected = memory_new(DOCUMENTS * exam->totals_length, sizeof(int64_t));
+    exam->given = memory_new(DOCUMENTS * exam->totals_length, sizeof(int64_t));
+    score_on_cpu(exam, &plain_kernel, exam->expected);
+    return exam->expected[2] == FIRST_SCORE || fail(error, "the plain kernel is itself wrong");
+}
+
+static bool exam_mark(const struct exam *exam, struct error *error)
+{
+    for (size_t i = 0, length = exam->totals_length; i < DOCUMENTS; i++)
+        if (!exam->spans[i].on_device ||
+            memcmp(exam->given + i * length, exam->expected + i * length,
+                   length * sizeof(int64_t)) != 0)
+            return fail(error, "it gave a wrong score for document %zu of the known-answer test",
+                        i);
+    return true;
+}
+
+static void exam_free(struct exam *exam)
+{
+    for (size_t i = 0; i < TABLES; i++)
+        model_free(exam->models[i]);
+    pages_free(exam->corpus, CORPUS_BYTES);
+    free(exam->expected);
+    free(exam->given);
+}
+
+bool known_answer_on_cpu(const struct cpu_kernel *kernel, struct error *error)
+{
+    struct exam exam;
+    bool passed = exam_set(&exam, error);
+    if (passed)
+        score_on_cpu(&exam, kernel, exam.given);
+    passed = passed && exam_mark(&exam, error);
+    exam_free(&exam);
+    return passed;
+}
+
+static bool await(struct job *job, uint64_t timeout, struct error *error)
+{
+    struct job_times times;
+    enum job_state state;
+    for (uint64_t start = clock_now(); (state = job_poll(job, &times, error)) == JOB_RUNNING;
+         usleep(500))
+        if (clock_now() - start > timeout)
+            return fail(error, "the known-answer test has not come back after %g s",
+                        clock_seconds(timeout));
+    return state == JOB_DONE;
+}
+
+bool known_answer_on_device(struct device *device, uint64_t timeout, struct error *error)
+{
+    struct exam exam;
+    struct device_tables tables = {0};
+    struct job *job = NULL;
+    bool passed = exam_set(&exam, error) && (job = job_new(device, error)) &&
+                  device_tables_load(device, &tables, exam.tables, TABLES, error) &&
+                  job_start(job, &tables,
+                            (struct device_work){exam.corpus, CORPUS_BYTES, CORPUS_BYTES,
+                                                 exam.spans, DOCUMENTS, exam.given},
+                            error) &&
+                  await(job, timeout, error) && exam_mark(&exam, error);
+    device->failed = !passed;
+    if (!passed)
+        exam.corpus = NULL; /* the device may still be reading it */
+    job_free(job);
+    device_tables_free(device, &tables);
+    exam_free(&exam);
+    return passed;
+}

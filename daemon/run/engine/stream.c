@@ -1,0 +1,191 @@
+/* Usually a stream reads straight into the batch, and only the unfinished tail of each read is
+ * copied out and back. A document that outgrows its reads collects in `held` instead, so that no
+ * byte is copied often; if it outgrows a batch too, `held` itself travels with one. */
+#include "run/engine/stream.h"
+
+#include "core/format/sniff.h"
+#include "run/tap/tap_record.h"
+
+#define LEAST_READ (16 * KIB)
+#define KEPT_BYTES (16 * KIB) /* of `held`, beyond what it holds */
+
+static bool may_guess_charset(struct source *source, struct bytes start)
+{
+    const struct stream *stream = (const void *)((char *)source - offsetof(struct stream, source));
+    return sniff_allows_guess(stream->framer, start);
+}
+
+void stream_open(struct stream *stream, struct intake *intake,
+                 const struct stream_handlers *handlers, int fd, struct framer framer)
+{
+    const char *encoding = framer.layout.reading->encoding;
+    bool from_socket = framer.origin == ORIGIN_SOCKET;
+    *stream = (struct stream){.intake = intake,
+                              .handlers = handlers,
+                              .number = ++intake->streams_opened,
+                              .source = {fd, encoding ? charset_named(bytes_of(encoding)) : NULL,
+                                         from_socket, from_socket ? NULL : may_guess_charset},
+                              .framer = framer,
+                              .window = UINT64_MAX};
+}
+
+static void add_record(struct stream *stream, struct batch *batch, const struct frame *frame,
+                       size_t offset)
+{
+    if (batch->count == 0)
+        batch->first_record_time = clock_now();
+    if (batch->run_count == 0 || batch->runs[batch->run_count - 1].stream != stream)
+        batch->runs[batch->run_count++] = (struct run){stream,         stream->framer.layout,
+                                                       stream->number, stream->framer.records - 1,
+                                                       batch->count,   .style = stream->style};
+    batch->runs[batch->run_count - 1].count++;
+    batch->runs[batch->run_count - 1].layout.may_be_windows = stream->source.guess == GUESS_WINDOWS;
+    struct record *record = &batch->records[batch->count++];
+    *record = (struct record){offset, frame->record.size};
+    if (frame->rejection) {
+        record->reject = frame->rejection->code;
+        record->note = (uint32_t)batch->notes.size;
+        buffer_add(&batch->notes, frame->rejection->why.text,
+                   strlen(frame->rejection->why.text) + 1);
+    }
+    stream->intake->counters.documents_received++;
+}
+
+static bool next_frame(struct stream *stream, struct bytes input, struct frame *frame)
+{
+    const struct source *source = &stream->source;
+    if (framer_next(&stream->framer, input, source->state == SOURCE_ENDED, frame))
+        return true;
+    stream->ended = source->state >= SOURCE_ENDED ||
+                    (stream->framer.abandoned && stream->framer.origin <= ORIGIN_REDIRECTED);
+    if (source->state <= SOURCE_ENDED || !source->failure.code)
+        return false;
+    size_t taken = frame->taken;
+    bool broken = framer_break(&stream->framer, bytes_after(input, taken), &source->failure,
+                               source->state == SOURCE_DAMAGED, frame);
+    frame->taken += taken;
+    return broken;
+}
+
+struct framing {
+    size_t taken; /* of the input */
+    size_t kept;  /* how much of that the records need */
+};
+
+/* Adds records as if `input` lay at the batch's end. */
+static struct framing find_records(struct stream *stream, struct batch *batch, struct bytes input)
+{
+    struct framing framing = {0};
+    stream->backlog = true;
+    while (stream->backlog && batch->count < stream->intake->most_records &&
+           stream_in_flight(stream) < stream->window) {
+        struct frame frame;
+        stream->backlog = next_frame(stream, bytes_after(input, framing.taken), &frame);
+        framing.taken += frame.taken;
+        if (stream->backlog) {
+            size_t offset = (size_t)(frame.record.at - input.at);
+            add_record(stream, batch, &frame, batch->used + offset);
+            framing.kept = offset + frame.record.size;
+        }
+    }
+    return framing;
+}
+
+static size_t read_some(struct stream *stream, uint8_t *to, size_t size)
+{
+    uint64_t before = stream->source.bytes_read;
+    size_t got = source_read(&stream->source, to, size);
+    stream->intake->counters.bytes_received += stream->source.bytes_read - before;
+    stream->last_read = got ? got : stream->last_read;
+    if (stream->source.spool)
+        stream->framer.layout.format = &parcel_format;
+    return got;
+}
+
+static void hold(struct stream *stream, struct bytes rest)
+{
+    buffer_reset(&stream->held, rest.size + KEPT_BYTES);
+    if (rest.size)
+        buffer_add_bytes(&stream->held, rest);
+}
+
+static void pump_into_batch(struct stream *stream, struct batch *batch, size_t limit)
+{
+    uint8_t *start = batch->memory + batch->used;
+    size_t held = stream->held.size, room = batch->capacity - batch->used - held;
+    memcpy(start, buffer_bytes(&stream->held).at, held);
+    struct bytes input = {start, held + read_some(stream, start + held, LESSER(limit, room))};
+    struct framing framing = find_records(stream, batch, input);
+    batch->used += framing.kept;
+    hold(stream, bytes_after(input, framing.taken));
+}
+
+static void pump_through_held(struct stream *stream, struct batch *batch, size_t limit)
+{
+    struct buffer *held = &stream->held;
+    size_t room = batch->capacity - batch->used;
+    if (!stream->backlog && stream->source.state < SOURCE_ENDED) {
+        size_t size = LESSER(limit, held->size + LEAST_READ <= room ? room - held->size : room);
+        held->size += read_some(stream, buffer_room(held, size), size);
+    }
+    struct framing framing = find_records(stream, batch, buffer_bytes(held));
+    if (framing.taken == 0)
+        return;
+    struct buffer old = *held;
+    *held = (struct buffer){0};
+    hold(stream, bytes_after(buffer_bytes(&old), framing.taken));
+    if (framing.kept > room) {
+        batch->own = old;
+        intake_flush(stream->intake);
+        return;
+    }
+    memcpy(batch->memory + batch->used, old.data, framing.kept);
+    batch->used += framing.kept;
+    buffer_free(&old);
+}
+
+void stream_finish_if_done(struct stream *stream)
+{
+    if (stream->ended && stream_in_flight(stream) == 0)
+        stream->handlers->finish(stream);
+}
+
+enum pump_result stream_pump(struct stream *stream, size_t limit)
+{
+    struct intake *intake = stream->intake;
+    size_t held = stream->held.size;
+    struct batch *batch = intake_batch(intake, held + LEAST_READ);
+    if (!batch)
+        return PUMP_FULL;
+    if (!stream->backlog && stream->source.state < SOURCE_ENDED && held <= stream->last_read &&
+        held <= batch->capacity / 2)
+        pump_into_batch(stream, batch, limit);
+    else
+        pump_through_held(stream, batch, limit);
+    if (stream->ended) {
+        buffer_free(&stream->held);
+        source_free(&stream->source);
+    }
+    intake->unfinished_bytes += stream->held.size - held;
+    if (stream->ended)
+        return PUMP_ENDED;
+    bool has_more =
+        stream->backlog || stream->source.state >= SOURCE_ENDED || source_is_busy(&stream->source);
+    return has_more ? PUMP_AGAIN : PUMP_READ;
+}
+
+void stream_cut(struct stream *stream, const char *why)
+{
+    if (stream->source.state >= SOURCE_ENDED)
+        return;
+    stream->source.state = SOURCE_CUT;
+    if (why)
+        (void)reject(&stream->source.failure, REJECT_TRUNCATED, "%s", why);
+}
+
+void stream_deliver(struct stream *stream, struct event_range events)
+{
+    stream->delivered += events.count;
+    stream->handlers->deliver(stream, events);
+    stream_finish_if_done(stream);
+}

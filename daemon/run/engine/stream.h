@@ -1,0 +1,61 @@
+/* A connection or a file, from its bytes to the delivery of its last line. */
+#pragma once
+
+#include "core/format/framer.h"
+#include "run/engine/intake.h"
+#include "run/input/source.h"
+
+struct stream;
+
+/* Called from intake_collect. They must not pump any stream. */
+struct stream_handlers {
+    void (*deliver)(struct stream *stream, struct event_range events);
+
+    /* The input has ended and all is delivered. The owner frees the framer, and may free the
+     * stream. */
+    void (*finish)(struct stream *stream);
+};
+
+/* An owner embeds this as its first member. */
+struct stream {
+    struct intake *intake;
+    const struct stream_handlers *handlers;
+    uint64_t number;
+    struct source source;
+    struct framer framer;
+    const struct event_style *style; /* if it wants events of its own kind */
+
+    struct buffer held; /* what is not yet a record */
+    size_t last_read;
+    bool backlog; /* `held` may have whole records, for which the batch had no room */
+    bool ended;   /* every record has been found */
+    uint64_t delivered;
+    uint64_t window; /* the most records in flight; the owner pumps only while there are fewer */
+};
+
+enum pump_result {
+    PUMP_AGAIN, /* there may be more, whether or not the descriptor is readable */
+    PUMP_READ,  /* there may be more once the descriptor is readable */
+    PUMP_FULL,  /* there is no batch; try again when one comes free */
+    PUMP_ENDED, /* nothing more will be read; call stream_finish_if_done */
+};
+
+void stream_open(struct stream *stream, struct intake *intake,
+                 const struct stream_handlers *handlers, int fd, struct framer framer);
+
+/* Reads once, at most `limit` bytes, and puts the records that this completes into a batch. */
+enum pump_result stream_pump(struct stream *stream, size_t limit);
+
+/* Stops reading, as if the peer had vanished; pump on until the stream ends. An unfinished document
+ * gets an error that says `why`, or no event if that is NULL. */
+void stream_cut(struct stream *stream, const char *why);
+
+void stream_finish_if_done(struct stream *stream);
+
+/* For the intake. */
+void stream_deliver(struct stream *stream, struct event_range events);
+
+static inline uint64_t stream_in_flight(const struct stream *stream)
+{
+    return stream->framer.records - stream->delivered;
+}

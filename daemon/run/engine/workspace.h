@@ -1,0 +1,69 @@
+/* What a CPU worker does to a batch, and the memory that it does it in. */
+#pragma once
+
+#include "core/base/clock.h"
+#include "core/text/normalise.h"
+#include "kernels/cpu/scorer.h"
+#include "run/engine/batch.h"
+#include "run/engine/explain.h"
+
+struct workspace {
+    const struct cpu_kernel *kernel;
+    struct decoder decoder;
+    struct normaliser normaliser;
+    struct accelerator *accelerator; /* for searches, or NULL */
+    struct searcher *describer;
+
+    /* For the models of the last batch. */
+    struct model_set *models;
+    struct scorer *scorer;
+    int64_t *totals;
+    struct verdict verdicts[MAX_MODELS];
+    struct searcher *searchers[MAX_MODELS]; /* of the indexes among them */
+    struct explainer explainer;
+};
+
+/* All that is known of a record, while it is rendered. */
+struct outcome {
+    const struct run *run;
+    uint64_t seq;
+    struct bytes record;
+    const struct rejection *rejection; /* if not NULL, the document has at most an id */
+    struct document document;
+    const struct model_set *models;
+    const int64_t *totals;
+    const struct verdict *verdicts;
+    struct timestamp timestamp;
+    struct workspace *workspace;
+};
+
+/* The document's text for people to read. Only a renderer that `shows_text` gets it unaltered. */
+struct bytes outcome_text(const struct outcome *outcome);
+
+struct specimen outcome_specimen(const struct outcome *outcome, const struct recipe *recipe);
+
+/* Turns each outcome into the bytes that its stream is given. Runs on all workers at once. */
+struct renderer {
+    void (*render)(const void *context, const struct outcome *outcome, struct buffer *out);
+    const void *context;
+    bool shows_text;
+};
+
+struct workspace workspace_start(const struct cpu_kernel *kernel);
+void workspace_free(struct workspace *workspace);
+
+/* Takes NULL. */
+void workspace_use_models(struct workspace *workspace, struct model_set *models);
+
+/* Sets `totals`, by the models in use. */
+void workspace_score(struct workspace *workspace, struct bytes text, enum text_syntax syntax);
+
+/* For a renderer that only finds features. The recipe is always the same, and outlives the engine.
+ */
+struct searcher *workspace_describer(struct workspace *workspace, const struct recipe *recipe);
+
+/* Decodes the records into the batch's memory, as spans for a device. */
+void workspace_stage(struct workspace *workspace, struct batch *batch);
+
+/* Scores whatever no device has scored, and renders every record. Returns how many it scored. */
+size_t workspace_finish(struct workspace *workspace, struct batch *batch);

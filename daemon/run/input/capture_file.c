@@ -1,0 +1,120 @@
+#include "run/input/capture_file.h"
+
+#include <poll.h>
+#include <stdio_ext.h>
+
+#include "run/input/libpcap.h"
+#include "run/process/thread.h"
+
+#define BLOCK_BYTES (256 * KIB)
+#define POLL_MILLISECONDS 50 /* how soon it notices that it is stopped */
+
+struct capture_file {
+    struct source packets;
+    struct spool *spool;
+    struct tap *tap;
+    enum layer link;
+    pthread_t thread;
+    atomic_bool is_stopped;
+    char block[BLOCK_BYTES];
+};
+
+bool capture_file_has_magic(struct bytes start)
+{
+    static const uint32_t magics[] = {0xa1b2c3d4, 0xa1b23c4d, 0xa1b2cd34, 0x0a0d0d0a};
+    uint32_t words[3] = {0};
+    memcpy(words, start.at, LESSER(start.size, sizeof words));
+    for (size_t i = 0; i < COUNT_OF(magics); i++)
+        if (words[0] == magics[i] || words[0] == __builtin_bswap32(magics[i]))
+            /* The magic of pcapng is only line endings, so its byte-order mark must follow. */
+            return words[0] != 0x0a0d0d0a || start.size < sizeof words || words[2] == 0x1a2b3c4d ||
+                   words[2] == 0x4d3c2b1a;
+    return false;
+}
+
+/* Whoever writes to a pipe may pause, so what has been found is let go before any wait. */
+static bool await_bytes(struct capture_file *file)
+{
+    struct pollfd readable = {.fd = file->packets.fd, .events = POLLIN};
+    for (int wait = 0; !file->is_stopped; wait = POLL_MILLISECONDS) {
+        if (source_is_busy(&file->packets) || poll(&readable, 1, wait) > 0)
+            return true;
+        tap_flush(file->tap);
+    }
+    return false;
+}
+
+static ssize_t read_block(void *cookie, char *to, size_t size)
+{
+    struct capture_file *file = cookie;
+    size_t got = 0;
+    while (got == 0 && file->packets.state < SOURCE_ENDED && await_bytes(file))
+        got = source_read(&file->packets, (uint8_t *)to, size);
+    tap_show_counts(file->tap);
+    return (ssize_t)got;
+}
+
+static void take(u_char *self, const struct pcap_pkthdr *header, const u_char *frame)
+{
+    struct capture_file *file = (struct capture_file *)self;
+    libpcap_give(file->tap, file->link, header, frame);
+}
+
+static void read_packets(struct capture_file *file, struct rejection *failure)
+{
+    char why[PCAP_ERRBUF_SIZE];
+    FILE *stream = memory_check(fopencookie(file, "r", (cookie_io_functions_t){read_block}));
+    setvbuf(stream, file->block, _IOFBF, sizeof file->block);
+    __fsetlocking(stream, FSETLOCKING_BYCALLER);
+    pcap_t *pcap = pcap_fopen_offline(stream, why);
+    if (!pcap) {
+        (void)reject(failure, REJECT_MALFORMED, "this is no packet capture: %s", why);
+        fclose(stream);
+        return;
+    }
+    if (!libpcap_prepare(pcap, file->packets.tap->options->filter, &file->link, &failure->why))
+        failure->code = REJECT_MALFORMED;
+    else if (pcap_loop(pcap, -1, take, (u_char *)file) != 0)
+        (void)reject(failure, feof(stream) ? REJECT_TRUNCATED : REJECT_MALFORMED,
+                     "the rest of the capture cannot be read: %s", pcap_geterr(pcap));
+    pcap_close(pcap);
+}
+
+static void *run(void *self)
+{
+    struct capture_file *file = self;
+    struct rejection failure = {0};
+    file->tap = tap_new(file->packets.tap, file->spool, 1);
+    read_packets(file, &failure);
+    tap_free(file->tap);
+    if (file->is_stopped)
+        failure.code = REJECT_NONE;
+    spool_end(file->spool, file->packets.state > SOURCE_ENDED ? &file->packets.failure : &failure);
+    return NULL;
+}
+
+struct capture_file *capture_file_start(const struct source *packets, struct spool *spool)
+{
+    struct capture_file *file = memory_new(1, sizeof *file);
+    file->packets = *packets;
+    file->spool = spool;
+    file->packets.is_binary = true;
+    file->thread = thread_start("capture", run, file);
+    return file;
+}
+
+void capture_file_stop(struct capture_file *file)
+{
+    file->is_stopped = true;
+}
+
+void capture_file_free(struct capture_file *file)
+{
+    if (!file)
+        return;
+    capture_file_stop(file);
+    spool_abandon(file->spool);
+    pthread_join(file->thread, NULL);
+    source_free(&file->packets);
+    free(file);
+}

@@ -1,0 +1,39 @@
+/* A live capture: a thread with an event loop, a libpcap handle and a tap. Several share an
+ * interface by flow. */
+#pragma once
+
+#include "run/tap/setup.h"
+#include "run/tap/spool.h"
+
+enum interface_state {
+    INTERFACE_CAPTURING,
+    INTERFACE_DOWN,
+    INTERFACE_GONE,
+};
+
+static inline const char *interface_state_name(enum interface_state state)
+{
+    return state == INTERFACE_CAPTURING ? "capturing" : state == INTERFACE_DOWN ? "down" : "gone";
+}
+
+struct interface_plan {
+    const char *name;
+    struct tap_setup *setup;
+    size_t sharers; /* of the setup's limits */
+    uint16_t group; /* the same for all threads of this interface, and for no other socket */
+    bool speaks;    /* of its comings and goings, for them all */
+};
+
+/* NULL on failure. An interface that is only down is waited for. */
+struct interface *interface_open(struct interface_plan plan, struct error *error);
+
+/* The parcels go to the spool, which is ended after the last. */
+void interface_start(struct interface *interface, struct spool *spool);
+
+enum interface_state interface_state(const struct interface *interface);
+
+/* Soon after this it has read what the kernel holds, and finished its flows. */
+void interface_stop(struct interface *interface);
+
+/* Stops it, and waits for that. */
+void interface_close(struct interface *interface);

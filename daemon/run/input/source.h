@@ -1,0 +1,82 @@
+/* A descriptor's bytes, with whatever hides the boundaries of documents undone: first compression,
+ * then an encoding other than UTF-8, then a byte-order mark. Of a packet capture it gives the
+ * parcels that a tap finds there. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/text/charset.h"
+#include "core/text/unpack.h"
+#include "run/tap/setup.h"
+#include "run/tap/spool.h"
+
+enum source_state {
+    SOURCE_FLOWING,
+    SOURCE_DRY, /* nothing more until the descriptor is readable again */
+    SOURCE_ENDED,
+    SOURCE_CUT,     /* the peer vanished */
+    SOURCE_DAMAGED, /* the rest cannot be read */
+};
+
+/* A guess changes no byte, because a file may mix encodings: each record is judged in its turn. */
+enum charset_guess {
+    GUESS_UTF8,
+    GUESS_WINDOWS,
+    GUESS_UNKNOWN
+};
+
+/* Bytes that one layer has read and not yet passed on. */
+struct read_ahead {
+    struct buffer bytes;
+    size_t taken;
+    enum source_state beneath;
+    bool recognised;
+    bool has_more; /* the layer can give more without reading */
+};
+
+/* The owner sets what it needs of those before `state`, and leaves the rest zero. */
+struct source {
+    int fd;              /* not owned */
+    const char *charset; /* from charset_named; if NULL, it is set when one is recognised */
+    bool from_stranger;  /* which may not ask for much memory */
+
+    /* If this is set, and agrees when it is shown the start, the first bytes beyond ASCII are
+     * checked for Windows-1252. */
+    bool (*may_guess)(struct source *source, struct bytes start);
+
+    struct tap_setup *tap; /* if this is set, a packet capture is recognised */
+    struct spool *spool;   /* read instead; `fd` is then the spool's */
+    ssize_t (*read)(struct source *source, void *to, size_t size); /* in place of read(2) */
+    bool is_binary;                                                /* only compression is undone */
+
+    enum source_state state;
+    bool was_reset;           /* as a write found out, so that no read will */
+    struct rejection failure; /* why it is cut or damaged */
+    uint64_t bytes_read;      /* from the descriptor */
+    uint64_t bytes_given;
+
+    enum packing packing;
+    enum charset_guess guess;
+    bool has_mark, must_guess, ends_lines_with_cr;
+    struct unpacker *unpacker;
+    iconv_t converter;
+    struct read_ahead packed, encoded;
+    struct capture_file *capture; /* that was recognised; its spool is owned too */
+};
+
+#define SOURCE_LEAST_READ 64
+
+/* Calls read() at most once, and blocks only if the descriptor does. `size` is at least
+ * SOURCE_LEAST_READ. Returns the bytes stored, which may be none in any state. */
+size_t source_read(struct source *source, uint8_t *to, size_t size);
+
+/* Whether reading again may give more, even if the descriptor is not readable. */
+static inline bool source_is_busy(const struct source *source)
+{
+    return source->packed.has_more || source->encoded.has_more;
+}
+
+/* What to say after the input's name, unless the guess is UTF-8. */
+const char *source_guess_warning(const struct source *source);
+
+void source_free(struct source *source);

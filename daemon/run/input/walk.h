@@ -1,0 +1,28 @@
+/* The files that a command line names. */
+#pragma once
+
+#include "core/base/option.h"
+
+struct input_file {
+    const char *path;     /* NULL for standard input */
+    const char *relative; /* its path beneath the directory that was named, or else its name */
+    const char *label;    /* of all its documents, or NULL */
+    const char *folder;   /* its subdirectory, which labels documents that have no label */
+    bool in_maildir;
+};
+
+/* `visit` returns false to stop. The strings last only for the call. */
+struct walk {
+    bool with_labels; /* whether LABEL=PATH is understood */
+    bool (*visit)(void *context, const struct input_file *file);
+    void (*complain)(void *context, const struct error *error);
+    void *context;
+};
+
+/* False if an operand names nothing, so that a typing mistake is caught before any work. */
+bool walk_check(const struct walk *walk, const struct text_list *operands, struct error *error);
+
+/* Visits files in the order given, and directories recursively in the order of their names' bytes.
+ * Hidden entries are left out, and of a Maildir all but its messages and folders.
+ * No operands, or "-", is standard input. */
+void walk_operands(const struct walk *walk, const struct text_list *operands);

@@ -1,0 +1,75 @@
+#include "run/process/thread.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base/log.h"
+#include "core/base/memory.h"
+
+/* 0 when there is no quota. */
+static size_t quota_cores(void)
+{
+    char line[64], *rest;
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file)
+        return 0;
+    bool got = fgets(line, sizeof line, file) != NULL;
+    fclose(file);
+    size_t quota = got ? strtoul(line, &rest, 10) : 0;
+    size_t period = quota ? strtoul(rest, NULL, 10) : 0;
+    return period ? (quota + period - 1) / period : 0;
+}
+
+size_t thread_cores(void)
+{
+    cpu_set_t allowed;
+    size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                       ? (size_t)CPU_COUNT(&allowed)
+                       : (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    size_t quota = quota_cores();
+    return quota ? LESSER(quota, cores) : cores;
+}
+
+pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    int failure = pthread_create(&thread, NULL, run, argument);
+    if (failure) {
+        log_error("cannot start a thread: %s; memory is short, or try fewer --threads",
+                  strerror(failure));
+        _exit(EXIT_NOT_DONE);
+    }
+    pthread_setname_np(thread, name);
+    return thread;
+}
+
+struct tasks {
+    void (*task)(void *, size_t);
+    void *context;
+    size_t count;
+    atomic_size_t next;
+};
+
+static void *run_tasks(void *argument)
+{
+    struct tasks *tasks = argument;
+    for (size_t i; (i = atomic_fetch_add(&tasks->next, 1)) < tasks->count;)
+        tasks->task(tasks->context, i);
+    return NULL;
+}
+
+void thread_for_each(size_t count, size_t threads, void (*task)(void *, size_t), void *context)
+{
+    struct tasks tasks = {task, context, count, 0};
+    threads = LESSER(threads, count);
+    pthread_t *helpers = memory_new(threads, sizeof *helpers);
+    for (size_t i = 1; i < threads; i++)
+        helpers[i] = thread_start("task", run_tasks, &tasks);
+    run_tasks(&tasks);
+    for (size_t i = 1; i < threads; i++)
+        pthread_join(helpers[i], NULL);
+    free(helpers);
+}

@@ -1,0 +1,56 @@
+/* The document that a speaker is sending, from its first byte to the spool. */
+#pragma once
+
+#include "run/tap/setup.h"
+#include "run/tap/spool.h"
+#include "run/tap/tap_record.h"
+
+#define SPARE_BUFFERS 64
+
+/* Where one tap's results go. */
+struct outlet {
+    struct tap_setup *setup;
+    struct spool *spool;
+    uint64_t counts[TALLY_COUNT]; /* that the setup's totals do not have yet */
+
+    /* The buffer that was last emptied is still in the cache, so it is the next to be filled. */
+    struct buffer spares[SPARE_BUFFERS];
+    size_t spare_count;
+};
+
+void outlet_free(struct outlet *outlet);
+
+enum scrutiny {
+    SCRUTINY_NONE,
+    SCRUTINY_CLAIMED, /* it is said to be text */
+    SCRUTINY_UNTYPED,
+};
+
+struct open_document {
+    struct buffer parcel; /* empty if none is open */
+    size_t size;          /* of the body so far */
+    enum scrutiny scrutiny;
+    bool is_partial;
+    bool is_packed; /* so nothing after a gap can be read */
+    bool is_deaf;   /* it takes no bytes for now */
+};
+
+struct speaker;
+
+/* The parcel has its app, status and notes. One that is still open is sent as partial. */
+void document_open(struct speaker *speaker, const struct parcel *parcel);
+
+/* These do nothing if none is open. */
+void document_add(struct speaker *speaker, struct bytes data);
+void document_note_gap(struct speaker *speaker);
+void document_send(struct speaker *speaker, bool is_partial);
+void document_reject(struct speaker *speaker, const struct rejection *rejection);
+void document_discard(struct speaker *speaker);
+
+/* Discards it, and counts that. */
+void document_skip(struct speaker *speaker, enum tap_tally why);
+
+static inline bool document_is_open(const struct open_document *document)
+{
+    return document->parcel.size > 0;
+}

@@ -1,0 +1,308 @@
+#include "run/tap/flow.h"
+
+#define WRAP ((uint64_t)1 << 32)
+#define LARGEST_WINDOW (64 * MIB) /* what lies further back is no retransmission */
+#define USUAL_WINDOW MIB
+#define MOST_FLOATING_BYTES (16 * KIB)
+#define MOST_PIECES 16384
+
+static uint64_t place_of(const struct half *half, uint32_t seq)
+{
+    uint32_t ahead = seq - (uint32_t)half->next;
+    bool is_behind = ahead >= WRAP - (half->state == HALF_FLOATING ? WRAP / 2 : LARGEST_WINDOW);
+    return half->next + ahead - (is_behind ? WRAP : 0);
+}
+
+void flow_start(struct flow *flow, struct outlet *outlet)
+{
+    for (struct half *half = flow->halves; half < flow->halves + 2; half++)
+        *half =
+            (struct half){.old_first = (uint32_t)half->first,
+                          .old_size = half->state ? (uint32_t)(half->next - half->first + 1) : 0};
+    flow->stage = FLOW_OPENING;
+    flow->server = -1;
+    flow->may_resume = flow->ignores_acks = false;
+    outlet->counts[TALLY_FLOWS]++;
+}
+
+static struct session *session_of(struct flow *flow, struct outlet *outlet)
+{
+    if (!flow->session)
+        flow->session = session_new(outlet, &flow->entry.ends);
+    return flow->session;
+}
+
+/* A response waits for the request that it acknowledges, which says whether it has a body. */
+static bool must_wait_for_peer(const struct flow *flow, int side, uint32_t ack)
+{
+    const struct half *peer = &flow->halves[!side];
+    enum role role = flow->session->speakers[side].role;
+    if (flow->ignores_acks || !(role ? role == ROLE_SERVER : flow->server == side) ||
+        (peer->state != HALF_ANCHORED && peer->state != HALF_FLOATING) ||
+        (peer->next == peer->first && !peer->has_syn && peer->early.count == 0))
+        return false;
+    uint32_t unseen = ack - (uint32_t)peer->next;
+    return unseen > 1 && unseen < LARGEST_WINDOW; /* one may be a FIN */
+}
+
+static void pass_on(struct flow *flow, int side, struct bytes data, uint32_t ack)
+{
+    struct half *half = &flow->halves[side];
+    session_hear(flow->session, side, data, (uint32_t)half->next, ack);
+    half->next += data.size;
+}
+
+static void leap(struct flow *flow, int side, uint64_t to, enum tap_tally why)
+{
+    struct half *half = &flow->halves[side];
+    flow->session->outlet->counts[why]++;
+    session_gap(flow->session, side, to - half->next);
+    half->next = to;
+}
+
+static void release(struct flow *flow, int side)
+{
+    struct half *half = &flow->halves[side];
+    while (half->state == HALF_ANCHORED && half->early.count &&
+           pieces_at(&half->early, 0)->start <= half->next &&
+           !must_wait_for_peer(flow, side, pieces_at(&half->early, 0)->ack)) {
+        struct piece *piece = pieces_take(&half->early);
+        pass_on(flow, side,
+                bytes_after((struct bytes){piece->data, piece->size}, half->next - piece->start),
+                piece->ack);
+        free(piece);
+        flow->has_moved = true;
+    }
+    if (half->state == HALF_ANCHORED && half->end && half->next >= half->end &&
+        half->early.count == 0) {
+        half->state = HALF_ENDED;
+        if (flow->session)
+            session_end(flow->session, side);
+    }
+}
+
+static void end_session(struct flow *flow)
+{
+    if (flow->session)
+        session_free(flow->session);
+    flow->session = NULL;
+    for (int side = 0; side < 2; side++)
+        pieces_free(&flow->halves[side].early);
+}
+
+/* Passes on whatever can go now, and moves the flow to its next stage. */
+static void settle(struct flow *flow, int side)
+{
+    release(flow, side);
+    release(flow, !side);
+    if (flow->session && flow->session->is_skipped) {
+        flow->may_resume = flow->session->why_skipped == TALLY_FLOW_UNKNOWN;
+        flow->stage = FLOW_SKIPPED;
+        end_session(flow);
+    } else if (flow->halves[0].state == HALF_ENDED && flow->halves[1].state == HALF_ENDED) {
+        flow->stage = FLOW_CLOSED;
+        end_session(flow);
+    }
+}
+
+static void anchor_at_syn(struct half *half, uint32_t first)
+{
+    half->first = half->next = half->state == HALF_UNSEEN ? WRAP + first : place_of(half, first);
+    half->state = HALF_ANCHORED;
+    half->has_syn = true;
+}
+
+static void anchor_in_mid_stream(struct flow *flow, int side)
+{
+    struct half *half = &flow->halves[side];
+    half->first = half->next = pieces_at(&half->early, 0)->start;
+    half->state = HALF_ANCHORED;
+    session_gap(flow->session, side, 0);
+}
+
+static bool is_waiting(const struct half *half)
+{
+    return half->early.count || (half->state == HALF_ANCHORED && half->end > half->next);
+}
+
+bool flow_is_waiting(const struct flow *flow)
+{
+    return flow->session && (is_waiting(&flow->halves[0]) || is_waiting(&flow->halves[1]));
+}
+
+/* The client goes first, since the server may only be waiting for it. */
+void flow_stop_waiting(struct flow *flow, enum tap_tally why, struct outlet *outlet)
+{
+    enum role role = session_of(flow, outlet)->speakers[0].role;
+    int side = role ? role == ROLE_SERVER : flow->server == 0;
+    side ^= !is_waiting(&flow->halves[side]);
+    struct half *half = &flow->halves[side];
+    uint64_t next = half->early.count ? pieces_at(&half->early, 0)->start : half->end;
+    if (half->state == HALF_FLOATING)
+        anchor_in_mid_stream(flow, side);
+    else if (next > half->next)
+        leap(flow, side, next, why);
+    else
+        flow->ignores_acks = flow->session->has_holes = true;
+    settle(flow, side);
+}
+
+void flow_finish(struct flow *flow, struct outlet *outlet)
+{
+    while (flow_is_waiting(flow))
+        flow_stop_waiting(flow, TALLY_GAP_FLOW_ENDED, outlet);
+    for (int side = 0; flow->session && side < 2; side++)
+        if (flow->halves[side].was_reset)
+            session_end(flow->session, side);
+    end_session(flow);
+}
+
+/* A SYN that repeats the first, or comes after the bytes that follow it, is not. */
+static bool opens_anew(const struct flow *flow, const struct half *half, uint32_t first)
+{
+    if (half->state == HALF_UNSEEN)
+        return flow->stage == FLOW_RESET || flow->stage == FLOW_CLOSED;
+    uint32_t later = (uint32_t)half->first - first;
+    return half->has_syn || flow->stage == FLOW_CLOSED ? later != 0 : later > USUAL_WINDOW;
+}
+
+static bool is_syn(const struct packet *segment)
+{
+    return (segment->flags & (TCP_SYN | TCP_RESET)) == TCP_SYN;
+}
+
+/* Whether it lies among the bytes that have come, or at most `beyond` after them. */
+static bool is_within(const struct half *half, uint32_t seq, uint64_t beyond)
+{
+    return half->state && seq - (uint32_t)half->first + 1 <= half->next - half->first + 1 + beyond;
+}
+
+/* The ports are in use again, and the handshake was lost or is late. */
+static bool reopens(const struct flow *flow, const struct half *half, const struct packet *segment)
+{
+    return flow->stage == FLOW_CLOSED && segment->rest.size && !(segment->flags & TCP_RESET) &&
+           !is_within(half, segment->seq, 1) &&
+           (half->state == HALF_ENDED || (flow->may_resume && session_may_start(segment->rest)));
+}
+
+bool flow_ignores(const struct flow *flow, int side, const struct packet *segment)
+{
+    const struct half *half = &flow->halves[side];
+    uint32_t seq = segment->seq + is_syn(segment);
+    if (flow->stage == FLOW_CLOSED && is_syn(segment))
+        return !opens_anew(flow, half, seq);
+    if (seq - half->old_first < half->old_size && half->state &&
+        (is_syn(segment) ? seq == half->old_first && seq != (uint32_t)half->first
+                         : !is_within(half, seq, USUAL_WINDOW)))
+        return true;
+    return flow->stage == FLOW_CLOSED && !reopens(flow, half, segment);
+}
+
+static void take_syn(struct flow *flow, int side, const struct packet *segment,
+                     struct outlet *outlet)
+{
+    struct half *half = &flow->halves[side], *peer = &flow->halves[!side];
+    bool answers = segment->flags & TCP_ACK;
+    if (opens_anew(flow, half, segment->seq + 1)) {
+        flow_finish(flow, outlet);
+        flow_start(flow, outlet);
+    }
+    flow->server = (int8_t)(answers ? side : !side);
+    if (half->state < HALF_ANCHORED)
+        anchor_at_syn(half, segment->seq + 1);
+    if (answers && peer->state == HALF_UNSEEN) {
+        anchor_at_syn(peer, segment->ack);
+        peer->has_syn = false; /* so nobody waits for a direction that is not on the tap */
+    }
+}
+
+static bool is_crowded(const struct half *half, const struct outlet *outlet)
+{
+    return half->early.count > MOST_PIECES ||
+           half->early.bytes > (half->state == HALF_FLOATING
+                                    ? MOST_FLOATING_BYTES
+                                    : outlet->setup->options->max_window_bytes);
+}
+
+static void take_data(struct flow *flow, int side, uint64_t start, const struct packet *segment)
+{
+    struct half *half = &flow->halves[side];
+    struct outlet *outlet = flow->session->outlet;
+    struct bytes data = segment->rest;
+    uint64_t end = start + data.size + segment->missing;
+    if (half->state == HALF_ANCHORED && start < half->next) {
+        outlet->counts[TALLY_GAP_LATE] += start + 1 < half->first; /* a keep-alive starts early */
+        data = bytes_after(data, half->next - start);
+        start = half->next;
+    }
+    if (half->state == HALF_ANCHORED && start == half->next && half->early.count == 0 &&
+        !must_wait_for_peer(flow, side, segment->ack)) {
+        if (data.size)
+            pass_on(flow, side, data, segment->ack);
+    } else {
+        pieces_add(&half->early, start, data, segment->ack);
+    }
+    if (half->state == HALF_FLOATING && half->early.count && session_may_start(data))
+        anchor_in_mid_stream(flow, side);
+    release(flow, side);
+    if (half->state == HALF_ANCHORED && half->next == start + data.size && end > half->next)
+        leap(flow, side, end, TALLY_GAP_SNAP_LENGTH);
+}
+
+/* Returns whether the flow is to be read again, from this segment on. */
+static bool take_while_skipped(struct flow *flow, const struct packet *segment)
+{
+    if (segment->flags & (TCP_FIN | TCP_RESET))
+        flow->stage = FLOW_CLOSED;
+    if (!flow->may_resume || !session_may_start(segment->rest))
+        return false;
+    memset(flow->halves, 0, sizeof flow->halves);
+    return true;
+}
+
+void flow_take(struct flow *flow, int side, const struct packet *segment, uint64_t time,
+               struct outlet *outlet)
+{
+    struct half *half = &flow->halves[side];
+    size_t size = segment->flags & TCP_RESET ? 0 : segment->rest.size + segment->missing;
+    flow->has_moved = false;
+    if (is_syn(segment))
+        take_syn(flow, side, segment, outlet);
+    else if (flow->stage == FLOW_CLOSED)
+        flow_start(flow, outlet);
+    if (flow->stage == FLOW_SKIPPED && !take_while_skipped(flow, segment))
+        return;
+    if (half->state == HALF_UNSEEN && (size || (segment->flags & TCP_FIN))) {
+        half->state = HALF_FLOATING;
+        half->first = half->next = WRAP + segment->seq;
+    }
+    uint64_t start = place_of(half, segment->seq + is_syn(segment));
+    if (half->state == HALF_ENDED && size > 1 && start + size > half->next) {
+        half->state = HALF_ANCHORED; /* its FIN was forged, or an earlier connection's */
+        half->end = 0;
+    }
+    if (size && half->state != HALF_ENDED) {
+        flow->stage = FLOW_READING;
+        session_of(flow, outlet)->time = time;
+        take_data(flow, side, start, segment);
+    }
+    if ((segment->flags & TCP_FIN) && !half->end && is_within(half, segment->seq, LARGEST_WINDOW))
+        half->end = start + size;
+    if (segment->flags & TCP_RESET) {
+        half->was_reset = start == half->next;
+        flow->stage = FLOW_RESET;
+    }
+    settle(flow, side);
+    while (flow_is_waiting(flow) && is_crowded(half, outlet))
+        flow_stop_waiting(flow, TALLY_GAP_CROWDED, outlet);
+}
+
+size_t flow_memory(const struct flow *flow)
+{
+    const size_t overhead =
+        16 + 4 * sizeof(struct entry *); /* the allocator's and the registry's */
+    return sizeof *flow + overhead +
+           (flow->session ? session_memory(flow->session) + pieces_memory(&flow->halves[0].early) +
+                                pieces_memory(&flow->halves[1].early)
+                          : 0);
+}

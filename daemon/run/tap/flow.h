@@ -1,0 +1,70 @@
+/* One TCP connection: segments go in, and each direction's bytes go to its session in order. */
+#pragma once
+
+#include "run/tap/pieces.h"
+#include "run/tap/registry.h"
+#include "run/tap/session.h"
+
+enum half_state {
+    HALF_UNSEEN,
+    HALF_FLOATING, /* without a SYN, and its first bytes may be yet to come */
+    HALF_ANCHORED,
+    HALF_ENDED,
+};
+
+/* Places are sequence numbers that do not wrap. */
+struct half {
+    uint64_t first, next;
+    uint64_t end; /* of its FIN; 0 until that has come */
+    struct pieces early;
+    uint32_t old_first, old_size; /* of the connection that had these ports before */
+    uint8_t state;                /* enum half_state */
+    bool has_syn, was_reset;
+};
+
+/* The order in which flows are evicted. */
+enum flow_stage {
+    FLOW_CLOSED, /* and kept a while, so that retransmissions start nothing new */
+    FLOW_OPENING,
+    FLOW_SKIPPED,
+    FLOW_RESET, /* but what was sent before may still come */
+    FLOW_READING,
+    FLOW_STAGES
+};
+
+struct flow {
+    struct entry entry; /* its ends are sorted, and index the halves */
+    struct half halves[2];
+    struct session *session;
+    uint8_t stage;     /* enum flow_stage */
+    int8_t server;     /* the side that was connected to, or -1 */
+    bool may_resume;   /* it was skipped only for want of a place to start */
+    bool ignores_acks; /* they have proved unreliable */
+    bool has_moved;    /* the last segment let early bytes go */
+
+    /* The tap's. */
+    uint8_t listed_stage;
+    bool is_listed_as_waiting;
+    TAILQ_ENTRY(flow) in_waiting;
+    uint64_t waiting_since;
+    size_t memory;
+};
+
+/* Of a flow that is zeroed, or finished. */
+void flow_start(struct flow *flow, struct outlet *outlet);
+
+/* Whether the segment only repeats a connection that has ended. */
+bool flow_ignores(const struct flow *flow, int side, const struct packet *segment);
+
+/* `side` sent the segment. `time` is the packet's. */
+void flow_take(struct flow *flow, int side, const struct packet *segment, uint64_t time,
+               struct outlet *outlet);
+
+/* Gives up on the earliest bytes that are missing. */
+void flow_stop_waiting(struct flow *flow, enum tap_tally why, struct outlet *outlet);
+
+/* Uses all that it holds, and frees it. */
+void flow_finish(struct flow *flow, struct outlet *outlet);
+
+bool flow_is_waiting(const struct flow *flow);
+size_t flow_memory(const struct flow *flow);

@@ -1,0 +1,90 @@
+#include "run/tap/http_queue.h"
+
+#include "run/tap/session.h"
+
+#define MOST_BYTES (64 * KIB)
+#define LONGEST_TEXT (2 * KIB)
+
+/* Its method, URL and host follow. */
+struct request {
+    uint32_t ack; /* how much of the responses the client had by then */
+    uint16_t sizes[3];
+    bool follows_loss; /* other requests may have come just before it */
+};
+
+void http_queue_add(struct speaker *client, const struct http_head *request)
+{
+    struct session *session = client->session;
+    const struct bytes texts[] = {request->method, request->url, request->host};
+    struct request entry = {client->ack, .follows_loss = client->is_out_of_step};
+    client->is_out_of_step = false;
+    if (session->queue.size > MOST_BYTES) {
+        session->queue.size = 0;
+        entry.follows_loss = true;
+    }
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        entry.sizes[i] = (uint16_t)LESSER(texts[i].size, LONGEST_TEXT);
+    buffer_add(&session->queue, &entry, sizeof entry);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        buffer_add(&session->queue, texts[i].at, entry.sizes[i]);
+}
+
+static struct request request_at(const struct buffer *queue, size_t offset)
+{
+    struct request request;
+    memcpy(&request, queue->data + offset, sizeof request);
+    return request;
+}
+
+static size_t size_of(struct request request)
+{
+    return sizeof request + request.sizes[0] + request.sizes[1] + request.sizes[2];
+}
+
+void http_queue_drop(struct session *session)
+{
+    buffer_drop_front(&session->queue, size_of(request_at(&session->queue, 0)));
+}
+
+static bool came_by(struct request request, uint32_t position)
+{
+    return (int32_t)(request.ack - position) <= 0;
+}
+
+/* After responses were lost, their order no longer pairs them. The next then answers the latest
+ * turn of requests that was sent before it began. */
+static void realign(struct buffer *queue, uint32_t position)
+{
+    size_t turn = 0;
+    for (size_t at = 0; at < queue->size && came_by(request_at(queue, at), position);
+         at += size_of(request_at(queue, at)))
+        if (request_at(queue, at).ack != request_at(queue, turn).ack)
+            turn = at;
+    buffer_drop_front(queue, turn);
+}
+
+void http_queue_pass_over(struct speaker *server)
+{
+    struct session *session = server->session;
+    if (session->queue.size && came_by(request_at(&session->queue, 0), server->position))
+        http_queue_drop(session);
+}
+
+void http_queue_match(struct speaker *server, uint32_t position, struct http_head *response)
+{
+    struct session *session = server->session;
+    bool is_unsure = server->is_out_of_step;
+    server->is_out_of_step = true; /* unless it is matched: its request may yet come, late */
+    if (session->queue.size == 0)
+        return;
+    if (is_unsure)
+        realign(&session->queue, position);
+    struct request request = request_at(&session->queue, 0);
+    if ((is_unsure || request.follows_loss) && !came_by(request, position))
+        return;
+    server->is_out_of_step = false;
+    struct bytes *texts[] = {&response->method, &response->url, &response->host};
+    const uint8_t *at = session->queue.data + sizeof request;
+    for (size_t i = 0; i < COUNT_OF(texts); at += request.sizes[i++])
+        *texts[i] = (struct bytes){at, request.sizes[i]};
+}

@@ -1,0 +1,235 @@
+/* IMAP. A line that ends in {N} is followed by a literal of N bytes, and then goes on. Messages are
+ * literals of APPEND and FETCH. A part that is fetched without its header is skipped, because
+ * nothing says how it is encoded.
+ *
+ * Some clients fetch a message in slices. The speaker's `stride` is then the size of a full one,
+ * `expected` the size of the message and `number` its number, where those are known. */
+#include "run/tap/session.h"
+
+#define LOOKED_AT 1024
+
+enum state {
+    BETWEEN_LINES,
+    IN_OTHER_LINE, /* after one of its literals */
+    IN_APPEND,
+    IN_MESSAGE,   /* the literal ends the document */
+    AFTER_HEADER, /* the document counts only if the text follows in this reply */
+    IN_SLICE,
+};
+
+static bool is_fetch_reply(struct bytes line)
+{
+    uint64_t number;
+    return bytes_are(take_word(&line), "*") && bytes_as_count(take_word(&line), 10, &number) &&
+           is_one_of(take_word(&line), "FETCH UIDFETCH");
+}
+
+/* The word after the tag, or nothing if the line has no tag. */
+static struct bytes verb_of(struct bytes line)
+{
+    line = bytes_first(line, 64);
+    struct bytes tag = take_word(&line);
+    for (size_t i = 0; i < tag.size; i++)
+        if (tag.at[i] <= ' ' || tag.at[i] >= 0x7f || strchr("(){%*\"\\+:<", tag.at[i]))
+            return bytes_first(line, 0);
+    return bytes_first(take_word(&line), tag.size ? SIZE_MAX : 0);
+}
+
+/* Prose has such words too, but seldom after a word with a digit. */
+static enum role recognise(struct bytes line)
+{
+    if (bytes_start_with(line, "* "))
+        return bytes_start_caseless(line, "* OK") || bytes_start_caseless(line, "* PREAUTH") ||
+                       is_fetch_reply(line)
+                   ? ROLE_SERVER
+                   : ROLE_NONE;
+    struct bytes verb = verb_of(line);
+    bool has_digit = false;
+    for (size_t i = 0; verb.size && line.at + i < verb.at; i++)
+        has_digit |= ascii_is_digit(line.at[i]);
+    bool fits = verb.size && (has_digit || verb.at - line.at <= 2) &&
+                (verb.at - line.at <= 2 || verb.at[-2] != '.') &&
+                is_one_of(verb, "LOGIN AUTHENTICATE CAPABILITY SELECT EXAMINE APPEND UID FETCH");
+    return fits ? ROLE_CLIENT : ROLE_NONE;
+}
+
+static bool resumes(enum role role, struct bytes line)
+{
+    return recognise(line) == role ||
+           (role == ROLE_CLIENT &&
+            is_one_of(verb_of(line),
+                      "APPEND CREATE DELETE RENAME SUBSCRIBE LIST LSUB STATUS NOOP IDLE "
+                      "CHECK CLOSE UNSELECT EXPUNGE SEARCH STORE COPY MOVE LOGOUT"));
+}
+
+/* Takes from the end of `text` what lies between two marks, and the marks. */
+static bool take_enclosed(struct bytes *text, const char *marks, struct bytes *inside)
+{
+    const uint8_t *opening =
+        bytes_end_caseless(*text, marks + 1) ? memrchr(text->at, marks[0], text->size) : NULL;
+    if (!opening)
+        return false;
+    *inside = bytes_between(opening + 1, bytes_end(*text) - 1);
+    *text = bytes_between(text->at, opening);
+    return true;
+}
+
+struct literal {
+    uint64_t size;
+    bool awaits_consent; /* the client sends it only if the server agrees */
+    struct bytes before;
+};
+
+static bool find_literal(struct bytes line, struct literal *literal)
+{
+    struct bytes digits;
+    line = bytes_chomp(line);
+    if (!take_enclosed(&line, "{}", &digits))
+        return false;
+    literal->awaits_consent = !bytes_end_caseless(digits, "+");
+    digits.size -= !literal->awaits_consent;
+    line.size -= bytes_end_caseless(line, "~");
+    literal->before = bytes_trim(line);
+    return bytes_as_count(digits, 10, &literal->size);
+}
+
+static void open_message(struct speaker *speaker)
+{
+    document_open(speaker, &(struct parcel){.envelope.app = APP_IMAP});
+}
+
+/* The number after `label`, as in `RFC822.SIZE 120`; 0 if there is none. */
+static uint64_t number_after(struct bytes line, const char *label)
+{
+    struct bytes rest = bytes_after(line, bytes_search(line, 0, label) + strlen(label));
+    uint64_t number;
+    size_t digits = 0;
+    while (digits < rest.size && ascii_is_digit(rest.at[digits]))
+        digits++;
+    return bytes_as_count(bytes_first(rest, digits), 10, &number) ? number : 0;
+}
+
+static void hear_client(struct speaker *speaker, struct bytes line, const struct literal *literal)
+{
+    size_t range = bytes_search(line, 0, "[]<");
+    if (range < line.size)
+        speaker_peer(speaker)->stride = number_after(bytes_after(line, range), ".");
+    if (!literal)
+        return;
+    if (speaker->state == BETWEEN_LINES)
+        speaker->state = is_one_of(verb_of(line), "APPEND REPLACE") ? IN_APPEND : IN_OTHER_LINE;
+    bool names_mailbox = bytes_end_caseless(literal->before, " APPEND");
+    if (speaker->state == IN_APPEND && !names_mailbox)
+        open_message(speaker);
+    speaker->doubts = literal->awaits_consent;
+}
+
+/* Of BODY[TEXT] or RFC822.TEXT, "TEXT". False if the item is no section of a message. */
+static bool find_section(struct bytes item, struct bytes *section)
+{
+    static const char *const old_names[] = {"RFC822", "RFC822.HEADER", "RFC822.TEXT"};
+    for (size_t i = 0; i < COUNT_OF(old_names); i++) {
+        *section = bytes_after(bytes_of(old_names[i]), strlen("RFC822."));
+        if (bytes_end_caseless(item, old_names[i]))
+            return true;
+    }
+    return take_enclosed(&item, "[]", section);
+}
+
+static void start_slice(struct speaker *speaker, uint64_t origin, uint64_t size)
+{
+    if (origin == 0)
+        open_message(speaker);
+    else if (speaker->document.size != origin && !speaker->document.is_partial)
+        document_send(speaker, true);
+    if (!document_is_open(&speaker->document))
+        document_skip(speaker, TALLY_BODY_HEADLESS);
+    bool is_last =
+        (speaker->expected && origin + size >= speaker->expected) || size < speaker->stride;
+    speaker->stride = speaker->stride ? speaker->stride : size;
+    speaker->state = is_last ? IN_MESSAGE : IN_SLICE;
+}
+
+/* Returns whether the literal belongs to the open document. */
+static bool hear_server(struct speaker *speaker, struct bytes line, const struct literal *literal)
+{
+    struct bytes item = literal->before, range, section;
+    uint64_t origin = 0;
+    bool is_slice = take_enclosed(&item, "<>", &range) && bytes_as_count(range, 10, &origin);
+    if (speaker->state == BETWEEN_LINES) {
+        if (speaker->number != number_after(line, "* "))
+            document_send(speaker, true);
+        speaker->number = number_after(line, "* ");
+        speaker->expected = number_after(line, "RFC822.SIZE ");
+    }
+    if (speaker->state != AFTER_HEADER)
+        speaker->state = IN_OTHER_LINE;
+    if (!find_section(item, &section))
+        return false;
+    if (section.size == 0 && speaker->state == AFTER_HEADER)
+        document_discard(speaker);
+    if (section.size == 0 && is_slice) {
+        start_slice(speaker, origin, literal->size);
+    } else if (section.size == 0 || bytes_are_caseless(section, "HEADER")) {
+        open_message(speaker);
+        speaker->state = section.size ? AFTER_HEADER : IN_MESSAGE;
+    } else if (speaker->state == AFTER_HEADER && bytes_are_caseless(section, "TEXT") && !origin) {
+        speaker->document.is_partial |= is_slice;
+        speaker->state = IN_MESSAGE;
+    } else {
+        bool is_header = bytes_search(section, 0, "HEADER") < section.size ||
+                         bytes_end_caseless(section, "MIME");
+        speaker->session->outlet
+            ->counts[is_header ? TALLY_BODY_HEADER_ONLY : TALLY_BODY_HEADLESS]++;
+        return false;
+    }
+    return true;
+}
+
+static void end_line(struct speaker *speaker)
+{
+    if (speaker->state == AFTER_HEADER)
+        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
+    speaker->state = BETWEEN_LINES;
+}
+
+static bool hear_line(struct speaker *speaker, struct bytes line)
+{
+    struct literal literal;
+    bool has_literal = bytes_end_caseless(line, "\n") && find_literal(line, &literal);
+    bool makes_sense = has_literal || speaker->state || speaker->continues ||
+                       bytes_start_with(line, "* ") || verb_of(line).size;
+    if (speaker->is_lost && !has_literal) {
+        makes_sense = resumes(speaker->role, line);
+        if (!makes_sense && !speaker->junk)
+            document_skip(speaker, TALLY_BODY_HEADLESS);
+        return makes_sense;
+    }
+    if (speaker->role == ROLE_CLIENT)
+        hear_client(speaker, bytes_first(line, LOOKED_AT), has_literal ? &literal : NULL);
+    else if (has_literal)
+        speaker->document.is_deaf = !hear_server(speaker, line, &literal);
+    if (has_literal)
+        speaker_expect_counted(speaker, literal.size);
+    else if (bytes_end_caseless(line, "\n"))
+        end_line(speaker);
+    return makes_sense;
+}
+
+static void end_body(struct speaker *speaker)
+{
+    speaker->document.is_deaf = false;
+    if (speaker->state == IN_APPEND || speaker->state == IN_MESSAGE)
+        document_send(speaker, false);
+    if (speaker->state == IN_MESSAGE || speaker->state == IN_SLICE)
+        speaker->state = IN_OTHER_LINE;
+}
+
+static void lose_place(struct speaker *speaker)
+{
+    end_line(speaker);
+    document_send(speaker, true);
+}
+
+const struct protocol imap_protocol = {APP_IMAP,  recognise, resumes,
+                                       hear_line, end_body,  lose_place};

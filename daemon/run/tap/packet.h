@@ -1,0 +1,70 @@
+/* Takes a frame's headers off, down to a TCP segment. Checksums are not verified, because
+ * offloading makes good packets look bad. */
+#pragma once
+
+#include "core/base/bytes.h"
+
+#define ADDRESS_BYTES 16
+
+/* The sender comes first. It has no padding, so it can be hashed and compared as bytes. */
+struct endpoints {
+    uint8_t addresses[2][ADDRESS_BYTES]; /* IPv4 has the first four */
+    uint16_t ports[2];                   /* of a fragment, the datagram's number */
+    uint32_t version : 8;
+    uint32_t network : 24; /* a digest of the VLANs and tunnels that it came through */
+};
+
+enum layer {
+    LAYER_ETHERNET,
+    LAYER_ETHER_TYPE,
+    LAYER_SNAP,
+    LAYER_VLAN,
+    LAYER_VN_TAG,
+    LAYER_BACKBONE, /* 802.1ah */
+    LAYER_MPLS,
+    LAYER_PPPOE,
+    LAYER_PPP,
+    LAYER_COOKED,
+    LAYER_COOKED_2,
+    LAYER_LOOPBACK,
+    LAYER_IP,
+    LAYER_IP_PAYLOAD,
+    LAYER_ERSPAN,
+
+    /* Unwrapping stops at these. */
+    LAYER_SEGMENT,
+    LAYER_FRAGMENT,
+    LAYER_OTHER,
+    LAYER_MALFORMED,
+};
+
+enum tcp_flag {
+    TCP_FIN = 1,
+    TCP_SYN = 2,
+    TCP_RESET = 4,
+    TCP_ACK = 16,
+};
+
+struct packet {
+    enum layer layer; /* what `rest` starts with */
+    struct bytes rest;
+    size_t missing; /* bytes after `rest` that were not captured */
+    unsigned depth;
+    struct endpoints ends;
+    uint8_t protocol; /* of IP's payload */
+
+    size_t offset; /* of a fragment */
+    bool is_last;
+
+    uint32_t seq, ack; /* of a segment */
+    uint8_t flags;
+};
+
+/* For one of libpcap's link types; LAYER_OTHER if it is not read. */
+enum layer layer_of_link(int link_type);
+
+void packet_unwrap(struct packet *packet);
+
+/* Puts the lower end first, and returns whether that swapped them. */
+bool endpoints_sort(struct endpoints *ends);
+void endpoints_swap(struct endpoints *ends);

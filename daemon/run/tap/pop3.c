@@ -1,0 +1,120 @@
+/* POP3. Listings end with a dot as messages do, and the commands may not be on the tap, so a
+ * message is known by its first line. The session's queue has a byte for each command, as a hint,
+ * until something is lost.
+ */
+#include "core/text/header.h"
+#include "run/tap/session.h"
+
+#define MOST_COMMANDS (64 * KIB)
+
+/* The server's state is that of the command that it has just accepted. */
+enum command {
+    NO_COMMAND,
+    OTHER_COMMAND,
+    WHOLE_MESSAGE,
+    START_OF_MESSAGE,
+    ONLY_HEADER,
+};
+
+static bool is_reply(struct bytes line)
+{
+    return (bytes_start_with(line, "+OK") && (line.size == 3 || byte_is_space(line.at[3]))) ||
+           bytes_start_with(line, "-ERR");
+}
+
+/* Redis says a bare +OK too, and FTP has a RETR. */
+static enum role recognise(struct bytes line)
+{
+    uint64_t number;
+    if (bytes_start_with(line, "+OK "))
+        return ROLE_SERVER;
+    bool names_message =
+        bytes_start_caseless(line, "RETR ") &&
+        bytes_as_count(bytes_trim(bytes_after(bytes_first(line, 16), 5)), 10, &number);
+    return names_message || bytes_start_with(line, "UIDL\r") || bytes_start_with(line, "CAPA\r")
+               ? ROLE_CLIENT
+               : ROLE_NONE;
+}
+
+static bool resumes(enum role role, struct bytes line)
+{
+    return role == ROLE_SERVER && is_reply(line);
+}
+
+static bool hear_command(struct session *session, struct bytes line)
+{
+    struct bytes verb = take_word(&line);
+    enum command command = OTHER_COMMAND;
+    if (bytes_are_caseless(verb, "RETR"))
+        command = WHOLE_MESSAGE;
+    else if (bytes_are_caseless(verb, "TOP"))
+        command = bytes_end_caseless(bytes_trim(line), " 0") ? ONLY_HEADER : START_OF_MESSAGE;
+    else if (!is_one_of(verb, "DELE LIST UIDL STAT NOOP RSET QUIT USER PASS APOP AUTH CAPA STLS "
+                              "UTF8 LANG LAST XTND XSENDER"))
+        return false;
+    session->has_holes |= session->queue.size == MOST_COMMANDS;
+    if (!session->has_holes)
+        buffer_add_byte(&session->queue, (uint8_t)command);
+    return true;
+}
+
+static enum command take_command(struct session *session)
+{
+    if (session->queue.size == 0 || session->has_holes)
+        return OTHER_COMMAND;
+    enum command command = session->queue.data[0];
+    buffer_drop_front(&session->queue, 1);
+    return command;
+}
+
+static void start_body(struct speaker *speaker, enum command command, struct bytes line)
+{
+    bool has_header = header_name_size(line) || bytes_start_with(line, "From ");
+    bool is_listing = ascii_is_digit(line.at[0]) || bytes_are(bytes_chomp(line), ".");
+    bool is_message = has_header || command != OTHER_COMMAND || (speaker->is_lost && !is_listing);
+    if (is_message && command == ONLY_HEADER) {
+        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
+    } else if (is_message) {
+        document_open(speaker, &(struct parcel){.envelope.app = APP_POP3});
+        speaker->document.is_partial = speaker->is_lost || command == START_OF_MESSAGE;
+    }
+    speaker_expect_dotted(speaker);
+    speaker_hear(speaker, line);
+}
+
+static bool hear_line(struct speaker *speaker, struct bytes line)
+{
+    if (speaker->role == ROLE_CLIENT)
+        return hear_command(speaker->session, line);
+    enum command command = speaker->state;
+    speaker->state = NO_COMMAND;
+    if (is_reply(line)) {
+        command = take_command(speaker->session);
+        speaker->state = line.at[0] == '+' ? command : NO_COMMAND;
+        return true;
+    }
+    if (speaker->is_lost && command == NO_COMMAND) /* the gap took the reply */
+        command = OTHER_COMMAND;
+    if (command == NO_COMMAND || bytes_start_with(line, "+ ") || bytes_start_with(line, "+\r"))
+        return line.at[0] == '+';
+    start_body(speaker, command, line);
+    return true;
+}
+
+static bool has_only_header(const struct open_document *document)
+{
+    struct bytes rest = parcel_unpack(buffer_bytes(&document->parcel)).body;
+    for (struct field field; header_next(&rest, &field);)
+        continue;
+    return rest.size == 0;
+}
+
+static void end_body(struct speaker *speaker)
+{
+    if (speaker->session->has_holes && speaker->document.size &&
+        has_only_header(&speaker->document))
+        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
+    document_send(speaker, false);
+}
+
+const struct protocol pop3_protocol = {APP_POP3, recognise, resumes, hear_line, end_body};

@@ -1,0 +1,32 @@
+/* What all the taps of a program share. */
+#pragma once
+
+#include "core/format/format.h"
+#include "run/tap/tally.h"
+
+struct tap_options {
+    const char *filter; /* BPF, or NULL */
+    size_t max_flows, max_memory;
+    size_t max_window_bytes; /* of one direction, behind a gap */
+    size_t max_queue_bytes;  /* of documents that the engine has yet to take */
+    double flow_timeout, gap_timeout;
+    bool separate_networks;
+
+    /* Of live captures. */
+    size_t threads, buffer_bytes;
+    bool promiscuous;
+};
+
+#define TAP_DEFAULTS                                                                        \
+    {                                                                                       \
+        .max_flows = 1000000, .max_memory = GIB, .max_window_bytes = 8 * MIB,               \
+        .max_queue_bytes = 256 * MIB, .flow_timeout = 300, .gap_timeout = 10, .threads = 1, \
+        .buffer_bytes = 64 * MIB, .promiscuous = true                                       \
+    }
+
+struct tap_setup {
+    const struct tap_options *options;
+    const struct reading *reading;
+    atomic_uint_least64_t *streams_opened; /* a flow with documents takes the next number */
+    struct tap_totals totals;
+};

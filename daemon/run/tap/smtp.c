@@ -1,0 +1,145 @@
+/* SMTP and LMTP. Only the client is read, because the server's replies may not be on the tap. The
+ * speaker's `head` holds the sender and then the recipients, a line each. */
+#include "core/text/header.h"
+#include "run/tap/session.h"
+
+#define MOST_ENVELOPE_BYTES (8 * KIB)
+
+enum state {
+    IN_COMMANDS,
+    IN_CHUNK,
+    IN_LAST_PART,  /* DATA, or the last chunk */
+    IN_LOOSE_MAIL, /* a gap took the command, so nothing says how the mail will end */
+    IN_UNKNOWN_TEXT,
+};
+
+static bool is_chunk(struct bytes line, uint64_t *size)
+{
+    return bytes_start_caseless(line, "BDAT ") && take_word(&line).size &&
+           bytes_as_count(take_word(&line), 10, size);
+}
+
+static enum role recognise(struct bytes line)
+{
+    uint64_t size;
+    bool fits = bytes_start_caseless(line, "EHLO ") || bytes_start_caseless(line, "HELO ") ||
+                bytes_start_caseless(line, "LHLO ") || bytes_start_caseless(line, "MAIL FROM:") ||
+                bytes_start_caseless(line, "RCPT TO:") || bytes_start_with(line, "DATA\r\n") ||
+                is_chunk(line, &size);
+    return fits ? ROLE_CLIENT : ROLE_NONE;
+}
+
+static bool resumes(enum role role, struct bytes line)
+{
+    return role == ROLE_CLIENT &&
+           (recognise(line) || is_one_of(bytes_chomp(line), "QUIT RSET NOOP STARTTLS") ||
+            bytes_start_with(line, "AUTH ") || bytes_start_with(line, "VRFY "));
+}
+
+/* Of `MAIL FROM:<a@b> SIZE=9`, the address. */
+static void note_address(struct speaker *speaker, struct bytes line)
+{
+    bytes_cut(&line, ':');
+    line = bytes_trim(line);
+    struct bytes address = bytes_after(line, 1);
+    address = bytes_start_with(line, "<") ? bytes_cut(&address, '>') : take_word(&line);
+    if (speaker->head.size + address.size >= MOST_ENVELOPE_BYTES)
+        return;
+    buffer_add_bytes(&speaker->head, address);
+    buffer_add_byte(&speaker->head, '\n');
+}
+
+static void open_mail(struct speaker *speaker)
+{
+    struct parcel parcel = {.envelope.app = APP_SMTP};
+    parcel.notes[NOTE_RECIPIENTS] = buffer_bytes(&speaker->head);
+    parcel.notes[NOTE_SENDER] = bytes_cut(&parcel.notes[NOTE_RECIPIENTS], '\n');
+    document_open(speaker, &parcel);
+}
+
+static bool has_mail(const struct speaker *speaker)
+{
+    return speaker->state != IN_COMMANDS && speaker->state != IN_UNKNOWN_TEXT;
+}
+
+static void start_chunk(struct speaker *speaker, struct bytes line, uint64_t size)
+{
+    if (!has_mail(speaker))
+        open_mail(speaker);
+    speaker->document.is_partial |= speaker->is_lost && document_is_open(&speaker->document);
+    speaker->state = bytes_end_caseless(bytes_trim(line), " LAST") ? IN_LAST_PART : IN_CHUNK;
+    speaker_expect_counted(speaker, size);
+}
+
+static void end_mail(struct speaker *speaker, bool is_partial)
+{
+    document_send(speaker, is_partial);
+    speaker->state = IN_COMMANDS;
+    speaker->head.size = 0;
+}
+
+static void end_body(struct speaker *speaker)
+{
+    if (speaker->state == IN_LAST_PART)
+        end_mail(speaker, false);
+}
+
+/* Without an envelope or a header, the text might as well be a password. */
+static bool carry_on(struct speaker *speaker, struct bytes line)
+{
+    uint64_t size;
+    if (!has_mail(speaker) && !speaker->head.size && !header_name_size(line)) {
+        if (speaker->state != IN_UNKNOWN_TEXT)
+            document_skip(speaker, TALLY_BODY_HEADLESS);
+        speaker->state = IN_UNKNOWN_TEXT;
+        return false;
+    }
+    if (!has_mail(speaker))
+        open_mail(speaker);
+    speaker->state = IN_LOOSE_MAIL;
+    speaker->document.is_partial = document_is_open(&speaker->document);
+    if (bytes_are(line, ".\r\n")) {
+        end_mail(speaker, true);
+        return true;
+    }
+    struct bytes command = bytes_after(line, bytes_search(line, 0, "BDAT "));
+    bool has_command = is_chunk(command, &size);
+    document_add(speaker, bytes_first(line, line.size - (has_command ? command.size : 0)));
+    if (has_command)
+        start_chunk(speaker, command, size);
+    speaker->junk = 0;
+    return has_command;
+}
+
+static bool hear_line(struct speaker *speaker, struct bytes line)
+{
+    if (speaker->role == ROLE_SERVER)
+        return ascii_is_digit(line.at[0]);
+    struct bytes rest = line, verb = bytes_first(take_word(&rest), speaker->continues ? 0 : 9);
+    bool is_data = bytes_are_caseless(verb, "DATA") && bytes_trim(rest).size == 0;
+    uint64_t size;
+    if (speaker->is_lost && !is_data && !resumes(ROLE_CLIENT, line))
+        return carry_on(speaker, line);
+    if (verb.size && is_chunk(line, &size)) {
+        start_chunk(speaker, line, size);
+    } else if (is_data) {
+        open_mail(speaker);
+        speaker->state = IN_LAST_PART;
+        speaker_expect_dotted(speaker);
+        speaker->doubts = true; /* the server may refuse */
+    } else if (bytes_are_caseless(verb, "RCPT")) {
+        if (speaker->state == IN_LOOSE_MAIL)
+            end_mail(speaker, true);
+        buffer_add(&speaker->head, "\n", speaker->head.size == 0);
+        note_address(speaker, line);
+    } else if (is_one_of(verb, "MAIL RSET QUIT EHLO HELO LHLO")) {
+        end_mail(speaker, true);
+        if (bytes_are_caseless(verb, "MAIL"))
+            note_address(speaker, line);
+    } else {
+        return is_one_of(verb, "NOOP AUTH STARTTLS VRFY EXPN HELP XCLIENT XFORWARD");
+    }
+    return true;
+}
+
+const struct protocol smtp_protocol = {APP_SMTP, recognise, resumes, hear_line, end_body};

@@ -1,0 +1,32 @@
+#include "run/tap/tally.h"
+
+#include "core/base/buffer.h"
+#include "core/base/log.h"
+
+#define X(symbol, name, reason, help) {name, reason, help},
+const struct tally_row tally_rows[TALLY_COUNT] = {TALLIES(X)};
+#undef X
+
+uint64_t tally_sum(const struct tap_totals *totals, enum tap_tally tally)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < TALLY_COUNT; i++)
+        if (strcmp(tally_rows[i].name, tally_rows[tally].name) == 0)
+            sum += totals->counts[i];
+    return sum;
+}
+
+void tally_log(const struct tap_totals *totals)
+{
+    if (totals->counts[TALLY_PACKETS] == 0)
+        return;
+    struct buffer line = {0};
+    for (size_t i = 0; i < TALLY_COUNT; i++) {
+        const struct tally_row *row = &tally_rows[i];
+        if (totals->counts[i] && i != TALLY_BYTES)
+            buffer_print(&line, " %s%s%s=%ju", row->name, row->reason ? "." : "",
+                         row->reason ? row->reason : "", (uintmax_t)totals->counts[i]);
+    }
+    log_info("capture:%s", buffer_text(&line));
+    buffer_free(&line);
+}

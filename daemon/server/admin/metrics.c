@@ -1,0 +1,154 @@
+#include "server/admin/metrics.h"
+
+#include "core/base/utf8.h"
+#include "core/base/version.h"
+#include "server/admin/health.h"
+#include "server/admin/stats.h"
+#include "server/doors/taps.h"
+#include "server/sinks/label_counts.h"
+
+/* The latency's buckets end at powers of two of nanoseconds: from 66 microseconds to 17 s. */
+#define FIRST_POWER 16
+#define LAST_POWER 34
+
+struct family {
+    struct buffer *out;
+    char name[96];
+};
+
+/* A counter's name ends in _total. */
+PRINTF_LIKE(3)
+static struct family declare(struct buffer *out, const char *help, const char *pattern, ...)
+{
+    struct family family = {out, "gramsift_"};
+    size_t prefix = strlen(family.name);
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(family.name + prefix, sizeof family.name - prefix, pattern, arguments);
+    va_end(arguments);
+    buffer_print(out, "# HELP %s %s.\n# TYPE %s %s\n", family.name, help, family.name,
+                 bytes_end_caseless(bytes_of(family.name), "_total") ? "counter" : "gauge");
+    return family;
+}
+
+static void write_label_value(struct bytes text, struct buffer *out)
+{
+    for (size_t width; text.size; text = bytes_after(text, GREATER(width, 1))) {
+        uint32_t code;
+        if (!(width = utf8_read(text, &code)))
+            code = UTF8_REPLACEMENT;
+        buffer_add(out, "\\", code == '\\' || code == '"' || code == '\n');
+        utf8_add(out, code == '\n' ? 'n' : code);
+    }
+}
+
+/* `labels` is names and values in turn, up to a NULL. */
+static void write_sample(const struct family *family, double value, const char *const *labels)
+{
+    buffer_add_text(family->out, family->name);
+    for (size_t i = 0; labels[i]; i += 2) {
+        buffer_print(family->out, "%c%s=\"", i ? ',' : '{', labels[i]);
+        write_label_value(bytes_of(labels[i + 1]), family->out);
+        buffer_add_text(family->out, labels[i + 2] ? "\"" : "\"}");
+    }
+    buffer_print(family->out, " %.16g\n", value);
+}
+
+#define SAMPLE(family, value, ...) \
+    write_sample(&(family), (double)(value), (const char *const[]){__VA_ARGS__, NULL})
+
+static void write_figures(const struct server *server, struct buffer *out)
+{
+    struct figure figures[MAX_FIGURES];
+    for (size_t i = 0, count = stats_figures(server, figures); i < count; i++) {
+        const struct figure *figure = &figures[i];
+        struct family family = declare(out, figure->help, "%s_%s%s", figure->group, figure->name,
+                                       figure->only_grows ? "_total" : "");
+        SAMPLE(family, figure->value, NULL);
+    }
+}
+
+static void write_capture(const struct server *server, struct buffer *out)
+{
+    const struct tap_totals *totals = taps_totals(server->taps);
+    const struct text_list *interfaces = &server->settings->interfaces;
+    struct family family =
+        declare(out, "When the last packet passed, or 0", "capture_last_packet_timestamp_seconds");
+    SAMPLE(family, clock_seconds(totals->last_packet), NULL);
+    for (size_t i = 0; i < TALLY_COUNT; i++) {
+        const struct tally_row *row = &tally_rows[i];
+        if (*row->help)
+            family = declare(out, row->help, "capture_%s_total", row->name);
+        SAMPLE(family, totals->counts[i], row->reason ? "reason" : NULL, row->reason);
+    }
+    family = declare(out, "Whether the interface is being captured", "capture_interface_up");
+    for (size_t i = 0; i < interfaces->count; i++)
+        SAMPLE(family, taps_interface_state(server->taps, i) == INTERFACE_CAPTURING, "interface",
+               interfaces->items[i]);
+}
+
+static void write_models(struct server *server, struct buffer *out)
+{
+    const struct classifier *first = server->models->classifiers,
+                            *end = first + server->models->count;
+    struct family family = declare(out, "The models in use", "model_info");
+    for (const struct classifier *one = first; one < end; one++)
+        SAMPLE(family, 1, "model", one->name, "checksum", model_checksum(one->model).text);
+    family = declare(out, "Verdicts with each label", "verdicts_total");
+    for (const struct classifier *one = first; one < end; one++)
+        for (int label = 0; label < (int)one->model->label_count; label++)
+            SAMPLE(family, label_counts_get(server->label_counts, one, label), "model", one->name,
+                   "label", one->model->labels[label]);
+    family = declare(out, "Verdicts with a null label", "unlabelled_total");
+    for (const struct classifier *one = first; one < end; one++)
+        SAMPLE(family, label_counts_get(server->label_counts, one, NO_LABEL), "model", one->name);
+}
+
+static void write_workers(const struct engine *engine, struct buffer *out)
+{
+    static const char *const kinds[][2] = {
+        {"documents_total", "Documents that the worker scored"},
+        {"busy_seconds_total", "Time in which the worker had a batch"},
+        {"up", "Whether the worker works, or its device was retired"}};
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        struct family family = declare(out, kinds[kind][1], "worker_%s", kinds[kind][0]);
+        for (size_t i = 0; i < engine->worker_count; i++) {
+            const struct worker *worker = &engine->workers[i];
+            const double values[] = {(double)worker->documents, clock_seconds(worker->busy_time),
+                                     !worker->device || !worker->device->failed};
+            char number[24];
+            snprintf(number, sizeof number, "%zu", i);
+            SAMPLE(family, values[kind], "worker", number, "engine", worker->name);
+        }
+    }
+}
+
+static void write_latency(const struct histogram *latency, struct buffer *out)
+{
+#define LATENCY "gramsift_latency_seconds"
+    buffer_add_text(out, "# HELP " LATENCY " From a batch's first document to its events.\n"
+                         "# TYPE " LATENCY " histogram\n");
+    for (unsigned power = FIRST_POWER; power <= LAST_POWER; power++)
+        buffer_print(out, LATENCY "_bucket{le=\"%.11g\"} %ju\n", clock_seconds(1ULL << power),
+                     (uintmax_t)histogram_count_below(latency, power));
+    buffer_print(out,
+                 LATENCY "_bucket{le=\"+Inf\"} %ju\n" LATENCY "_sum %.9f\n" LATENCY "_count %ju\n",
+                 (uintmax_t)latency->total, latency->sum / SECOND, (uintmax_t)latency->total);
+}
+
+void metrics_write(struct server *server, struct buffer *out)
+{
+    json_t *problems = health_problems(server->health);
+    struct family family = declare(out, "The daemon's version", "build_info");
+    SAMPLE(family, 1, "version", GRAMSIFT_VERSION);
+    family = declare(out, "How long the daemon has run", "uptime_seconds");
+    SAMPLE(family, clock_seconds(clock_now() - server->started), NULL);
+    family = declare(out, "Whether /healthz finds all well", "healthy");
+    SAMPLE(family, json_array_size(problems) == 0, NULL);
+    json_decref(problems);
+    write_figures(server, out);
+    write_capture(server, out);
+    write_models(server, out);
+    write_workers(server->engine, out);
+    write_latency(&server->intake.latency, out);
+}

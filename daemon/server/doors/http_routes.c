@@ -1,0 +1,175 @@
+#include "server/doors/http_routes.h"
+
+#include <arpa/inet.h>
+
+#include "core/text/header.h"
+#include "core/text/transfer.h"
+#include "server/admin/health.h"
+#include "server/admin/history.h"
+#include "server/admin/metrics.h"
+#include "server/admin/stats.h"
+
+#define JSON "application/json"
+#define OWN_KEYS 3
+#define MOST_EXPLAINED 1000
+
+extern const unsigned char page_html[], page_css[], page_js[];
+
+static void answer_health(struct server *server, struct response *response)
+{
+    json_t *problems = health_problems(server->health);
+    bool is_well = json_array_size(problems) == 0;
+    response->status = is_well ? 200 : 503;
+    stats_write_line(json_pack("{s:b,s:o}", "ok", is_well, "problems", problems), &response->body);
+}
+
+static void answer_metrics(struct server *server, struct response *response)
+{
+    metrics_write(server, &response->body);
+}
+
+static void answer_stats(struct server *server, struct response *response)
+{
+    stats_write_line(stats_report(server), &response->body);
+}
+
+static void answer_history(struct server *server, struct response *response)
+{
+    history_write(server->history, &response->body);
+}
+
+static const struct route {
+    const char *path, *type;
+    void (*answer)(struct server *server, struct response *response);
+    const unsigned char *file;
+} routes[] = {
+    {"/", "text/html; charset=utf-8", .file = page_html},
+    {"/status.css", "text/css; charset=utf-8", .file = page_css},
+    {"/status.js", "text/javascript; charset=utf-8", .file = page_js},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", answer_metrics},
+    {"/healthz", JSON, answer_health},
+    {"/stats", JSON, answer_stats},
+    {"/history", JSON, answer_history},
+};
+
+static const struct route *route_of(const struct request *request)
+{
+    for (size_t i = 0; i < COUNT_OF(routes); i++)
+        if (bytes_are(request->path, routes[i].path))
+            return &routes[i];
+    return NULL;
+}
+
+void routes_answer(struct server *server, const struct request *request, struct response *response)
+{
+    const struct route *route = route_of(request);
+    *response = (struct response){200, route->type};
+    if (route->file)
+        buffer_add_text(&response->body, (const char *)route->file);
+    else
+        route->answer(server, response);
+}
+
+static bool names_this_machine(const struct door *door, struct bytes host)
+{
+    char name[INET6_ADDRSTRLEN];
+    struct in_addr v4;
+    host = header_host_name(host);
+    snprintf(name, sizeof name, "%.*s", (int)LESSER(host.size, sizeof name - 1), host.at);
+    bool is_ours = bytes_are_caseless(host, "localhost") || bytes_are(host, "[::1]") ||
+                   (inet_pton(AF_INET, name, &v4) == 1 && ntohl(v4.s_addr) >> 24 == 127);
+    for (size_t i = 0; i < door->hosts.count; i++)
+        is_ours |= bytes_are_caseless(host, door->hosts.items[i]);
+    return is_ours;
+}
+
+static bool is_same_origin(const struct door *door, const struct request *request)
+{
+    struct bytes origin = request->origin;
+    origin = bytes_after(origin, bytes_search(origin, 0, "://") + 3);
+    bool is_same = origin.size && bytes_equal_caseless(origin, request->host);
+    for (size_t i = 0; i < door->hosts.count; i++) /* a proxy may have changed the Host */
+        is_same |= bytes_are_caseless(header_host_name(origin), door->hosts.items[i]);
+    return is_same;
+}
+
+/* Any web page can make a browser call loopback: directly, or by a name that it points there. */
+bool routes_allow(const struct door *door, const struct request *request, struct refusal *refusal)
+{
+    const struct endpoint *endpoint = &door->address.endpoints[0];
+    bool on_loopback = endpoint->any.sa_family != AF_UNIX && endpoint_is_local(endpoint);
+    if ((on_loopback || door->hosts.count) && request->host.at &&
+        !names_this_machine(door, request->host))
+        return refuse_request(refusal, 403,
+                              "the Host \"%.*s\" is foreign; the door's ,host=NAME allows one",
+                              BYTES_SHOWN(request->host));
+    if (request->origin.at && !is_same_origin(door, request))
+        return refuse_request(refusal, 403, "the Origin \"%.*s\" is foreign",
+                              BYTES_SHOWN(request->origin));
+    if (routes_is_order(request))
+        return bytes_are(request->method, "POST") ||
+               refuse_request(refusal, 405, "expected POST, with documents as its body");
+    if (!route_of(request))
+        return refuse_request(refusal, 404,
+                              "expected /, /classify, /healthz, /history, /metrics or /stats");
+    return bytes_are(request->method, "GET") || bytes_are(request->method, "HEAD") ||
+           refuse_request(refusal, 405, "expected GET");
+}
+
+/* Clients call anything text/plain or a form, so only these types are believed. */
+static const char *format_for(struct bytes content_type)
+{
+    static const char *const formats[][2] = {{"text/csv", "csv"},
+                                             {"text/html", "html"},
+                                             {"message/rfc822", "mail"},
+                                             {"application/mbox", "mbox"}};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (bytes_are_caseless(header_token(content_type), formats[i][0]))
+            return formats[i][1];
+    return NULL;
+}
+
+static bool read_query(struct order *order, struct bytes query, struct error *error)
+{
+    struct option_row keys[OWN_KEYS + READING_ROWS] = {
+        {"top", OPTION_COUNT, &order->style.top, .most = MAX_LABELS},
+        {"explain", OPTION_COUNT, &order->style.explain, .most = MOST_EXPLAINED},
+        {"publish", OPTION_SWITCH, &order->publishes},
+    };
+    reading_options(&order->reading, keys + OWN_KEYS);
+    buffer_room(&order->query, 2 * query.size); /* so that it never moves */
+    while (query.size) {
+        char *assignment = (char *)order->query.data + order->query.size;
+        percent_decode(bytes_cut(&query, '&'), &order->query);
+        buffer_add_byte(&order->query, 0);
+        if (*assignment && !option_assign(keys, assignment, error))
+            return false;
+    }
+    return true;
+}
+
+bool routes_read_order(const struct door *door, const struct request *request, struct order *order,
+                       struct refusal *refusal)
+{
+    struct reading *reading = &order->reading;
+    *order = (struct order){
+        .reading = door->reading, .style = door->server->settings->events, .publishes = true};
+    reading->text_fields = (struct text_list){0};
+    refusal->status = 400;
+    bool good = read_query(order, request->query, &refusal->why);
+    order->text_fields = reading->text_fields;
+    if (order->text_fields.count == 0)
+        reading->text_fields = door->reading.text_fields;
+    if (!reading->format)
+        reading->format = format_for(request->content_type);
+    if (!reading->encoding)
+        reading->encoding = charset_named(header_parameter(request->content_type, "charset"));
+    return good && reading_check(reading, &refusal->why) &&
+           (!reading_is_of_packets(reading) || fail(&refusal->why, "a door does not take packets"));
+}
+
+void order_free(struct order *order)
+{
+    buffer_free(&order->query);
+    text_list_free(&order->text_fields);
+}

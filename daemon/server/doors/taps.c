@@ -1,0 +1,197 @@
+#include "server/doors/taps.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "core/base/log.h"
+#include "run/input/capture_file.h"
+#include "run/input/libpcap.h"
+#include "server/doors/feed.h"
+#include "server/doors/nats_feeds.h"
+
+struct live_tap {
+    struct interface *interface;
+    struct spool *spool;
+};
+
+struct taps {
+    struct server *server;
+    struct reading reading;
+    struct tap_setup setup;
+    struct live_tap *live; /* each interface's threads lie together */
+    size_t live_count;
+
+    /* Files are read one after another. */
+    size_t files_done;
+    struct capture_file *file;
+    struct spool *file_spool;
+    int fd;
+    bool is_stopping, has_failed;
+};
+
+static const char *present_path(const struct taps *taps)
+{
+    return taps->server->settings->captures.items[taps->files_done];
+}
+
+static void close_file(struct taps *taps)
+{
+    capture_file_free(taps->file);
+    spool_free(taps->file_spool);
+    if (taps->fd >= 0)
+        close(taps->fd);
+    taps->file = NULL;
+    taps->file_spool = NULL;
+    taps->files_done++;
+}
+
+static void read_next_file(struct taps *taps);
+
+static void end_file(void *self, const struct rejection *failure, bool was_cut)
+{
+    struct taps *taps = self;
+    (void)was_cut;
+    if (failure->code)
+        log_error("%s: %s", present_path(taps), failure->why.text);
+    taps->has_failed |= failure->code != REJECT_NONE;
+    close_file(taps);
+    read_next_file(taps);
+}
+
+/* Opening a named pipe must not wait for its writer. */
+static bool open_file(struct taps *taps, struct error *error)
+{
+    const char *path = present_path(taps);
+    taps->fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                      : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (taps->fd < 0)
+        return fail(error, "cannot read %s: %m", path);
+    if (!(taps->file_spool = spool_new(SPOOL_WAITS, FILE_SPOOL_BYTES, error)))
+        return false;
+    taps->file =
+        capture_file_start(&(struct source){taps->fd, .tap = &taps->setup}, taps->file_spool);
+    feeds_admit(taps->server->feeds, (struct feed_plan){&taps->reading, .spool = taps->file_spool,
+                                                        .on_end = end_file, .owner = taps});
+    return true;
+}
+
+static void read_next_file(struct taps *taps)
+{
+    struct error error;
+    while (!taps->is_stopping && taps->files_done < taps->server->settings->captures.count &&
+           !open_file(taps, &error)) {
+        log_failure(&error);
+        taps->has_failed = true;
+        close_file(taps);
+    }
+}
+
+static bool check_files(const struct text_list *paths, struct error *error)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (strcmp(paths->items[i], "-") != 0 && access(paths->items[i], R_OK) != 0)
+            return fail(error, "cannot read %s: %m", paths->items[i]);
+    return true;
+}
+
+static bool open_interfaces(struct taps *taps, struct error *error)
+{
+    const struct settings *settings = taps->server->settings;
+    size_t threads = settings->tap.threads, count = settings->interfaces.count * threads;
+    uint16_t first_group = (uint16_t)getpid();
+    if (getrandom(&first_group, sizeof first_group, 0) < 0)
+        return fail(error, "cannot get a random number: %m");
+    taps->live = memory_new(count, sizeof *taps->live);
+    for (size_t i = 0; i < count; i++) {
+        struct interface_plan plan = {settings->interfaces.items[i / threads], &taps->setup, count,
+                                      (uint16_t)(first_group + i / threads), i % threads == 0};
+        struct live_tap *tap = &taps->live[taps->live_count++];
+        if (!(tap->spool = spool_new(SPOOL_DROPS, settings->tap.max_queue_bytes / count, error)) ||
+            !(tap->interface = interface_open(plan, error)))
+            return false;
+    }
+    return true;
+}
+
+static void end_live(void *self, const struct rejection *failure, bool was_cut)
+{
+    (void)was_cut;
+    (void)self;
+    (void)failure;
+}
+
+struct taps *taps_start(struct server *server, struct error *error)
+{
+    const struct settings *settings = server->settings;
+    struct taps *taps = memory_new(1, sizeof *taps);
+    *taps = (struct taps){server,
+                          {.max_document_bytes = settings->max_document_bytes},
+                          {&settings->tap, &taps->reading, &server->intake.streams_opened}};
+    if (!libpcap_check_filter(settings->tap.filter, error) ||
+        !check_files(&settings->captures, error) || !open_interfaces(taps, error)) {
+        taps_free(taps);
+        return NULL;
+    }
+    for (size_t i = 0; i < taps->live_count; i++) {
+        interface_start(taps->live[i].interface, taps->live[i].spool);
+        feeds_admit(server->feeds, (struct feed_plan){&taps->reading, .spool = taps->live[i].spool,
+                                                      .on_end = end_live});
+    }
+    for (size_t i = 0; i < settings->interfaces.count; i++)
+        log_info("capture on %s", settings->interfaces.items[i]);
+    if (settings->interfaces.count + settings->captures.count && !settings->output &&
+        !settings->publish.count && !settings->nats.url)
+        log_warning("the tap's verdicts go nowhere; give --output, --publish or --nats");
+    read_next_file(taps);
+    return taps;
+}
+
+void taps_stop(struct taps *taps)
+{
+    taps->is_stopping = true;
+    for (size_t i = 0; i < taps->live_count; i++)
+        interface_stop(taps->live[i].interface);
+    if (!taps->file)
+        return;
+    capture_file_stop(taps->file);
+    log_warning("the rest of %s is not read", present_path(taps));
+}
+
+bool taps_were_all_the_work(const struct taps *taps)
+{
+    const struct settings *settings = taps->server->settings;
+    for (size_t i = 0; i < taps->server->door_count; i++)
+        if (taps->server->doors[i].kind <= DOOR_SERVE)
+            return false;
+    return settings->captures.count && taps->files_done == settings->captures.count &&
+           settings->interfaces.count == 0 && !member_takes_documents(taps->server->member);
+}
+
+const struct tap_totals *taps_totals(const struct taps *taps)
+{
+    return &taps->setup.totals;
+}
+
+enum interface_state taps_interface_state(const struct taps *taps, size_t index)
+{
+    return interface_state(taps->live[index * taps->server->settings->tap.threads].interface);
+}
+
+bool taps_free(struct taps *taps)
+{
+    if (!taps)
+        return true;
+    for (size_t i = 0; i < taps->live_count; i++) {
+        if (taps->live[i].interface)
+            interface_close(taps->live[i].interface);
+        spool_free(taps->live[i].spool);
+    }
+    if (taps->file)
+        close_file(taps);
+    tally_log(&taps->setup.totals);
+    bool complete = !taps->has_failed;
+    free(taps->live);
+    free(taps);
+    return complete;
+}

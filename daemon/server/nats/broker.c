@@ -1,0 +1,189 @@
+#include "server/nats/broker.h"
+
+#include "core/base/clock.h"
+
+#define PATIENCE_MILLISECONDS 3000
+#define PING_MILLISECONDS 10000
+
+/* What went wrong is asked for where it matters. Without this, libnats prints it. */
+static void ignore_error(natsConnection *connection, natsSubscription *subscription,
+                         natsStatus status, void *context)
+{
+    (void)connection;
+    (void)subscription;
+    (void)status;
+    (void)context;
+}
+
+bool broker_check(const struct broker *broker, natsStatus status, const char *what,
+                  struct error *error)
+{
+    if (status == NATS_OK)
+        return true;
+    natsStatus last_status;
+    const char *last = nats_GetLastError(&last_status), *from_server = NULL;
+    struct bytes cause =
+        bytes_of(last && *last && last_status == status ? last : natsStatus_GetText(status));
+    if (bytes_start_with(cause, "(")) /* the place in libnats */
+        cause = bytes_after(cause, bytes_find(cause, 0, ' ') + 1);
+    error_set(error, "cannot %s: %.*s", what, (int)cause.size, cause.at);
+    if (broker->connection &&
+        natsConnection_GetLastError(broker->connection, &from_server) == NATS_NOT_PERMITTED)
+        error_set(error, "cannot %s: %s", what, from_server);
+    return false;
+}
+
+static natsStatus set_security(natsOptions *options, const struct pool_plan *plan)
+{
+    const struct pool_options *given = &plan->options;
+    natsStatus status = natsOptions_SetUserInfo(options, given->user, given->password);
+    bool is_secure = given->ca || given->certificate;
+    for (size_t i = 0; i < plan->server_count; i++)
+        is_secure |= bytes_start_with(bytes_of(plan->servers[i]), "tls://");
+    if (!status && given->token)
+        status = natsOptions_SetToken(options, given->token);
+    if (!status && given->credentials)
+        status = natsOptions_SetUserCredentialsFromFiles(options, given->credentials, NULL);
+    if (!status && is_secure)
+        status = natsOptions_SetSecure(options, true);
+    if (!status && given->ca)
+        status = natsOptions_LoadCATrustedCertificates(options, given->ca);
+    if (!status && given->certificate)
+        status = natsOptions_LoadCertificatesChain(options, given->certificate,
+                                                   given->key ? given->key : given->certificate);
+    return status;
+}
+
+static natsStatus make_options(natsOptions **options, const struct pool_plan *plan)
+{
+    natsStatus status = natsOptions_Create(options);
+    if (status)
+        return status;
+    natsOptions_SetName(*options, "gramsift");
+    natsOptions_SetAllowReconnect(*options, false);
+    natsOptions_SetTimeout(*options, PATIENCE_MILLISECONDS);
+    natsOptions_SetWriteDeadline(*options, PATIENCE_MILLISECONDS);
+    natsOptions_SetPingInterval(*options, PING_MILLISECONDS);
+    natsOptions_SetErrorHandler(*options, ignore_error, NULL);
+    status =
+        natsOptions_SetServers(*options, (const char **)plan->servers, (int)plan->server_count);
+    return status ? status : set_security(*options, plan);
+}
+
+bool broker_check_plan(const struct pool_plan *plan, struct error *error)
+{
+    natsOptions *options = NULL;
+    bool good = broker_check(&(struct broker){plan}, make_options(&options, plan),
+                             "use the settings of nats", error);
+    natsOptions_Destroy(options);
+    return good;
+}
+
+static bool connect_to_server(struct broker *broker, struct error *error)
+{
+    natsOptions *options = NULL;
+    jsOptions waits = {.Wait = PATIENCE_MILLISECONDS};
+    natsStatus status = make_options(&options, broker->plan);
+    status = status ? status : natsConnection_Connect(&broker->connection, options);
+    status =
+        status ? status : natsConnection_JetStream(&broker->jetstream, broker->connection, &waits);
+    status = status ? status : natsInbox_Create(&broker->inbox);
+    if (!status) {
+        char *pattern = memory_print("%s.*", broker->inbox);
+        status = natsConnection_SubscribeSync(&broker->replies, broker->connection, pattern);
+        free(pattern);
+    }
+    /* Nothing comes that was not asked for, so the owner bounds it. */
+    status = status ? status : natsSubscription_SetPendingLimits(broker->replies, -1, -1);
+    bool connected = broker_check(broker, status, "connect", error);
+    natsOptions_Destroy(options);
+    return connected;
+}
+
+static natsStatus make_stream(struct broker *broker, enum stream_role role, const char *subject,
+                              jsStreamInfo **info)
+{
+    const struct pool_options *options = &broker->plan->options;
+    double age = role == EVENT_STREAM ? options->events_max_age : 0;
+    jsStreamConfig config;
+    jsStreamConfig_Init(&config);
+    config.Name = role == EVENT_STREAM ? options->events_stream : options->documents_stream;
+    config.Subjects = &subject;
+    config.SubjectsLen = 1;
+    config.Retention = role == EVENT_STREAM ? js_LimitsPolicy : js_WorkQueuePolicy;
+    config.Discard = js_DiscardNew; /* a full stream holds senders up, and loses nothing */
+    config.Replicas = (int64_t)options->replicas;
+    config.MaxAge = (int64_t)(age * SECOND);
+    config.Duplicates = (int64_t)(LESSER(options->duplicate_window, age > 0 ? age : 1e9) * SECOND);
+    return js_AddStream(info, broker->jetstream, &config, NULL, NULL);
+}
+
+static bool find_stream(struct broker *broker, enum stream_role role, struct error *error)
+{
+    const struct pool_options *options = &broker->plan->options;
+    char *subject = role == EVENT_STREAM ? memory_print("%s.>", options->events_subject)
+                                         : memory_print("%s", options->documents_subject);
+    jsOptions filter = {.Stream.Info.SubjectsFilter = subject};
+    jsStreamNamesList *names = NULL;
+    jsStreamInfo *info = NULL;
+    natsStatus status = js_StreamNames(&names, broker->jetstream, &filter, NULL);
+    if (status == NATS_NOT_FOUND || (!status && names->Count == 0))
+        status = make_stream(broker, role, subject, &info);
+    else if (!status)
+        status = js_GetStreamInfo(&info, broker->jetstream, names->List[0], NULL, NULL);
+    bool found = status == NATS_NO_RESPONDERS
+                     ? fail(error, "the server has no JetStream; start it with --jetstream")
+                     : broker_check(broker, status, "find or make a stream", error);
+    if (found && info) {
+        int64_t most = natsConnection_GetMaxPayload(broker->connection);
+        broker->stream = memory_print("%s", info->Config->Name);
+        broker->max_message_bytes =
+            (size_t)(info->Config->MaxMsgSize > 0 ? LESSER(info->Config->MaxMsgSize, most) : most);
+    }
+    jsStreamInfo_Destroy(info);
+    jsStreamNamesList_Destroy(names);
+    free(subject);
+    return found;
+}
+
+bool broker_open(struct broker *broker, enum stream_role role, struct error *error)
+{
+    if (connect_to_server(broker, error) && find_stream(broker, role, error))
+        return true;
+    broker_close(broker);
+    return false;
+}
+
+void broker_close(struct broker *broker)
+{
+    natsSubscription_Destroy(broker->replies);
+    natsInbox_Destroy(broker->inbox);
+    jsCtx_Destroy(broker->jetstream);
+    natsConnection_Destroy(broker->connection);
+    free(broker->stream);
+    *broker = (struct broker){broker->plan};
+}
+
+bool broker_is_connected(const struct broker *broker, struct error *error)
+{
+    return !natsConnection_IsClosed(broker->connection) || fail(error, "the connection broke");
+}
+
+struct reply_subject broker_new_reply(struct broker *broker)
+{
+    struct reply_subject subject;
+    snprintf(subject.text, sizeof subject.text, "%s.%ju", broker->inbox,
+             (uintmax_t)broker->next_reply++);
+    return subject;
+}
+
+uint64_t broker_reply_number(const natsMsg *reply)
+{
+    const char *dot = strrchr(natsMsg_GetSubject(reply), '.');
+    return dot ? strtoull(dot + 1, NULL, 10) : UINT64_MAX;
+}
+
+void broker_end_library(void)
+{
+    nats_CloseAndWait(PATIENCE_MILLISECONDS);
+}

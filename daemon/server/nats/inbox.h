@@ -1,0 +1,45 @@
+/* Fetches messages from the pool's shared consumer while there is room for them, and tells the
+ * server that those it holds are still being worked on. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "server/nats/client_thread.h"
+
+/* A message, from when it is fetched until its events are stored. */
+struct delivery {
+    TAILQ_ENTRY(delivery) in_held;
+    struct inbox *inbox;
+    natsMsg *message;
+    struct bytes body;
+    uint64_t seq, origin; /* the second is the same wherever and whenever it is delivered */
+    uint64_t times_delivered, fetched;
+};
+
+struct inbox {
+    struct courier courier;
+    int wake_fd; /* written when there is something to take */
+    size_t max_held_bytes;
+    atomic_bool is_paused;
+    atomic_uint_fast64_t received, redelivered, lag, unacknowledged;
+
+    /* Under the lock. */
+    TAILQ_HEAD(, delivery) held;
+    struct delivery *first_new; /* it and those after it have not been taken */
+    atomic_size_t held_bytes;
+
+    /* The thread's own. */
+    size_t awaited, usual_bytes;
+    uint64_t request_number, request_ends, last_check, next_check;
+};
+
+struct inbox *inbox_start(const struct pool_plan *plan, int wake_fd);
+
+/* The next in order of arrival, or NULL. */
+struct delivery *inbox_take(struct inbox *inbox);
+
+/* Any thread may free one, and so make room. */
+void delivery_free(struct delivery *delivery);
+
+/* Frees what is still held too. The server will deliver that again. */
+void inbox_free(struct inbox *inbox);

@@ -1,0 +1,112 @@
+#include "server/nats/router.h"
+
+#include <ctype.h>
+#include <xxhash.h>
+
+#define MOST_WORD_BYTES 400 /* a server takes 4 KiB for a whole command */
+
+/* A subject's last two words. NULL stands for one that no text gives. */
+struct topic {
+    const char *model, *label;
+    bool is_error;
+};
+
+struct bin {
+    uint64_t key; /* of its topic */
+    struct letter *letter;
+    size_t common_bytes;
+};
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return text ? XXH3_64bits_withSeed(text, strlen(text), seed) : ~seed;
+}
+
+/* No two texts give the same word, and none starts with an underscore. */
+static void subject_add_word(struct buffer *subject, const char *text)
+{
+    const uint8_t *at = (const uint8_t *)text;
+    buffer_add_text(subject, *at ? "." : ".%");
+    for (size_t start = subject->size; *at && subject->size - start < MOST_WORD_BYTES; at++)
+        if ((*at < 0x80 && isalnum(*at)) || *at == '-' || (*at == '_' && subject->size > start))
+            buffer_add_byte(subject, *at);
+        else
+            buffer_print(subject, "%%%02X", *at);
+    if (*at)
+        buffer_print(subject, "~%016jx", (uintmax_t)hash_text(text, 0));
+}
+
+static struct letter *start_letter(const struct sorter *sorter, struct topic topic)
+{
+    struct letter *letter = memory_new(1, sizeof *letter);
+    struct buffer subject = {0};
+    buffer_add_text(&subject, sorter->prefix);
+    if (topic.model)
+        subject_add_word(&subject, topic.model);
+    else
+        buffer_add_text(&subject, topic.is_error ? "._error" : "._none");
+    if (topic.label)
+        subject_add_word(&subject, topic.label);
+    else
+        buffer_add_text(&subject, "._none");
+    letter->subject = memory_print("%s", buffer_text(&subject));
+    letter->id[0] = sorter->origin;
+    letter->id[1] = hash_text(letter->subject, 0);
+    letter->local_bytes = sorter->local_bytes;
+    buffer_free(&subject);
+    return letter;
+}
+
+/* The id takes in which events the letter has. If another daemon has another model, and so sorts
+ * them otherwise, its letters are stored as well, rather than lost as repeats. */
+static void file_line(struct sorter *sorter, struct topic topic, struct bytes line,
+                      struct letter_queue *done)
+{
+    uint64_t key = hash_text(topic.label, hash_text(topic.model, topic.is_error));
+    size_t index = 0, count = BUFFER_COUNT(&sorter->bins, struct bin);
+    while (index < count && BUFFER_ITEMS(&sorter->bins, struct bin)[index].key != key)
+        index++;
+    if (index == count)
+        buffer_add(&sorter->bins, &(struct bin){key}, sizeof(struct bin));
+    struct bin *bin = BUFFER_ITEMS(&sorter->bins, struct bin) + index;
+    if (!bin->letter)
+        bin->letter = start_letter(sorter, topic);
+    buffer_add_bytes(&bin->letter->lines, line);
+    bin->letter->id[1] = key_absorb(bin->letter->id[1], sorter->events, 1);
+    bin->common_bytes += line.size - sorter->local_bytes;
+    if (bin->common_bytes >= LETTER_BYTES) {
+        STAILQ_INSERT_TAIL(done, bin->letter, in_queue);
+        *bin = (struct bin){key};
+    }
+}
+
+void sorter_add(struct sorter *sorter, struct event_range events, struct letter_queue *done)
+{
+    const struct model_set *models = events.list->models;
+    for (size_t at = events.first; at < events.first + events.count; at++, sorter->events++) {
+        struct bytes line = event_lines((struct event_range){events.list, at, 1});
+        enum reject_code code = event_mark(events.list, at).reject;
+        const struct verdict *verdicts = event_verdicts(events.list, at);
+        if (code || verdict_first_given(verdicts, models->count) == models->count)
+            file_line(sorter, (struct topic){NULL, code ? reject_code_name(code) : NULL, code},
+                      line, done);
+        for (size_t i = 0; !code && i < models->count; i++) {
+            const struct classifier *judge = &models->classifiers[i];
+            int label = verdicts[i].label;
+            if (!verdicts[i].is_withheld)
+                file_line(sorter,
+                          (struct topic){judge->name,
+                                         label == NO_LABEL ? NULL : judge->model->labels[label]},
+                          line, done);
+        }
+    }
+}
+
+void sorter_flush(struct sorter *sorter, struct letter_queue *done)
+{
+    const struct bin *bins = BUFFER_ITEMS(&sorter->bins, struct bin);
+    for (size_t i = 0; i < BUFFER_COUNT(&sorter->bins, struct bin); i++)
+        if (bins[i].letter)
+            STAILQ_INSERT_TAIL(done, bins[i].letter, in_queue);
+    buffer_free(&sorter->bins);
+}

@@ -1,0 +1,70 @@
+#include "server/net/connection.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "core/base/memory.h"
+
+#define DISCARDS_PER_WAKE 16
+
+ssize_t connection_read(const struct connection *connection, void *to, size_t size)
+{
+    return connection->tls ? tls_read(connection->tls, to, size) : read(connection->fd, to, size);
+}
+
+ssize_t connection_send(const struct connection *connection, struct bytes bytes)
+{
+    size_t total = 0;
+    do {
+        struct bytes rest = bytes_after(bytes, total);
+        ssize_t sent = connection->tls ? tls_write(connection->tls, rest.at, rest.size)
+                                       : send(connection->fd, rest.at, rest.size, MSG_NOSIGNAL);
+        if (sent < 0)
+            return errno == EAGAIN || errno == EINTR ? (ssize_t)total : -1;
+        total += (size_t)sent;
+    } while (connection->tls && total < bytes.size);
+    return (ssize_t)total;
+}
+
+size_t connection_queued_bytes(const struct connection *connection)
+{
+    int queued = 0;
+    ioctl(connection->fd, TIOCOUTQ, &queued);
+    return (size_t)queued;
+}
+
+bool connection_discard(const struct connection *connection, bool *any)
+{
+    char junk[16 * KIB];
+    *any = false;
+    for (int i = 0; i < DISCARDS_PER_WAKE; i++) {
+        ssize_t got = read(connection->fd, junk, sizeof junk);
+        if (got <= 0)
+            return got < 0 && errno == EAGAIN;
+        *any = true;
+    }
+    return true;
+}
+
+static void say_goodbye(SSL *tls)
+{
+    if (tls && SSL_is_init_finished(tls) && !(SSL_get_shutdown(tls) & SSL_SENT_SHUTDOWN))
+        SSL_shutdown(tls);
+}
+
+void connection_end(const struct connection *connection)
+{
+    say_goodbye(connection->tls);
+    shutdown(connection->fd, SHUT_WR);
+}
+
+void connection_close(const struct connection *connection)
+{
+    say_goodbye(connection->tls);
+    SSL_free(connection->tls);
+    close(connection->fd);
+    if (connection->count)
+        --*connection->count;
+}

@@ -1,0 +1,29 @@
+/* A non-blocking socket that a door accepted, with or without TLS. */
+#pragma once
+
+#include "core/base/bytes.h"
+#include "server/net/tls.h"
+
+struct connection {
+    int fd;
+    SSL *tls;      /* or NULL */
+    size_t *count; /* of open connections, to which it has added itself; or NULL */
+};
+
+/* As read(). `size` is at least TLS_RECORD_BYTES. */
+ssize_t connection_read(const struct connection *connection, void *to, size_t size);
+
+/* Returns how much went; -1 when the peer has gone. With TLS, what did not go must be offered
+ * again, before anything else. */
+ssize_t connection_send(const struct connection *connection, struct bytes bytes);
+
+/* What has been sent, but has not yet reached the peer. */
+size_t connection_queued_bytes(const struct connection *connection);
+
+/* Reads and throws away what has come, since closing on unread data resets the connection and can
+ * cost the peer our last lines. False at the peer's end. */
+bool connection_discard(const struct connection *connection, bool *any);
+
+/* We will send no more. */
+void connection_end(const struct connection *connection);
+void connection_close(const struct connection *connection);

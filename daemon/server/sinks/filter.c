@@ -1,0 +1,144 @@
+#include "server/sinks/filter.h"
+
+static bool is_label_list(const json_t *value)
+{
+    for (size_t i = 0; i < json_array_size(value); i++)
+        if (!json_is_string(json_array_get(value, i)) && !json_is_null(json_array_get(value, i)))
+            return false;
+    return json_is_array(value);
+}
+
+static bool read_member(struct filter *filter, const char *key, json_t *value, struct error *error)
+{
+    if (strcmp(key, "labels") == 0)
+        return is_label_list(filter->labels = value) ||
+               fail(error, "labels must be a list of strings");
+    if (strcmp(key, "model") == 0)
+        return (filter->model = json_string_value(value)) || fail(error, "model must be a string");
+    if (strcmp(key, "min_score") == 0) {
+        filter->min_score = json_number_value(value);
+        return (filter->has_min_score = json_is_number(value)) ||
+               fail(error, "min_score must be a number");
+    }
+    if (strcmp(key, "text") != 0 && strcmp(key, "errors") != 0)
+        return fail(error,
+                    "there is no key \"%.80s\"; expected labels, model, min_score, text or errors",
+                    key);
+    return json_is_boolean(value) || fail(error, "%s must be true or false", key);
+}
+
+static bool read_request(struct filter *filter, struct error *error)
+{
+    const char *key;
+    json_t *value;
+    if (!json_is_object(filter->request))
+        return fail(error, "a filter must be a JSON object, such as {\"labels\":[\"spam\"]}");
+    json_object_foreach (filter->request, key, value) {
+        if (!read_member(filter, key, value, error))
+            return false;
+    }
+    json_t *errors = json_object_get(filter->request, "errors");
+    filter->hides_errors = errors ? json_is_false(errors) : filter->labels || filter->has_min_score;
+    filter->with_text = json_is_true(json_object_get(filter->request, "text"));
+    return true;
+}
+
+/* Returns false, with the reason, if it names a label that none of its models has. */
+static bool resolve(struct filter *filter, struct model_set *models, struct error *error)
+{
+    bool knows_all = true;
+    model_set_release(filter->models);
+    filter->models = model_set_hold(models);
+    filter->model_index = filter->model ? model_set_find(models, bytes_of(filter->model)) : 0;
+    memset(filter->wanted, !filter->labels, sizeof filter->wanted);
+    for (size_t i = 0; filter->model_index >= 0 && i < json_array_size(filter->labels); i++) {
+        const char *name = json_string_value(json_array_get(filter->labels, i));
+        bool is_known = false;
+        unsigned judged = 0; /* by the models before, which then come first in the event */
+        for (size_t m = (size_t)filter->model_index; m < models->count && ~judged; m++) {
+            int label = NO_LABEL;
+            struct error why;
+            if (!name ||
+                classifier_find_label(&models->classifiers[m], bytes_of(name), &label, &why))
+                is_known = filter->wanted[m][label + 1] = true;
+            else if (knows_all && !judged)
+                *error = why;
+            judged |= filter->model ? ~0U : models->classifiers[m].apps;
+        }
+        knows_all &= is_known;
+    }
+    return knows_all;
+}
+
+bool filter_set(struct filter *filter, json_t *request, struct model_set *models,
+                struct error *warning, struct error *error)
+{
+    struct filter fresh = {request};
+    bool good = read_request(&fresh, error);
+    if (!good || resolve(&fresh, models, warning))
+        warning->text[0] = 0;
+    good =
+        good && (fresh.model_index >= 0 || fail(error, "there is no model \"%.80s\"", fresh.model));
+    filter_free(good ? filter : &fresh);
+    if (good)
+        *filter = fresh;
+    return good;
+}
+
+void filter_free(struct filter *filter)
+{
+    json_decref(filter->request);
+    model_set_release(filter->models);
+    *filter = (struct filter){0};
+}
+
+bool filter_suits(const struct filter *filter, struct model_set *models, struct error *error)
+{
+    struct filter trial = {0};
+    struct error warning;
+    bool suits = !filter->request ||
+                 (filter_set(&trial, json_incref(filter->request), models, &warning, error) &&
+                  (!warning.text[0] || fail(error, "%s", warning.text)));
+    filter_free(&trial);
+    return suits;
+}
+
+bool filter_is_open(const struct filter *filter)
+{
+    return !filter->labels && !filter->has_min_score && !filter->hides_errors && !filter->with_text;
+}
+
+bool filter_passes(struct filter *filter, const struct event_list *events, size_t index)
+{
+    struct error unused;
+    if (event_mark(events, index).reject)
+        return !filter->hides_errors;
+    if (filter->models != events->models)
+        resolve(filter, events->models, &unused);
+    if (filter->model_index < 0)
+        return false;
+    const struct verdict *verdicts = event_verdicts(events, index);
+    size_t model = filter->model ? (size_t)filter->model_index
+                                 : verdict_first_given(verdicts, events->models->count - 1);
+    const struct verdict *verdict = &verdicts[model];
+    if (verdict->is_withheld)
+        return !filter->labels && !filter->has_min_score;
+    return filter->wanted[model][verdict->label + 1] &&
+           (!filter->has_min_score || verdict->score >= filter->min_score);
+}
+
+bool filter_copy(struct filter *filter, const struct event_list *events, size_t index,
+                 struct buffer *out)
+{
+    static const char ending[] = "}\n";
+    struct event_range one = {events, index, 1};
+    if (!filter_passes(filter, events, index))
+        return false;
+    buffer_add_bytes(out, event_lines(one));
+    if (filter->with_text) {
+        out->size -= strlen(ending);
+        buffer_add_bytes(out, event_texts(one));
+        buffer_add_text(out, ending);
+    }
+    return true;
+}

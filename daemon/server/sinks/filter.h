@@ -1,0 +1,36 @@
+/* Which events a subscriber or the output wants, and whether with their text. */
+#pragma once
+
+#include "run/engine/event_list.h"
+
+/* All zeros lets everything pass. */
+struct filter {
+    json_t *request; /* owns the texts below */
+    json_t *labels;  /* NULL for any */
+    const char *model;
+    bool has_min_score, hides_errors, with_text;
+    double min_score;
+
+    /* The request, worked out for one set of models. */
+    struct model_set *models;
+    int model_index;
+    bool wanted[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
+};
+
+/* Takes over `request`, and on success replaces the filter. A label that the model lacks is no
+ * failure, but is described in `warning`, which is otherwise left empty. */
+bool filter_set(struct filter *filter, json_t *request, struct model_set *models,
+                struct error *warning, struct error *error);
+void filter_free(struct filter *filter);
+
+/* Whether these models have all that it names. */
+bool filter_suits(const struct filter *filter, struct model_set *models, struct error *error);
+
+/* Whether lines go out just as they are. */
+bool filter_is_open(const struct filter *filter);
+
+bool filter_passes(struct filter *filter, const struct event_list *events, size_t index);
+
+/* Appends the event's line, if it passes, and returns whether it did. */
+bool filter_copy(struct filter *filter, const struct event_list *events, size_t index,
+                 struct buffer *out);

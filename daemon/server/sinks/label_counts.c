@@ -1,0 +1,100 @@
+#include "server/sinks/label_counts.h"
+
+#include <jansson.h>
+
+struct label_counts {
+    /* Of the latest events, by number. The first of each row is for no label. */
+    struct model_set *models;
+    uint64_t recent[MAX_MODELS][MAX_LABELS + 1];
+    bool has_recent;
+
+    json_t *earlier; /* by model and label, with "" for no label */
+};
+
+static const char *name_of(const struct classifier *classifier, int label)
+{
+    return label == NO_LABEL ? "" : classifier->model->labels[label];
+}
+
+static uint64_t look_up(const json_t *counts, const struct classifier *classifier, int label)
+{
+    const json_t *labels = json_object_get(counts, classifier->name);
+    return (uint64_t)json_integer_value(json_object_get(labels, name_of(classifier, label)));
+}
+
+static void store(json_t *counts, const struct classifier *classifier, int label, uint64_t count)
+{
+    if (!json_object_get(counts, classifier->name))
+        json_object_set_new(counts, classifier->name, json_object());
+    json_object_set_new(json_object_get(counts, classifier->name), name_of(classifier, label),
+                        json_integer((json_int_t)count));
+}
+
+static void file_away(struct label_counts *counts)
+{
+    for (size_t m = 0; counts->has_recent && m < counts->models->count; m++) {
+        const struct classifier *classifier = &counts->models->classifiers[m];
+        for (int label = NO_LABEL; label < (int)classifier->model->label_count; label++) {
+            uint64_t *recent = &counts->recent[m][label + 1];
+            if (*recent)
+                store(counts->earlier, classifier, label,
+                      look_up(counts->earlier, classifier, label) + *recent);
+            *recent = 0;
+        }
+    }
+    counts->has_recent = false;
+}
+
+static void use_models(struct label_counts *counts, struct model_set *models)
+{
+    file_away(counts);
+    model_set_release(counts->models);
+    counts->models = model_set_hold(models);
+}
+
+void label_counts_add(struct label_counts *counts, struct event_range events)
+{
+    if (counts->models != events.list->models)
+        use_models(counts, events.list->models);
+    counts->has_recent = true;
+    for (size_t i = events.first; i < events.first + events.count; i++) {
+        const struct verdict *verdicts = event_verdicts(events.list, i);
+        for (size_t m = 0; !event_mark(events.list, i).reject && m < counts->models->count; m++)
+            counts->recent[m][verdicts[m].label + 1] += !verdicts[m].is_withheld;
+    }
+}
+
+uint64_t label_counts_get(struct label_counts *counts, const struct classifier *classifier,
+                          int label)
+{
+    file_away(counts);
+    return look_up(counts->earlier, classifier, label);
+}
+
+void label_counts_prune(struct label_counts *counts, const struct model_set *models)
+{
+    json_t *kept = memory_check(json_object());
+    use_models(counts, NULL);
+    for (const struct classifier *one = models->classifiers;
+         one < models->classifiers + models->count; one++)
+        for (int label = NO_LABEL; label < (int)one->model->label_count; label++)
+            store(kept, one, label, look_up(counts->earlier, one, label));
+    json_decref(counts->earlier);
+    counts->earlier = kept;
+}
+
+struct label_counts *label_counts_new(void)
+{
+    struct label_counts *counts = memory_new(1, sizeof *counts);
+    counts->earlier = memory_check(json_object());
+    return counts;
+}
+
+void label_counts_free(struct label_counts *counts)
+{
+    if (!counts)
+        return;
+    model_set_release(counts->models);
+    json_decref(counts->earlier);
+    free(counts);
+}

@@ -1,7 +1,0 @@
-/* The members that a tap adds to an event. docs/events.md describes them. */
-#pragma once
-
-#include "tap/parcel.h"
-
-/* Each has a comma before it. The decoder has just read the parcel's body. */
-void tap_fields_write(const struct parcel *parcel, struct decoder *decoder, struct buffer *out);

@@ -1,0 +1,111 @@
+#include "tools/cli/classify/selection.h"
+
+#include "core/base/json_write.h"
+#include "core/base/log.h"
+#include "core/format/json_read.h"
+
+/* A label may itself hold a colon or a comma, so what names a label as a whole is one. */
+static bool apply_rule(struct selection *selection, const struct model_set *models,
+                       const char *rule, bool keeps, struct error *error)
+{
+    struct bytes labels = bytes_of(rule), after_name = labels, name = bytes_cut(&after_name, ':');
+    int named = name.size < labels.size ? model_set_find(models, name) : -1;
+    if (named >= 0 && model_find_label(models->classifiers[0].model, labels) == NO_LABEL)
+        labels = after_name;
+    else
+        named = 0;
+    const struct classifier *classifier = &models->classifiers[named];
+    bool fits[MAX_LABELS + 1] = {0},
+                           whole = model_find_label(classifier->model, labels) != NO_LABEL;
+    do {
+        int label;
+        if (!classifier_find_label(classifier, bytes_cut(&labels, whole ? 0 : ','), &label, error))
+            return fail_within(error, "--%s %s", keeps ? "keep" : "drop", rule);
+        fits[label + 1] = true;
+    } while (labels.size);
+    for (size_t i = 0; i <= MAX_LABELS; i++)
+        selection->passes[named][i] &= fits[i] == keeps;
+    return true;
+}
+
+bool selection_resolve(struct selection *selection, const struct model_set *models,
+                       struct error *error)
+{
+    memset(selection->passes, true, sizeof selection->passes);
+    if (selection->annotation_key)
+        json_write_string(&selection->quoted_key, bytes_of(selection->annotation_key));
+    for (size_t i = 0; i < selection->keep.count; i++)
+        if (!apply_rule(selection, models, selection->keep.items[i], true, error))
+            return false;
+    for (size_t i = 0; i < selection->drop.count; i++)
+        if (!apply_rule(selection, models, selection->drop.items[i], false, error))
+            return false;
+    for (size_t i = 0; i < models->count; i++)
+        if (!memchr(selection->passes[i], true, models->classifiers[i].model->label_count + 1))
+            return fail(
+                error,
+                "no record could fit every --keep; for any of several labels, write --keep a,b");
+    return true;
+}
+
+/* The value that the key has from an earlier run; empty if it has none. */
+static struct bytes find_old_value(const struct selection *selection, const struct outcome *outcome)
+{
+    struct bytes record = outcome->record;
+    struct json_field field = {bytes_of(selection->annotation_key)};
+    if (!memmem(record.at, record.size, selection->quoted_key.data, selection->quoted_key.size))
+        return field.raw;
+    struct decoder decoder = {outcome->workspace->kernel};
+    json_read_object(bytes_chomp(record), &field, 1, &decoder, NULL);
+    decoder_reset(&decoder, 0);
+    return bytes_first(field.raw, field.exact ? field.raw.size : 0);
+}
+
+static void annotate(const struct selection *selection, const struct outcome *outcome,
+                     struct buffer *out)
+{
+    static atomic_flag warned = ATOMIC_FLAG_INIT;
+    struct bytes record = outcome->record, place = find_old_value(selection, outcome);
+    bool is_new = place.size == 0;
+    if (!is_new && bytes_search(place, 0, "\"model\"") == place.size &&
+        !atomic_flag_test_and_set(&warned))
+        log_warning("--annotate replaces the records' own field \"%s\"", selection->annotation_key);
+    if (is_new) {
+        struct bytes object = bytes_trim(record);
+        place.at = bytes_end(bytes_trim(bytes_first(object, object.size - 1)));
+    }
+    buffer_add_bytes(out, bytes_between(record.at, place.at));
+    if (is_new) {
+        buffer_add_byte(out, ',');
+        buffer_add_bytes(out, buffer_bytes(&selection->quoted_key));
+        buffer_add_byte(out, ':');
+    }
+    buffer_add_byte(out, '{');
+    event_write_results(selection->style, outcome, out);
+    buffer_add_byte(out, '}');
+    buffer_add_bytes(out, bytes_between(bytes_end(place), bytes_end(record)));
+}
+
+static void render(const void *context, const struct outcome *outcome, struct buffer *out)
+{
+    const struct selection *selection = context;
+    for (size_t i = 0; i < outcome->models->count; i++)
+        if (!selection->passes[i][outcome->verdicts[i].label + 1])
+            return;
+    if (selection->annotation_key && outcome->run->layout.format == &jsonl_format)
+        annotate(selection, outcome, out);
+    else
+        buffer_add_bytes(out, outcome->record);
+}
+
+struct renderer selection_renderer(const struct selection *selection)
+{
+    return (struct renderer){render, selection};
+}
+
+void selection_free(struct selection *selection)
+{
+    text_list_free(&selection->keep);
+    text_list_free(&selection->drop);
+    buffer_free(&selection->quoted_key);
+}

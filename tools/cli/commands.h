@@ -1,0 +1,33 @@
+/* Each takes the arguments from its own name on, and returns the exit status. */
+#pragma once
+
+#include "core/base/log.h"
+#include "core/base/memory.h"
+#include "run/process/command_line.h"
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+};
+
+int train_main(int argc, char **argv);
+int compile_main(int argc, char **argv);
+int classify_main(int argc, char **argv);
+int eval_main(int argc, char **argv);
+int extract_main(int argc, char **argv);
+int index_main(int argc, char **argv);
+int relatedness_main(int argc, char **argv);
+int compare_main(int argc, char **argv);
+int send_main(int argc, char **argv);
+int ctl_main(int argc, char **argv);
+int info_main(int argc, char **argv);
+int devices_main(int argc, char **argv);
+int selftest_main(int argc, char **argv);
+int tune_main(int argc, char **argv);
+int bench_main(int argc, char **argv);
+
+/* The suites of bench. */
+int throughput_main(int argc, char **argv);
+int report_main(int argc, char **argv);
+int roofline_main(int argc, char **argv);

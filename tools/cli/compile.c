@@ -1,0 +1,53 @@
+#include "core/base/file.h"
+#include "core/model/term_list.h"
+#include "core/text/charset.h"
+#include "run/input/text_file.h"
+#include "tools/cli/commands.h"
+
+#define MAX_LIST_BYTES (2 * GIB)
+
+int compile_main(int argc, char **argv)
+{
+    const char *output = NULL, *encoding = NULL;
+    size_t counts_once = 0, alphabet = 0;
+    struct term_list list = {0};
+    const struct option_row flags[] = {
+        {"output", OPTION_TEXT, &output, "FILE", "the model to write", .letter = 'o'},
+        {"threshold", OPTION_NUMBER, &list.threshold, "X", "a score above this is a match (0)",
+         -1e18, 1e18},
+        {"count", OPTION_CHOICE, &counts_once, "all|once",
+         "how often a repeated term counts (all)"},
+        {"alphabet", OPTION_CHOICE, &alphabet, "unicode|baudot",
+         "what a term is made of (unicode)"},
+        {"encoding", OPTION_TEXT, &encoding, "NAME", "of the list, if it is not recognised"},
+        {0},
+    };
+    const struct usage usage = {
+        "gramsift compile -o FILE [OPTION]... TERMS.tsv",
+        "Makes a model from lines of term<TAB>weight. A missing weight is 1, and # starts a "
+        "comment.\n"
+        "A document's score is the sum of its terms' weights; its label is match or nomatch.",
+        "gramsift compile -o secrets.model --threshold 5 secrets.tsv",
+        {flags},
+        .least_operands = 1,
+        .most_operands = 1};
+    list.name = command_line_parse(&usage, argc, argv).items[0];
+    if (!output)
+        command_line_refuse(&usage, "name the model to write with -o");
+    const char *charset = encoding ? charset_named(bytes_of(encoding)) : NULL;
+    if (encoding && !charset)
+        command_line_refuse(&usage, "there is no encoding \"%s\"", encoding);
+
+    struct buffer text = {0};
+    struct container container = {0};
+    struct error error;
+    bool done = text_file_read(list.name, charset, MAX_LIST_BYTES, &text, &error);
+    list.text = buffer_bytes(&text);
+    list.once = counts_once;
+    list.is_baudot = alphabet;
+    done = done && term_list_compile(&list, &container, &error) &&
+           file_replace(output, container_bytes(&container), &error);
+    container_free(&container);
+    buffer_free(&text);
+    return !done ? log_failure(&error) : list.skipped ? EXIT_PARTLY_DONE : EXIT_DONE;
+}

@@ -1,0 +1,47 @@
+#include "tools/cli/commands.h"
+#include "tools/cli/ctl/ask.h"
+#include "tools/cli/ctl/top.h"
+
+#define DEFAULT_SOCKET "/run/gramsift/control"
+
+int ctl_main(int argc, char **argv)
+{
+    const char *path = DEFAULT_SOCKET;
+    double interval = 1;
+    const struct option_row flags[] = {
+        {"socket", OPTION_TEXT, &path, "PATH", "the daemon's --control (" DEFAULT_SOCKET ")",
+         .letter = 's'},
+        {"interval", OPTION_NUMBER, &interval, "SECONDS", "between the pictures of top (1)", 0.1,
+         3600},
+        {0},
+    };
+    const struct usage usage = {
+        "gramsift ctl [-s SOCKET] COMMAND",
+        "Sends a command to a running daemon and prints its answer, a line of JSON.\n"
+        "  stats    counters, labels, workers, latency and doors\n"
+        "  models   the models in use\n"
+        "  reload   read the models and certificates again, all or nothing\n"
+        "  reopen   open the output again, after it was rotated\n"
+        "  top      a live view, in place of JSON; q quits",
+        "gramsift ctl -s ./ctl stats",
+        {flags},
+        .least_operands = 1,
+        .most_operands = ANY_NUMBER};
+    struct text_list words = command_line_parse(&usage, argc, argv);
+    if (words.count == 1 && strcmp(words.items[0], "top") == 0)
+        return top_run(path, interval);
+    struct buffer command = {0}, answer = {0};
+    for (size_t i = 0; i < words.count; i++)
+        buffer_print(&command, "%s%c", words.items[i], i + 1 < words.count ? ' ' : '\n');
+    if (bytes_trim(buffer_bytes(&command)).size == 0)
+        command_line_refuse(&usage, "the command is empty");
+
+    struct error error;
+    json_t *parsed = control_ask(path, buffer_bytes(&command), &answer, &error);
+    int status = parsed ? EXIT_DONE : log_failure(&error);
+    fputs(buffer_text(&answer), stdout);
+    json_decref(parsed);
+    buffer_free(&command);
+    buffer_free(&answer);
+    return status;
+}

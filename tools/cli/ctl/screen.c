@@ -1,0 +1,182 @@
+#include "tools/cli/ctl/screen.h"
+
+#include <math.h>
+#include <utf8proc.h>
+
+#include "core/base/utf8.h"
+
+#define BAR_WIDTH 20
+#define MOST_WORKERS 8
+
+struct screen {
+    json_t *before, *now;
+    double seconds;
+    struct buffer *out;
+};
+
+struct label_row {
+    const char *model, *label;
+    double total, rate;
+};
+
+static double figure(const json_t *stats, const char *group, const char *name)
+{
+    return json_number_value(json_object_get(json_object_get(stats, group), name));
+}
+
+static double rate(const struct screen *screen, const char *group, const char *name)
+{
+    double grown = figure(screen->now, group, name) - figure(screen->before, group, name);
+    return fmax(grown, 0) / screen->seconds;
+}
+
+struct brief {
+    char text[16];
+};
+
+/* Such as 12.3k. */
+static struct brief brief(double value)
+{
+    struct brief shown;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit < 5; unit++)
+        value /= 1000;
+    snprintf(shown.text, sizeof shown.text, "%.*f%.*s", unit && value<99.95, value, unit> 0,
+             &" kMGTP"[unit]);
+    return shown;
+}
+
+/* Users' text, made harmless, and cut or padded to `width` columns. */
+static void add_text(struct buffer *out, const char *text, int width)
+{
+    char *safe = memory_print("%s", text ? text : "");
+    utf8_make_printable(safe);
+    for (struct bytes rest = bytes_of(safe); rest.size;) {
+        uint32_t code;
+        size_t size = utf8_read(rest, &code);
+        int columns = GREATER(utf8proc_charwidth((int32_t)code), 0);
+        if (size == 0 || columns > width)
+            break;
+        buffer_add(out, rest.at, size);
+        rest = bytes_after(rest, size);
+        width -= columns;
+    }
+    buffer_print(out, "%*s", width, "");
+    free(safe);
+}
+
+static void add_bar(struct buffer *out, double share)
+{
+    int filled = (int)lround(fmin(share, 1) * BAR_WIDTH);
+    buffer_print(out, " %3.0f%% [%-*.*s]\n", 100 * share, BAR_WIDTH, filled,
+                 "####################");
+}
+
+static void draw_heading(const struct screen *screen)
+{
+    json_t *problems = json_object_get(screen->now, "problems");
+    long up = (long)json_number_value(json_object_get(screen->now, "uptime_seconds"));
+    buffer_print(screen->out, "gramsiftd, up %3ldd %02ld:%02ld:%02ld   ", up / 86400,
+                 up / 3600 % 24, up / 60 % 60, up % 60);
+    add_text(screen->out,
+             json_array_size(problems) ? json_string_value(json_array_get(problems, 0)) : "healthy",
+             50);
+    buffer_print(screen->out,
+                 "\n%s MB/s, %s clients and subscribers, latency p50 %.2f ms, p99 %.2f ms\n\n",
+                 brief(rate(screen, "bytes", "received") / 1e6).text,
+                 brief(figure(screen->now, "connections", "open")).text,
+                 1000 * figure(screen->now, "latency", "p50_seconds"),
+                 1000 * figure(screen->now, "latency", "p99_seconds"));
+}
+
+static void draw_counts(const struct screen *screen)
+{
+    static const char *const cells[][3] = {
+        {"scored", "documents", "scored"},          {"packets", "capture", "packets"},
+        {"rejected", "documents", "rejected"},      {"kernel drops", "capture", "kernel_drops"},
+        {"dropped", "documents", "dropped"},        {"gaps", "capture", "gaps"},
+        {"events missed", "subscribers", "missed"}, {"evictions", "capture", "evictions"}};
+    buffer_print(screen->out, "%-16s%9s%9s      %-16s%9s%9s\n", "DOCUMENTS", "/s", "TOTAL", "TAP",
+                 "/s", "TOTAL");
+    for (size_t i = 0; i < COUNT_OF(cells); i++)
+        buffer_print(screen->out, "%-16s%9s%9s%s", cells[i][0],
+                     brief(rate(screen, cells[i][1], cells[i][2])).text,
+                     brief(figure(screen->now, cells[i][1], cells[i][2])).text,
+                     i % 2 ? "\n" : "      ");
+}
+
+static void draw_workers(const struct screen *screen)
+{
+    json_t *workers = json_object_get(screen->now, "workers");
+    size_t count = json_array_size(workers);
+    buffer_print(screen->out, "\n%-32s%9s%9s  LOAD\n", "WORKER", "/s", "SHARE");
+    for (size_t i = 0; i < LESSER(count, MOST_WORKERS); i++) {
+        json_t *now = json_array_get(workers, i);
+        json_t *before = json_array_get(json_object_get(screen->before, "workers"), i);
+        double documents = json_number_value(json_object_get(now, "documents")) -
+                           json_number_value(json_object_get(before, "documents"));
+        const char *state = json_string_value(json_object_get(now, "state"));
+        add_text(screen->out, json_string_value(json_object_get(now, "engine")), 10);
+        add_text(screen->out,
+                 state && strcmp(state, "retired") == 0
+                     ? state
+                     : json_string_value(json_object_get(now, "device")),
+                 22);
+        buffer_print(screen->out, "%9s%8.0f%% ", brief(fmax(documents, 0) / screen->seconds).text,
+                     100 * json_number_value(json_object_get(now, "share")));
+        add_bar(screen->out, json_number_value(json_object_get(now, "load")));
+    }
+    if (count > MOST_WORKERS)
+        buffer_print(screen->out, "and %zu more\n", count - MOST_WORKERS);
+}
+
+static int by_rate(const void *a, const void *b)
+{
+    const struct label_row *x = a, *y = b;
+    return x->rate != y->rate ? (x->rate < y->rate) - (x->rate > y->rate)
+                              : (x->total < y->total) - (x->total > y->total);
+}
+
+static void draw_labels(const struct screen *screen, size_t most)
+{
+    struct screen of_labels = {json_object_get(screen->before, "labels"),
+                               json_object_get(screen->now, "labels"), screen->seconds};
+    double scored = rate(screen, "documents", "scored");
+    struct buffer list = {0};
+    const char *model, *label;
+    json_t *labels, *total;
+    json_object_foreach (of_labels.now, model, labels) {
+        json_object_foreach (labels, label, total) {
+            struct label_row row = {model, label, json_number_value(total),
+                                    rate(&of_labels, model, label)};
+            buffer_add(&list, &row, sizeof row);
+        }
+    }
+    struct label_row *rows = (struct label_row *)list.data;
+    size_t count = list.size / sizeof *rows;
+    if (count)
+        qsort(rows, count, sizeof *rows, by_rate);
+    buffer_print(screen->out, "\n%-10s%-22s%9s%9s  SHARE NOW\n", "MODEL", "LABEL", "/s", "TOTAL");
+    for (const struct label_row *row = rows; row && row < rows + LESSER(count, most); row++) {
+        add_text(screen->out, row->model, 9);
+        buffer_add_byte(screen->out, ' ');
+        add_text(screen->out, row->label, 22);
+        buffer_print(screen->out, "%9s%9s ", brief(row->rate).text, brief(row->total).text);
+        add_bar(screen->out, scored ? row->rate / scored : 0);
+    }
+    buffer_free(&list);
+}
+
+void screen_draw(json_t *before, json_t *now, size_t most_lines, struct buffer *out)
+{
+    double seconds = json_number_value(json_object_get(now, "uptime_seconds")) -
+                     json_number_value(json_object_get(before, "uptime_seconds"));
+    const struct screen screen = {before, now, fmax(seconds, 1e-3), out};
+    size_t lines = 2;
+    draw_heading(&screen);
+    draw_counts(&screen);
+    draw_workers(&screen);
+    for (size_t i = 0; i < out->size; i++)
+        lines += out->data[i] == '\n';
+    draw_labels(&screen, most_lines - LESSER(most_lines, lines));
+}

@@ -1,0 +1,159 @@
+#include "tools/cli/eval/measures.h"
+
+#include <math.h>
+
+/* The target, or else the second label, as in ham and spam, unless that is "not" something. */
+static int choose_positive(const struct classifier *classifier)
+{
+    const struct model *model = classifier->model;
+    if (model->label_count != 2)
+        return NO_LABEL;
+    if (classifier->target != NO_LABEL && model_is_trained(model))
+        return classifier->target;
+    bool second_is_negated = bytes_start_caseless(bytes_of(model->labels[1]), "no");
+    return second_is_negated && model_is_trained(model) ? 0 : 1;
+}
+
+struct tally *tally_new(const struct classifier *classifier)
+{
+    struct tally *tally = memory_new(1, sizeof *tally);
+    tally->classifier = classifier;
+    tally->positive = choose_positive(classifier);
+    for (; tally->class_count < classifier->model->label_count; tally->class_count++)
+        tally->names[tally->class_count] =
+            memory_print("%s", classifier->model->labels[tally->class_count]);
+    return tally;
+}
+
+void tally_free(struct tally *tally)
+{
+    for (size_t i = 0; i < tally->class_count; i++)
+        free(tally->names[i]);
+    buffer_free(&tally->ranked);
+    free(tally);
+}
+
+struct judged tally_judge(const struct tally *tally, const struct verdict *verdict,
+                          const int64_t *totals)
+{
+    const struct model *model = tally->classifier->model;
+    struct judged judged = {verdict->label, verdict->label, 1, {verdict->score, verdict->score}};
+    if (model->votes && verdict->subject != tally->positive)
+        judged.ranked = (struct ranked){1 - verdict->score, 1 - verdict->score};
+    if (!model_is_trained(model))
+        return judged;
+    struct label_scores all;
+    verdict_score_labels(tally->classifier, totals, &all);
+    judged.likeliest = best_label(all.scores, model->label_count, NO_LABEL);
+    judged.confidence = all.probabilities[judged.likeliest];
+    if (tally->positive != NO_LABEL)
+        judged.ranked =
+            (struct ranked){all.scores[tally->positive], all.probabilities[tally->positive]};
+    return judged;
+}
+
+bool tally_add(struct tally *tally, struct bytes truth, struct judged judged, struct error *error)
+{
+    int kind = 0;
+    while ((size_t)kind < tally->class_count && !bytes_are(truth, tally->names[kind]))
+        kind++;
+    if (kind == MAX_CLASSES)
+        return fail(error, "the documents have more than %d labels; is --label-field right?",
+                    MAX_CLASSES);
+    if ((size_t)kind == tally->class_count)
+        tally->names[tally->class_count++] = memory_print("%.*s", (int)truth.size, truth.at);
+    tally->documents++;
+    tally->confusion[kind][judged.label == NO_LABEL ? UNLABELLED : judged.label]++;
+    struct bin *bin =
+        &tally->bins[LESSER((int)(judged.confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)];
+    bin->confidence += judged.confidence;
+    bin->right += judged.likeliest == kind;
+    judged.ranked.positive = kind == tally->positive;
+    if (tally->positive != NO_LABEL)
+        buffer_add(&tally->ranked, &judged.ranked, sizeof judged.ranked);
+    return true;
+}
+
+static double share(double part, uint64_t whole)
+{
+    return whole ? part / (double)whole : 0;
+}
+
+struct class_measures measure_class(const struct tally *tally, size_t kind)
+{
+    bool in_model = kind < tally->classifier->model->label_count;
+    struct class_measures measures = {0};
+    for (size_t verdict = 0; verdict <= UNLABELLED; verdict++)
+        measures.support += tally->confusion[kind][verdict];
+    for (size_t truth = 0; in_model && truth < tally->class_count; truth++)
+        measures.chosen += tally->confusion[truth][kind];
+    double right = in_model ? (double)tally->confusion[kind][kind] : 0;
+    measures.precision = share(right, measures.chosen);
+    measures.recall = share(right, measures.support);
+    measures.f1 = share(2 * right, measures.support + measures.chosen);
+    return measures;
+}
+
+double measure_accuracy(const struct tally *tally)
+{
+    uint64_t right = 0;
+    for (size_t label = 0; label < tally->classifier->model->label_count; label++)
+        right += tally->confusion[label][label];
+    return share((double)right, tally->documents);
+}
+
+double measure_macro_f1(const struct tally *tally)
+{
+    double sum = 0;
+    uint64_t occurring = 0;
+    for (size_t kind = 0; kind < tally->class_count; kind++) {
+        struct class_measures measures = measure_class(tally, kind);
+        sum += measures.f1;
+        occurring += measures.support || measures.chosen;
+    }
+    return share(sum, occurring);
+}
+
+double measure_calibration_error(const struct tally *tally)
+{
+    double gaps = 0;
+    for (size_t i = 0; i < CALIBRATION_BINS; i++)
+        gaps += fabs(tally->bins[i].confidence - tally->bins[i].right);
+    return share(gaps, tally->documents);
+}
+
+static int highest_first(const void *left, const void *right)
+{
+    double a = ((const struct ranked *)left)->score, b = ((const struct ranked *)right)->score;
+    return (a < b) - (a > b);
+}
+
+bool measure_ranking(struct tally *tally, double false_positive_rate, struct ranking *ranking)
+{
+    struct ranked *all = (struct ranked *)tally->ranked.data;
+    uint64_t count = tally->ranked.size / sizeof *all, positives = 0;
+    for (size_t i = 0; i < count; i++)
+        positives += all[i].positive;
+    if (positives == 0 || positives == count)
+        return false;
+    qsort(all, count, sizeof *all, highest_first);
+
+    uint64_t negatives = count - positives, hits = 0, false_hits = 0;
+    double area = 0;
+    for (size_t start = 0, end; start < count; start = end) {
+        /* A label needs a value above the threshold, so this one admits all before `start`. */
+        if (share((double)false_hits, negatives) <= false_positive_rate &&
+            (start == 0 || all[start - 1].shown > all[start].shown))
+            *ranking = (struct ranking){
+                0, start ? (all[start - 1].shown + all[start].shown) / 2 : all[0].shown,
+                share((double)false_hits, negatives), share((double)hits, positives)};
+        uint64_t tied_hits = 0;
+        for (end = start; end < count && all[end].score == all[start].score; end++)
+            tied_hits += all[end].positive;
+        area += (double)(end - start - tied_hits) * ((double)hits + (double)tied_hits / 2);
+        hits += tied_hits;
+        false_hits += end - start - tied_hits;
+    }
+    ranking->auc = area / (double)positives / (double)negatives;
+    return true;
+}

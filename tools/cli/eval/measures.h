@@ -1,0 +1,65 @@
+/* How well verdicts agree with labels. */
+#pragma once
+
+#include "core/model/verdict.h"
+
+#define MAX_CLASSES (2 * MAX_LABELS) /* the model's labels, then those that only the data has */
+#define UNLABELLED MAX_LABELS        /* the column for a null label */
+#define CALIBRATION_BINS 15
+
+/* For two labels: a document's probability, or a term list's score, for the positive one. */
+struct ranked {
+    double score, shown;
+    bool positive;
+};
+
+struct tally {
+    const struct classifier *classifier;
+    char *names[MAX_CLASSES];
+    size_t class_count;
+    uint64_t documents, confusion[MAX_CLASSES][MAX_LABELS + 1]; /* by truth, then by verdict */
+    struct bin {
+        double confidence, right;
+    } bins[CALIBRATION_BINS];
+    int positive;         /* NO_LABEL unless the model has two labels */
+    struct buffer ranked; /* of struct ranked */
+};
+
+/* What a worker makes of one document. */
+struct judged {
+    int label;         /* the verdict's, or NO_LABEL */
+    int likeliest;     /* whatever the model's settings */
+    double confidence; /* in that */
+    struct ranked ranked;
+};
+
+struct tally *tally_new(const struct classifier *classifier);
+void tally_free(struct tally *tally);
+
+/* Any thread. */
+struct judged tally_judge(const struct tally *tally, const struct verdict *verdict,
+                          const int64_t *totals);
+bool tally_add(struct tally *tally, struct bytes truth, struct judged judged, struct error *error);
+
+struct class_measures {
+    uint64_t support, chosen;
+    double precision, recall, f1;
+};
+
+struct class_measures measure_class(const struct tally *tally, size_t kind);
+double measure_accuracy(const struct tally *tally);
+
+/* Over the classes that occur as a truth or as a verdict. */
+double measure_macro_f1(const struct tally *tally);
+
+/* The mean gap between confidence and accuracy, over bins of equal width. */
+double measure_calibration_error(const struct tally *tally);
+
+struct ranking {
+    double auc;
+    /* The lowest threshold that keeps within the rate that was asked for, and what it gives. */
+    double threshold, false_positive_rate, recall;
+};
+
+/* False unless there are two labels and both occur. */
+bool measure_ranking(struct tally *tally, double false_positive_rate, struct ranking *ranking);

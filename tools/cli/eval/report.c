@@ -1,0 +1,205 @@
+#include "tools/cli/eval/report.h"
+
+#include <stdio.h>
+#include <utf8proc.h>
+
+#include "core/base/utf8.h"
+
+#define NAME_COLUMNS 28
+#define TERMINAL_COLUMNS 120
+#define LISTED_CONFUSIONS 20
+#define NO_LABEL_NAME "(none)"
+
+static const struct model *model_of(const struct tally *tally)
+{
+    return tally->classifier->model;
+}
+
+/* Cuts the name to `most` terminal columns, and returns how many it takes. */
+static int fit_name(char *name, int most)
+{
+    int columns = 0;
+    utf8_make_printable(name);
+    for (char *at = name; *at;) {
+        uint32_t code;
+        size_t size = utf8_read(bytes_of(at), &code);
+        int width = utf8proc_charwidth((int32_t)code);
+        if (columns + width > most)
+            *at = 0;
+        columns += *at ? width : 0;
+        at += *at ? size : 0;
+    }
+    return columns;
+}
+
+static void print_name(const char *name, int columns)
+{
+    char *copy = memory_print("%s", name);
+    int used = fit_name(copy, columns);
+    printf("%s%*s", copy, columns - used, "");
+    free(copy);
+}
+
+static int name_columns(const struct tally *tally)
+{
+    int widest = (int)strlen(NO_LABEL_NAME);
+    for (size_t i = 0; i < tally->class_count; i++) {
+        char *copy = memory_print("%s", tally->names[i]);
+        int columns = fit_name(copy, NAME_COLUMNS);
+        widest = GREATER(widest, columns);
+        free(copy);
+    }
+    return widest;
+}
+
+static void print_classes(const struct tally *tally, int columns)
+{
+    printf("\n    %-*s  precision  recall      F1  documents\n", columns, "label");
+    for (size_t i = 0; i < tally->class_count; i++) {
+        struct class_measures measures = measure_class(tally, i);
+        printf("%3zu ", i + 1);
+        print_name(tally->names[i], columns);
+        printf("  %9.4f  %6.4f  %6.4f  %9ju\n", measures.precision, measures.recall, measures.f1,
+               (uintmax_t)measures.support);
+    }
+}
+
+static void print_cell(uint64_t count, int width)
+{
+    if (count)
+        printf("%*ju", width, (uintmax_t)count);
+    else
+        printf("%*s", width, ".");
+}
+
+static void print_matrix(const struct tally *tally, int columns, int width, bool any_unlabelled)
+{
+    size_t labels = model_of(tally)->label_count;
+    printf("\nconfusion: a row for each true label, a column for each verdict\n    %*s", columns,
+           "");
+    for (size_t verdict = 0; verdict < labels; verdict++)
+        printf("%*zu", width, verdict + 1);
+    puts(any_unlabelled ? " " NO_LABEL_NAME : "");
+    for (size_t truth = 0; truth < tally->class_count; truth++) {
+        printf("%3zu ", truth + 1);
+        print_name(tally->names[truth], columns);
+        for (size_t verdict = 0; verdict < labels; verdict++)
+            print_cell(tally->confusion[truth][verdict], width);
+        if (any_unlabelled)
+            print_cell(tally->confusion[truth][UNLABELLED], 1 + (int)strlen(NO_LABEL_NAME));
+        putchar('\n');
+    }
+}
+
+struct confusion {
+    uint64_t count;
+    size_t truth, verdict;
+};
+
+static void print_commonest(const struct tally *tally, int columns)
+{
+    struct confusion top[LISTED_CONFUSIONS + 1] = {0};
+    for (size_t truth = 0; truth < tally->class_count; truth++) {
+        for (size_t verdict = 0; verdict <= UNLABELLED; verdict++) {
+            uint64_t count =
+                truth == verdict && verdict != UNLABELLED ? 0 : tally->confusion[truth][verdict];
+            size_t place = LISTED_CONFUSIONS;
+            for (; place > 0 && top[place - 1].count < count; place--)
+                top[place] = top[place - 1];
+            top[place] = (struct confusion){count, truth, verdict};
+        }
+    }
+    printf("\nconfusion: the commonest; --json has the whole matrix\n");
+    for (size_t i = 0; i < LISTED_CONFUSIONS && top[i].count; i++) {
+        printf("%9ju  ", (uintmax_t)top[i].count);
+        print_name(tally->names[top[i].truth], columns);
+        printf("  taken for  ");
+        print_name(top[i].verdict == UNLABELLED ? NO_LABEL_NAME : tally->names[top[i].verdict],
+                   columns);
+        putchar('\n');
+    }
+}
+
+static void print_confusion(const struct tally *tally, int columns)
+{
+    uint64_t largest = model_of(tally)->label_count;
+    bool any_unlabelled = false;
+    for (size_t truth = 0; truth < tally->class_count; truth++) {
+        any_unlabelled |= tally->confusion[truth][UNLABELLED] > 0;
+        for (size_t verdict = 0; verdict < UNLABELLED; verdict++)
+            largest = GREATER(largest, tally->confusion[truth][verdict]);
+    }
+    int width = 1 + snprintf(NULL, 0, "%ju", (uintmax_t)largest);
+    if (4 + columns + width * (int)model_of(tally)->label_count <= TERMINAL_COLUMNS)
+        print_matrix(tally, columns, width, any_unlabelled);
+    else
+        print_commonest(tally, columns);
+}
+
+void report_as_text(struct tally *tally, double false_positive_rate)
+{
+    struct ranking ranking;
+    double accuracy = measure_accuracy(tally);
+    printf("documents          %ju\n", (uintmax_t)tally->documents);
+    printf("accuracy           %.4f (%.0f wrong)\n", accuracy,
+           (1 - accuracy) * (double)tally->documents);
+    printf("macro F1           %.4f\n", measure_macro_f1(tally));
+    if (model_is_trained(model_of(tally)))
+        printf("calibration error  %.4f\n", measure_calibration_error(tally));
+    if (measure_ranking(tally, false_positive_rate, &ranking)) {
+        char *positive = memory_print("%s", tally->names[tally->positive]);
+        utf8_make_printable(positive);
+        printf("AUC                %.5f\n", ranking.auc);
+        printf("threshold          target=%s,threshold=%.9g gives %.3g%% false positives (at most "
+               "%g%%) "
+               "and %.4f recall\n",
+               positive, ranking.threshold, 100 * ranking.false_positive_rate,
+               100 * false_positive_rate, ranking.recall);
+        free(positive);
+    }
+    print_classes(tally, name_columns(tally));
+    print_confusion(tally, name_columns(tally));
+}
+
+static void add_classes(json_t *report, const struct tally *tally)
+{
+    json_t *labels = json_object(), *confusion = json_object(), *unlabelled = json_object();
+    for (size_t truth = 0; truth < tally->class_count; truth++) {
+        const char *name = tally->names[truth];
+        struct class_measures measures = measure_class(tally, truth);
+        json_t *row = json_object();
+        json_object_set_new(labels, name,
+                            json_pack("{s:f,s:f,s:f,s:I}", "precision", measures.precision,
+                                      "recall", measures.recall, "f1", measures.f1, "support",
+                                      (json_int_t)measures.support));
+        for (size_t verdict = 0; verdict < model_of(tally)->label_count; verdict++)
+            json_object_set_new(row, tally->names[verdict],
+                                json_integer((json_int_t)tally->confusion[truth][verdict]));
+        json_object_set_new(confusion, name, row);
+        json_object_set_new(unlabelled, name,
+                            json_integer((json_int_t)tally->confusion[truth][UNLABELLED]));
+    }
+    json_object_update_new(report, json_pack("{s:o,s:o,s:o}", "labels", labels, "confusion",
+                                             confusion, "unlabelled", unlabelled));
+}
+
+void report_as_json(struct tally *tally, double false_positive_rate)
+{
+    struct ranking ranking;
+    json_t *report =
+        json_pack("{s:I,s:f,s:f}", "documents", (json_int_t)tally->documents, "accuracy",
+                  measure_accuracy(tally), "macro_f1", measure_macro_f1(tally));
+    if (model_is_trained(model_of(tally)))
+        json_object_set_new(report, "calibration_error",
+                            json_real(measure_calibration_error(tally)));
+    if (measure_ranking(tally, false_positive_rate, &ranking))
+        json_object_update_new(report, json_pack("{s:f,s:s,s:f,s:f,s:f}", "auc", ranking.auc,
+                                                 "target", tally->names[tally->positive],
+                                                 "threshold", ranking.threshold,
+                                                 "false_positive_rate", ranking.false_positive_rate,
+                                                 "recall_at_threshold", ranking.recall));
+    add_classes(report, tally);
+    json_dumpf(report, stdout, JSON_COMPACT);
+    putchar('\n');
+    json_decref(report);
+}

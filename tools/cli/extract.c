@@ -1,0 +1,54 @@
+#include "tools/cli/extract.h"
+
+#include "core/base/json_write.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/pipeline.h"
+
+static void render(const void *context, const struct outcome *outcome, struct buffer *out)
+{
+    const struct document *document = &outcome->document;
+    (void)context;
+    buffer_add_byte(out, '{');
+    if (document->id.size) {
+        buffer_add_text(out, "\"id\":");
+        buffer_add_bytes(out, document->id);
+        buffer_add_byte(out, ',');
+    }
+    if (document->sighting.app) {
+        buffer_print(out, "\"timestamp\":\"%s\"", timestamp_at(document->sighting.time).text);
+        buffer_add_bytes(out, document->sighting.fields);
+        buffer_add_byte(out, ',');
+    }
+    if (outcome->run->layout.reading->want_label) {
+        buffer_add_text(out, "\"label\":");
+        json_write_string(out, document->label);
+        buffer_add_byte(out, ',');
+    }
+    buffer_add_text(out, "\"text\":");
+    json_write_string(out, outcome_text(outcome));
+    buffer_add_text(out, "}\n");
+}
+
+const struct renderer extract_renderer = {render, .shows_text = true};
+
+int extract_main(int argc, char **argv)
+{
+    struct pipeline pipeline;
+    const struct option_row flags[] = {
+        {"labels", OPTION_SWITCH, &pipeline.reading.want_label, NULL,
+         "add labels, as train finds them"},
+        {0},
+    };
+    const struct usage usage = {
+        "gramsift extract [OPTION]... [INPUT]...",
+        "Prints each document as a JSON line with its id and the text that a model would see.",
+        "gramsift extract news.trec > news.jsonl",
+        {flags, pipeline.reading_flags, pipeline.engine_flags},
+        .most_operands = ANY_NUMBER};
+    pipeline_init(&pipeline);
+    struct text_list inputs = command_line_parse(&usage, argc, argv);
+    pipeline.renderer = extract_renderer;
+    int status = pipeline_run(&pipeline, &inputs);
+    pipeline_free(&pipeline);
+    return status;
+}

@@ -1,0 +1,97 @@
+#include <math.h>
+
+#include "core/base/file.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/similar/gather.h"
+
+static json_t *make_facts(const struct gathering *gathering, double threshold)
+{
+    if (gathering->pipeline.reading.want_label)
+        return json_pack("{s:O,s:b}", "labels", gathering->labels, "vote", true);
+    return json_pack("{s:[s,s],s:b,s:f}", "labels", "nomatch", "match", "vote", false, "threshold",
+                     threshold);
+}
+
+/* They stay in the index, so that its references are those of the input. */
+static void warn_of_useless(const struct builder *builder, double threshold)
+{
+    const uint64_t *starts = BUFFER_ITEMS(&builder->arrays[ARRAY_starts], uint64_t);
+    const uint32_t *words = BUFFER_ITEMS(&builder->arrays[ARRAY_weights], uint32_t);
+    bool by_words = builder->recipe.method == &excerpt_method;
+    size_t count = 0;
+    for (size_t i = 0; i < builder->count; i++)
+        count += by_words ? words[i] <= threshold : starts[i] == starts[i + 1];
+    if (count)
+        log_warning("%zu of %zu references can never match: they have %s", count, builder->count,
+                    by_words ? "too few words of their own for the threshold" : "no terms");
+}
+
+static int build(struct gathering *gathering, const struct text_list *inputs, const char *path,
+                 double threshold)
+{
+    struct builder *builder = &gathering->builder;
+    struct draft draft;
+    struct error error;
+    bool good = draft_open(&draft, path, &error) && gathering_start(gathering, &error);
+    int status = EXIT_NOT_DONE;
+    if (good) {
+        pipeline_read_all(&gathering->pipeline, inputs);
+        status = pipeline_finish(&gathering->pipeline);
+    }
+    if (status != EXIT_NOT_DONE)
+        good = (builder->count || fail(&error, "there is no reference to index")) &&
+               (json_array_size(gathering->labels) != 1 ||
+                fail(&error, "--vote needs references with at least two labels"));
+    if (status != EXIT_NOT_DONE && good) {
+        threshold = isnan(threshold) ? builder->recipe.method->threshold : threshold;
+        struct container container = builder_finish(builder, make_facts(gathering, threshold));
+        warn_of_useless(builder, gathering->pipeline.reading.want_label ? 0 : threshold);
+        good = draft_write(&draft, container_bytes(&container), &error) &&
+               draft_publish(&draft, &error);
+        if (good)
+            log_info("wrote %s: %zu references, %.1f MB", path, builder->count,
+                     (double)container.size / 1e6);
+        container_free(&container);
+    }
+    draft_close(&draft);
+    return good ? status : log_failure(&error);
+}
+
+int index_main(int argc, char **argv)
+{
+    struct gathering gathering;
+    struct pipeline *pipeline = &gathering.pipeline;
+    const char *path = NULL;
+    double threshold = NAN;
+    const struct option_row flags[] = {
+        {"output", OPTION_TEXT, &path, "FILE", "the index to write", .letter = 'o'},
+        {"threshold", OPTION_NUMBER, &threshold, "X",
+         "the score that a match must exceed (0.75; gtm 0.6; excerpt 30)", 0, 1e9},
+        {"vote", OPTION_SWITCH, &pipeline->reading.want_label, NULL,
+         "label documents by their nearest references' labels"},
+        {"candidates", OPTION_COUNT, &gathering.builder.recipe.candidates, "N",
+         "for lsh: how many are ranked by exact cosine (500)", 1, 1e9},
+        {0},
+    };
+    const struct usage usage = {
+        "gramsift index -o FILE --method M [--threshold X | --vote] [OPTION]... INPUT...",
+        "Makes a model of reference documents, which tells which of them a document resembles.\n"
+        "lsh finds near-duplicates and nearest neighbours, and excerpt finds pasted passages.",
+        "gramsift index -o contracts.index --method excerpt contracts/",
+        {flags, gathering.rows, gathering.language.rows, pipeline->reading_flags,
+         pipeline->engine_flags},
+        .least_operands = 1,
+        .most_operands = ANY_NUMBER};
+    gathering_init(&gathering, "lsh|excerpt|gtm|concept|cosine");
+    struct text_list inputs = command_line_parse(&usage, argc, argv);
+    if (!path)
+        command_line_refuse(&usage, "-o FILE is missing");
+    if (pipeline->reading.want_label && !isnan(threshold))
+        command_line_refuse(&usage, "--vote has no --threshold");
+    if (threshold > 1 && gathering.method && strcmp(gathering.method, "excerpt") != 0)
+        command_line_refuse(&usage, "--threshold is %g, but the scores of %s lie from 0 to 1",
+                            threshold, gathering.method);
+    int status = build(&gathering, &inputs, path, threshold);
+    gathering_free(&gathering);
+    return status;
+}

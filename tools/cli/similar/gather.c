@@ -1,0 +1,179 @@
+#include "tools/cli/similar/gather.h"
+
+#include <math.h>
+
+#include "core/base/json_write.h"
+#include "core/base/log.h"
+#include "core/base/utf8.h"
+#include "core/model/index/trigrams.h"
+#include "run/input/text_file.h"
+
+#define DEFAULT_CANDIDATES 500
+
+void language_flags_init(struct language_flags *flags)
+{
+    *flags =
+        (struct language_flags){.rows = {{"language", OPTION_TEXT, &flags->name, "NAME",
+                                          "of the stemmer, such as german, or none (english)"},
+                                         {"stop-words", OPTION_TEXT, &flags->stop_words_path,
+                                          "FILE", "words to leave out (built in for english)"}}};
+}
+
+bool language_flags_settle(struct language_flags *flags, struct language *language,
+                           struct error *error)
+{
+    *language = (struct language){flags->name ? flags->name : "english"};
+    if (flags->stop_words_path) {
+        if (!text_file_read(flags->stop_words_path, NULL, MIB, &flags->stop_words, error))
+            return false;
+        if (!utf8_is_valid(buffer_bytes(&flags->stop_words)))
+            return fail(error, "%s is not UTF-8", flags->stop_words_path);
+        language->stop_words = buffer_text(&flags->stop_words);
+    }
+    return language_settle(language, error);
+}
+
+void gathering_init(struct gathering *gathering, const char *methods)
+{
+    *gathering = (struct gathering){
+        .structure = NAN,
+        .rows = {{"method", OPTION_TEXT, &gathering->method, methods, "how documents are compared"},
+                 {"relatedness", OPTION_TEXT, &gathering->relatedness_path, "FILE",
+                  "for gtm: a table from gramsift relatedness"},
+                 {"structure", OPTION_NUMBER, &gathering->structure, "H",
+                  "for concept: what a tree's shape counts for (0.5)", 0, 1}},
+        .builder.recipe.candidates = DEFAULT_CANDIDATES,
+        .labels = memory_check(json_array())};
+    pipeline_init(&gathering->pipeline);
+    language_flags_init(&gathering->language);
+    builder_init(&gathering->builder);
+}
+
+/* What a worker sends the builder. The texts follow, and then the features. */
+struct heading {
+    size_t id_size, label_size, complaint_size;
+    bool is_rejected;
+};
+
+static void render(const void *context, const struct outcome *outcome, struct buffer *out)
+{
+    const struct recipe *recipe = context;
+    const struct document *document = &outcome->document;
+    struct searcher *searcher = workspace_describer(outcome->workspace, recipe);
+    struct specimen specimen = outcome_specimen(outcome, recipe);
+    struct rejection rejection = {0};
+    struct heading heading = {document->id.size, document->label.size};
+    heading.is_rejected =
+        outcome->rejection || !recipe->method->describe(searcher, &specimen, &rejection);
+    heading.complaint_size = rejection.code ? strlen(rejection.why.text) : 0;
+    buffer_add(out, &heading, sizeof heading);
+    buffer_add_bytes(out, document->id);
+    buffer_add_bytes(out, document->label);
+    buffer_add(out, rejection.why.text, heading.complaint_size);
+    if (!heading.is_rejected)
+        buffer_add_bytes(out, buffer_bytes(&searcher->features));
+}
+
+static struct bytes take(struct bytes *rest, size_t size)
+{
+    struct bytes taken = bytes_first(*rest, size);
+    *rest = bytes_after(*rest, size);
+    return taken;
+}
+
+static bool add_label(struct gathering *gathering, struct bytes label, struct error *error)
+{
+    size_t number = 0, known = json_array_size(gathering->labels);
+    while (number < known &&
+           !bytes_are(label, json_string_value(json_array_get(gathering->labels, number))))
+        number++;
+    if (number == MAX_LABELS)
+        return fail(error, "the references have more than %d labels; is --label-field right?",
+                    MAX_LABELS);
+    if (number == known)
+        json_array_append_new(gathering->labels, json_stringn((const char *)label.at, label.size));
+    buffer_add_byte(&gathering->builder.arrays[ARRAY_labels], (uint8_t)number);
+    return true;
+}
+
+/* A document without an id is known by its place in its input, from 0. */
+static bool consume(void *self, const struct stream *input, struct bytes rendered,
+                    struct error *error)
+{
+    struct gathering *gathering = self;
+    struct builder *builder = &gathering->builder;
+    struct heading heading;
+    memcpy(&heading, take(&rendered, sizeof heading).at, sizeof heading);
+    struct bytes id = take(&rendered, heading.id_size), label = take(&rendered, heading.label_size);
+    struct bytes complaint = take(&rendered, heading.complaint_size);
+    gathering->place = gathering->stream == input->number ? gathering->place + 1 : 0;
+    gathering->stream = input->number;
+    if (complaint.size)
+        pipeline_reject(&gathering->pipeline, input, gathering->place, complaint);
+    if (heading.is_rejected) {
+        if (gathering->keeps_places)
+            builder_add(builder, bytes_of(""), rendered);
+        return true;
+    }
+    if (builder->count == MAX_REFERENCES || builder->lexicon.count > KEY_ABSENT / 2)
+        return fail(error, "the references are too many for one index");
+    char place[24];
+    snprintf(place, sizeof place, "%zu", gathering->place);
+    builder_add(builder, id.size ? id : bytes_of(place), rendered);
+    return !gathering->pipeline.reading.want_label || add_label(gathering, label, error);
+}
+
+static bool use_relatedness(struct gathering *gathering, struct error *error)
+{
+    const char *path = gathering->relatedness_path;
+    if (!path)
+        return fail(error, "gtm needs --relatedness FILE, which gramsift relatedness makes");
+    if (gathering->language.name || gathering->language.stop_words_path)
+        return fail(error, "gtm takes its language and stop words from %s", path);
+    if (!(gathering->relatedness = model_load(path, error)))
+        return false;
+    if (!model_is_relatedness(gathering->relatedness))
+        return fail(error, "%s is no relatedness table; gramsift relatedness makes one", path);
+    builder_use_relatedness(&gathering->builder, gathering->relatedness->index);
+    return true;
+}
+
+static bool settle_recipe(struct gathering *gathering, struct error *error)
+{
+    struct recipe *recipe = &gathering->builder.recipe;
+    const char *offered = gathering->rows[0].placeholder, *name = gathering->method;
+    if (!name || !strstr(offered, name) || !(recipe->method = method_named(bytes_of(name))))
+        return fail(error, "--method is %s; expected %s", name ? name : "missing", offered);
+    if (!isnan(gathering->structure) && recipe->method != &concept_method)
+        return fail(error, "--structure is only for concept");
+    if (gathering->relatedness_path && recipe->method != &gtm_method)
+        return fail(error, "--relatedness is only for gtm");
+    recipe->blend = isnan(gathering->structure) ? recipe->method->blend : gathering->structure;
+    return recipe->method == &gtm_method
+               ? use_relatedness(gathering, error)
+               : language_flags_settle(&gathering->language, &recipe->language, error);
+}
+
+bool gathering_start(struct gathering *gathering, struct error *error)
+{
+    struct pipeline *pipeline = &gathering->pipeline;
+    struct builder *builder = &gathering->builder;
+    pipeline->renderer = (struct renderer){render, &builder->recipe, .shows_text = true};
+    pipeline->consumer = (struct consumer){consume, gathering};
+    pipeline->shows_rejections = true;
+    if (!settle_recipe(gathering, error) || !pipeline_start(pipeline, error))
+        return false;
+    builder->threads = engine_cpu_workers(pipeline->engine);
+    builder->kernel = pipeline->engine->workers[0].workspace.kernel;
+    builder->accelerator = pipeline->engine->workers[0].workspace.accelerator;
+    return true;
+}
+
+void gathering_free(struct gathering *gathering)
+{
+    pipeline_free(&gathering->pipeline);
+    builder_free(&gathering->builder);
+    buffer_free(&gathering->language.stop_words);
+    model_free(gathering->relatedness);
+    json_decref(gathering->labels);
+}

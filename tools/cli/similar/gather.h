@@ -1,0 +1,44 @@
+/* Reads documents into a builder, for `index` and `compare`. */
+#pragma once
+
+#include "core/model/index/method.h"
+#include "core/model/model.h"
+#include "tools/cli/pipeline.h"
+
+#define LANGUAGE_ROWS 3
+
+/* --language and --stop-words. */
+struct language_flags {
+    const char *name, *stop_words_path;
+    struct buffer stop_words;
+    struct option_row rows[LANGUAGE_ROWS];
+};
+
+/* The flags must not move afterwards. */
+void language_flags_init(struct language_flags *flags);
+
+/* The language points into the flags, whose `stop_words` are the caller's to free. */
+bool language_flags_settle(struct language_flags *flags, struct language *language,
+                           struct error *error);
+
+struct gathering {
+    struct pipeline pipeline;
+    struct language_flags language;
+    const char *method, *relatedness_path;
+    double structure;
+    struct option_row rows[4];
+
+    /* A rejected document is an empty one with no id, rather than none at all. */
+    bool keeps_places;
+
+    struct builder builder;
+    struct model *relatedness;
+    json_t *labels; /* in the order in which they came */
+    uint64_t stream;
+    size_t place; /* of the last document, in that stream */
+};
+
+/* The gathering must not move afterwards. */
+void gathering_init(struct gathering *gathering, const char *methods);
+bool gathering_start(struct gathering *gathering, struct error *error);
+void gathering_free(struct gathering *gathering);

@@ -1,7 +1,0 @@
-/* `gramsift send nats://...`: documents go to a pool's stream as JSON Lines, many to a message. */
-#pragma once
-
-#include "tools/pipeline.h"
-
-/* The pipeline has its reading, and is not started. Returns the exit status. */
-int send_to_pool(struct pipeline *pipeline, const char *url, const struct text_list *inputs);
