@@ -1,13 +1,13 @@
 /* Bytes to documents: each format by itself, and then whole streams. */
 #include "tests/fuzz/fuzz.h"
 
-static struct reading reading_for(const char *format, unsigned choices)
+static struct read_options read_options_for(const char *format, unsigned choices)
 {
     static const char *fields[] = {"a.b", "text"};
-    return (struct reading){format,
-                            {fields, choices & 1 ? 2 : 0},
-                            .max_document_bytes = choices & 2 ? 200 : 64 * KIB,
-                            .want_label = choices & 4};
+    return (struct read_options){format,
+                                 {fields, choices & 1 ? 2 : 0},
+                                 .max_document_bytes = choices & 2 ? 200 : 64 * KIB,
+                                 .want_label = choices & 4};
 }
 
 static void decode(const struct layout *layout, struct bytes record, unsigned choices)
@@ -29,9 +29,9 @@ static void decode(const struct layout *layout, struct bytes record, unsigned ch
 /* Each record's bytes, or that it was rejected. */
 static struct buffer transcribe(struct trial trial, size_t step)
 {
-    const struct reading reading = reading_for(trial.target, trial.choices);
-    struct framer framer =
-        framer_start((struct layout){&reading}, trial.choices & 32 ? ORIGIN_SOCKET : ORIGIN_FILE);
+    const struct read_options read_options = read_options_for(trial.target, trial.choices);
+    struct framer framer = framer_start((struct layout){&read_options},
+                                        trial.choices & 32 ? ORIGIN_SOCKET : ORIGIN_FILE);
     struct buffer transcript = {0};
     for (size_t taken = 0, arrived = 0, at_end = false; !at_end;) {
         at_end = arrived == trial.input.size;
@@ -74,7 +74,8 @@ void fuzz_format(struct trial trial)
 void fuzz_stream(struct trial trial)
 {
     static const char *const formats[] = {NULL, "lines", "text", "fasttext"};
-    struct reading reading = reading_for(formats[trial.choices >> 3 & 3], trial.choices & 6);
-    classify_all(usual_models(), framer_start((struct layout){&reading}, trial.choices >> 6),
+    struct read_options read_options =
+        read_options_for(formats[trial.choices >> 3 & 3], trial.choices & 6);
+    classify_all(usual_models(), framer_start((struct layout){&read_options}, trial.choices >> 6),
                  trial.input, NULL, trial.choices & 1 ? 5 : SIZE_MAX);
 }

@@ -25,9 +25,9 @@ static void read_settings(struct bytes text)
     for (size_t i = 0; i < settings.listen.count; i++)
         network_parse(&(struct network){0}, settings.listen.items[i], &error);
     if (settings.nats.url) {
-        struct pool_plan plan;
-        pool_plan_make(&plan, &settings.nats, &error);
-        pool_plan_free(&plan);
+        struct nats_plan plan;
+        nats_plan_make(&plan, &settings.nats, &error);
+        nats_plan_free(&plan);
     }
     buffer_free(&shown);
     settings_free(&settings);

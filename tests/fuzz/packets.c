@@ -70,9 +70,10 @@ static void play(struct tap *tap, struct trial trial)
 void fuzz_packets(struct trial trial)
 {
     struct tap_options options = TAP_DEFAULTS;
-    const struct reading reading = {.max_document_bytes = trial.choices & 2 ? 100 : 64 * KIB};
+    const struct read_options read_options = {.max_document_bytes =
+                                                  trial.choices & 2 ? 100 : 64 * KIB};
     atomic_uint_least64_t streams = 0;
-    struct tap_setup setup = {&options, &reading, &streams};
+    struct tap_setup setup = {&options, &read_options, &streams};
     options.max_flows = trial.choices & 4 ? 1 : 64;
     options.max_window_bytes = trial.choices & 4 ? 200 : MIB;
     options.separate_networks = trial.choices & 2;
@@ -84,7 +85,7 @@ void fuzz_packets(struct trial trial)
     spool_end(spool, &(struct rejection){0});
     static struct model_set *starter;
     REQUIRE(starter || (starter = model_set_load(&(struct text_list){0}, &(struct error){0})));
-    classify_all(starter, framer_start((struct layout){&reading}, ORIGIN_SOCKET), bytes_of(""),
+    classify_all(starter, framer_start((struct layout){&read_options}, ORIGIN_SOCKET), bytes_of(""),
                  spool, 0);
     spool_free(spool);
 }

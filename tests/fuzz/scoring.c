@@ -9,7 +9,7 @@
 /* The size and the checksum are put right, as a forger would. What loads must then be usable. */
 void fuzz_model(struct trial trial)
 {
-    static const struct reading reading = {"lines", .max_document_bytes = KIB};
+    static const struct read_options read_options = {"lines", .max_document_bytes = KIB};
     size_t size = trial.input.size + (trial.choices == ADDS_PLANES ? PLANES_BYTES : 0);
     struct container forged = {memcpy(memory_new(size, 1), trial.input.at, trial.input.size), size};
     if (forged.size >= sizeof *forged.header && trial.choices != UINT8_MAX) {
@@ -24,7 +24,7 @@ void fuzz_model(struct trial trial)
     REQUIRE(models || error.text[0]);
     if (models) {
         json_decref(model_describe(models->classifiers[0].model));
-        classify_all(models, framer_start((struct layout){&reading}, ORIGIN_FILE),
+        classify_all(models, framer_start((struct layout){&read_options}, ORIGIN_FILE),
                      bytes_of("the ferry leaves the harbour at dawn and returns by the light of "
                               "the evening\ncheap real rolex watches, café 中文\n\n"),
                      NULL, SIZE_MAX);

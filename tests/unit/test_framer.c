@@ -3,10 +3,10 @@
 
 /* A line for each record: its error code, or its bytes. With no seed the input comes all at once.
  */
-static struct buffer transcribe(const struct reading *reading, enum origin origin,
+static struct buffer transcribe(const struct read_options *read_options, enum origin origin,
                                 struct bytes input, uint64_t *seed)
 {
-    struct framer framer = framer_start((struct layout){reading}, origin);
+    struct framer framer = framer_start((struct layout){read_options}, origin);
     struct buffer held = {0}, transcript = {0};
     for (bool at_end = false; !at_end;) {
         struct bytes piece = bytes_first(input, seed ? random_below(seed, 9) : input.size);
@@ -22,7 +22,8 @@ static struct buffer transcribe(const struct reading *reading, enum origin origi
                              frame.rejection ? 0 : (int)frame.record.size, frame.record.at);
             buffer_drop_front(&held, frame.taken);
         }
-        assert_true(!framer.layout.format || held.size <= reading->max_document_bytes + 64 * KIB);
+        assert_true(!framer.layout.format ||
+                    held.size <= read_options->max_document_bytes + 64 * KIB);
     }
     buffer_free(&held);
     framer_free(&framer);
@@ -31,8 +32,8 @@ static struct buffer transcribe(const struct reading *reading, enum origin origi
 
 static void expect(const char *input, enum origin origin, const char *expected)
 {
-    const struct reading reading = {.max_document_bytes = 40};
-    struct buffer transcript = transcribe(&reading, origin, bytes_of(input), NULL);
+    const struct read_options read_options = {.max_document_bytes = 40};
+    struct buffer transcript = transcribe(&read_options, origin, bytes_of(input), NULL);
     assert_bytes_equal(buffer_bytes(&transcript), bytes_of(expected));
     buffer_free(&transcript);
 }
@@ -111,16 +112,17 @@ static void any_split_gives_the_same_records(void **state)
     uint64_t seed = 1;
     (void)state;
     for (int round = 0; round < 200000; round++) {
-        struct reading reading = {RANDOM_ITEM(&seed, formats),
-                                  .max_document_bytes = round % 2 ? 50 : 5000};
+        struct read_options read_options = {RANDOM_ITEM(&seed, formats),
+                                            .max_document_bytes = round % 2 ? 50 : 5000};
         enum origin origin = (enum origin)random_below(&seed, 4);
-        if (origin == ORIGIN_PIPE && !reading.format) /* it finds a table by what has arrived */
+        if (origin == ORIGIN_PIPE &&
+            !read_options.format) /* it finds a table by what has arrived */
             origin = ORIGIN_SOCKET;
         struct buffer input = {0};
         for (size_t left = random_below(&seed, 30); left; left--)
             buffer_add_text(&input, RANDOM_ITEM(&seed, pieces));
-        struct buffer whole = transcribe(&reading, origin, buffer_bytes(&input), NULL);
-        struct buffer split = transcribe(&reading, origin, buffer_bytes(&input), &seed);
+        struct buffer whole = transcribe(&read_options, origin, buffer_bytes(&input), NULL);
+        struct buffer split = transcribe(&read_options, origin, buffer_bytes(&input), &seed);
         if (!bytes_equal(buffer_bytes(&split), buffer_bytes(&whole)))
             print_error("input %s\n", buffer_text(&input));
         assert_bytes_equal(buffer_bytes(&split), buffer_bytes(&whole));

@@ -26,11 +26,11 @@ static void random_record(uint64_t *seed, struct buffer *out)
 
 static void check_record(struct bytes record, json_t *text, struct decoder *decoder)
 {
-    const struct reading reading = {0};
+    const struct read_options read_options = {0};
     struct normaliser ours = {0}, theirs = {0};
     struct document document;
     bool decoded =
-        document_decode(&(struct layout){&reading, &jsonl_format}, record, decoder, &document);
+        document_decode(&(struct layout){&read_options, &jsonl_format}, record, decoder, &document);
     assert_int_equal(decoded, json_is_string(text));
     struct bytes expected = {(const uint8_t *)json_string_value(text), json_string_length(text)};
     if (decoded && decoder->verbatim)

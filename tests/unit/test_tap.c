@@ -12,7 +12,7 @@
 
 struct rig {
     struct tap_options options;
-    struct reading reading;
+    struct read_options read_options;
     atomic_uint_least64_t streams;
     struct tap_setup setup;
     struct buffer packets[MOST_PACKETS];
@@ -95,8 +95,8 @@ static struct rig *make_traffic(uint64_t *seed, enum app app, struct buffer *bod
     struct rig *rig = memory_new(1, sizeof *rig);
     struct buffer stream = {0};
     rig->options = (struct tap_options)TAP_DEFAULTS;
-    rig->reading.max_document_bytes = MIB;
-    rig->setup = (struct tap_setup){&rig->options, &rig->reading, &rig->streams};
+    rig->read_options.max_document_bytes = MIB;
+    rig->setup = (struct tap_setup){&rig->options, &rig->read_options, &rig->streams};
     for (struct buffer *body = bodies; body < bodies + DOCUMENTS; body++) {
         buffer_reset(body, 0);
         buffer_add_text(body, "Subject: x\r\n\r\n");
@@ -112,11 +112,11 @@ static struct rig *make_traffic(uint64_t *seed, enum app app, struct buffer *bod
     return rig;
 }
 
-/* Frees the rig, and returns all its parcels. */
+/* Frees the rig, and returns all its records. */
 static struct buffer run_tap(struct rig *rig)
 {
     struct error error;
-    struct buffer parcels = {0};
+    struct buffer records = {0};
     struct spool *spool = spool_new(SPOOL_DROPS, GIB, &error);
     struct tap *tap = tap_new(&rig->setup, spool, 1);
     for (size_t i = 0; i < rig->count; i++) {
@@ -124,18 +124,18 @@ static struct buffer run_tap(struct rig *rig)
         buffer_free(&rig->packets[i]);
     }
     tap_free(tap);
-    for (size_t got = 1; got; parcels.size += got)
-        got = spool_read(spool, buffer_room(&parcels, 1000), 1000);
+    for (size_t got = 1; got; records.size += got)
+        got = spool_read(spool, buffer_room(&records, 1000), 1000);
     assert_int_equal(rig->setup.totals.open_flows + rig->setup.totals.memory, 0);
     spool_free(spool);
     free(rig);
-    return parcels;
+    return records;
 }
 
-static struct bytes take_parcel(struct bytes *rest)
+static struct bytes take_record(struct bytes *rest)
 {
-    assert_true(rest->size >= sizeof(struct envelope));
-    struct bytes packed = bytes_first(*rest, parcel_unpack(*rest).envelope.size);
+    assert_true(rest->size >= sizeof(struct tap_record_head));
+    struct bytes packed = bytes_first(*rest, tap_record_unpack(*rest).head.size);
     *rest = bytes_after(*rest, packed.size);
     return packed;
 }
@@ -146,21 +146,21 @@ static void bodies_survive_the_network(void **state)
     (void)state;
     for (uint64_t round = 1, seed = 1; round <= 400; round++) {
         enum app app = (enum app)(APP_SMTP + round % 4);
-        struct buffer parcels = run_tap(make_traffic(&seed, app, bodies));
-        struct bytes rest = buffer_bytes(&parcels);
+        struct buffer records = run_tap(make_traffic(&seed, app, bodies));
+        struct bytes rest = buffer_bytes(&records);
         for (size_t i = 0; i < DOCUMENTS; i++) {
-            struct parcel parcel = parcel_unpack(take_parcel(&rest));
-            assert_bytes_equal(parcel.body, buffer_bytes(&bodies[i]));
-            assert_true(parcel.envelope.app == app && parcel.envelope.seq == i);
-            assert_false(parcel.envelope.partial);
+            struct tap_record record = tap_record_unpack(take_record(&rest));
+            assert_bytes_equal(record.body, buffer_bytes(&bodies[i]));
+            assert_true(record.head.app == app && record.head.seq == i);
+            assert_false(record.head.partial);
             buffer_free(&bodies[i]);
         }
         assert_int_equal(rest.size, 0);
-        buffer_free(&parcels);
+        buffer_free(&records);
     }
 }
 
-static void damaged_packets_give_sound_parcels(void **state)
+static void damaged_packets_give_sound_records(void **state)
 {
     struct buffer bodies[DOCUMENTS] = {0};
     size_t found = 0;
@@ -173,12 +173,12 @@ static void damaged_packets_give_sound_parcels(void **state)
             packet->data[at] = (uint8_t)random_below(&seed, 256);
             packet->size = random_below(&seed, 5) ? packet->size : at;
         }
-        struct buffer parcels = run_tap(rig);
-        for (struct bytes rest = buffer_bytes(&parcels); rest.size; found++) {
-            struct bytes packed = take_parcel(&rest);
-            assert_int_equal(packed.size, parcel_unpack(packed).envelope.size);
+        struct buffer records = run_tap(rig);
+        for (struct bytes rest = buffer_bytes(&records); rest.size; found++) {
+            struct bytes packed = take_record(&rest);
+            assert_int_equal(packed.size, tap_record_unpack(packed).head.size);
         }
-        buffer_free(&parcels);
+        buffer_free(&records);
     }
     assert_true(found > 1000);
     for (size_t i = 0; i < DOCUMENTS; i++)
@@ -213,7 +213,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bodies_survive_the_network),
-        cmocka_unit_test(damaged_packets_give_sound_parcels),
+        cmocka_unit_test(damaged_packets_give_sound_records),
         cmocka_unit_test(the_first_copy_of_each_byte_is_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -33,7 +33,7 @@ static bool keep_text(void *context, const struct stream *input, struct bytes re
 
 static bool read_sample(struct lab *lab, struct error *error)
 {
-    struct pipeline reader = {.reading = lab->pipeline.reading,
+    struct pipeline reader = {.read_options = lab->pipeline.read_options,
                               .tap_options = lab->pipeline.tap_options,
                               .engine_options = {.engines = "cpu", .caller_works = true},
                               .renderer = {render_text},
@@ -44,7 +44,7 @@ static bool read_sample(struct lab *lab, struct error *error)
         pipeline_drain(&reader);
         log_progress_end();
     }
-    reader.reading.text_fields = (struct text_list){0}; /* borrowed */
+    reader.read_options.text_fields = (struct text_list){0}; /* borrowed */
     pipeline_free(&reader);
     return started && (lab->sample.text.size || fail(error, "the input has no text"));
 }
@@ -120,7 +120,7 @@ int lab_run(struct usage usage, int argc, char **argv,
         {0},
     };
     usage.flags[1] = flags;
-    usage.flags[2] = pipeline->reading_flags;
+    usage.flags[2] = pipeline->read_flags;
     usage.flags[3] = pipeline->engine_flags;
     usage.most_operands = ANY_NUMBER;
     struct text_list inputs = command_line_parse(&usage, argc, argv);

@@ -121,7 +121,7 @@ bool measure_speed(const struct pipeline *like, const struct engine_options *opt
                    struct error *error)
 {
     const struct event_style style = {0};
-    struct pipeline pipeline = {.reading = like->reading,
+    struct pipeline pipeline = {.read_options = like->read_options,
                                 .engine_options = *options,
                                 .models = model_set_hold(like->models),
                                 .renderer = event_renderer(&style),
@@ -131,7 +131,7 @@ bool measure_speed(const struct pipeline *like, const struct engine_options *opt
     bool done =
         pipeline_start(&pipeline, error) && run_timed(&pipeline, workload, seconds, speed, error);
     close(pipeline.out_fd);
-    pipeline.reading.text_fields = (struct text_list){0}; /* borrowed */
+    pipeline.read_options.text_fields = (struct text_list){0}; /* borrowed */
     pipeline_free(&pipeline);
     return done;
 }

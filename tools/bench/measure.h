@@ -22,7 +22,7 @@ struct speed {
     double overlap_share;            /* of the transfers' time, during which a kernel ran */
 };
 
-/* `like` has the reading and the models. The first pass over the workload is not timed. */
+/* `like` has the read options and the models. The first pass over the workload is not timed. */
 bool measure_speed(const struct pipeline *like, const struct engine_options *options,
                    const struct workload *workload, double seconds, struct speed *speed,
                    struct error *error);

@@ -93,7 +93,7 @@ int throughput_main(int argc, char **argv)
         "Without an input it makes up text, which says less than your own does.\n"
         "The other suites are `bench report` and `bench roofline`.",
         "gramsift bench throughput -m news.model articles.jsonl",
-        {pipeline->model_flags, flags, pipeline->reading_flags, pipeline->engine_flags},
+        {pipeline->model_flags, flags, pipeline->read_flags, pipeline->engine_flags},
         .most_operands = ANY_NUMBER};
     struct error error;
     pipeline_init(pipeline);

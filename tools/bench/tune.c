@@ -107,7 +107,7 @@ int tune_main(int argc, char **argv)
         "and\n"
         "stores the best for its name and driver. Your own model and text give the best result.",
         "gramsift tune -m news.model articles.jsonl",
-        {pipeline->model_flags, flags, pipeline->reading_flags, pipeline->engine_flags},
+        {pipeline->model_flags, flags, pipeline->read_flags, pipeline->engine_flags},
         .most_operands = ANY_NUMBER};
     struct error error;
     pipeline_init(pipeline);

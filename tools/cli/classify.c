@@ -57,14 +57,15 @@ int classify_main(int argc, char **argv)
         "input.\n"
         "Without -m it uses the built-in list of scam and phishing terms.",
         "gramsift classify -m news.model --top 3 articles.jsonl",
-        {pipeline.model_flags, style_flags, flags, pipeline.reading_flags, pipeline.engine_flags},
+        {pipeline.model_flags, style_flags, flags, pipeline.read_flags, pipeline.engine_flags},
         .most_operands = ANY_NUMBER};
     pipeline_init(&pipeline);
     event_style_options(&style, style_flags);
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     style.file = !folder && names_several_files(&inputs);
-    for (size_t i = 0; selection.annotation_key && i < reading_text_count(&pipeline.reading); i++) {
-        struct bytes path = bytes_of(reading_text_field(&pipeline.reading, i));
+    for (size_t i = 0; selection.annotation_key && i < text_field_count(&pipeline.read_options);
+         i++) {
+        struct bytes path = bytes_of(text_field_name(&pipeline.read_options, i));
         if (bytes_are(bytes_cut(&path, '.'), selection.annotation_key))
             command_line_refuse(&usage, "--annotate %s would overwrite the text",
                                 selection.annotation_key);

@@ -176,7 +176,7 @@ int compare_main(int argc, char **argv)
         "Prints a JSON line with a score from 0 to 1 for each pair of documents: all pairs within\n"
         "one input, or all pairs across two.",
         "gramsift compare --method cosine --min-score 0.8 articles.jsonl",
-        {gathering.rows, flags, gathering.language.rows, pipeline->reading_flags,
+        {gathering.rows, flags, gathering.language.rows, pipeline->read_flags,
          pipeline->engine_flags},
         .least_operands = 1,
         .most_operands = 2};

@@ -25,7 +25,7 @@ static int evaluate(struct pipeline *pipeline, const struct text_list *inputs, b
     const struct classifier *classifier = &pipeline->models->classifiers[0];
     struct tally *tally = tally_new(classifier);
     size_t labels = classifier->model->label_count;
-    pipeline->reading.want_label = true;
+    pipeline->read_options.want_label = true;
     pipeline->renderer = (struct renderer){render, tally};
     pipeline->consumer = (struct consumer){consume, tally};
     int status = pipeline_run(pipeline, inputs);
@@ -60,7 +60,7 @@ int eval_main(int argc, char **argv)
         "input,\n"
         "and a directory's subdirectories name the labels of the files within.",
         "gramsift eval -m news.model test.jsonl",
-        {pipeline.model_flags, flags, pipeline.reading_flags, pipeline.engine_flags},
+        {pipeline.model_flags, flags, pipeline.read_flags, pipeline.engine_flags},
         .most_operands = ANY_NUMBER};
     struct error error;
     pipeline_init(&pipeline);

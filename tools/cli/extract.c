@@ -19,7 +19,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
         buffer_add_bytes(out, document->sighting.fields);
         buffer_add_byte(out, ',');
     }
-    if (outcome->run->layout.reading->want_label) {
+    if (outcome->run->layout.options->want_label) {
         buffer_add_text(out, "\"label\":");
         json_write_string(out, document->label);
         buffer_add_byte(out, ',');
@@ -35,7 +35,7 @@ int extract_main(int argc, char **argv)
 {
     struct pipeline pipeline;
     const struct option_row flags[] = {
-        {"labels", OPTION_SWITCH, &pipeline.reading.want_label, NULL,
+        {"labels", OPTION_SWITCH, &pipeline.read_options.want_label, NULL,
          "add labels, as train finds them"},
         {0},
     };
@@ -43,7 +43,7 @@ int extract_main(int argc, char **argv)
         "gramsift extract [OPTION]... [INPUT]...",
         "Prints each document as a JSON line with its id and the text that a model would see.",
         "gramsift extract news.trec > news.jsonl",
-        {flags, pipeline.reading_flags, pipeline.engine_flags},
+        {flags, pipeline.read_flags, pipeline.engine_flags},
         .most_operands = ANY_NUMBER};
     pipeline_init(&pipeline);
     struct text_list inputs = command_line_parse(&usage, argc, argv);

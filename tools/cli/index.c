@@ -6,7 +6,7 @@
 
 static json_t *make_facts(const struct gathering *gathering, double threshold)
 {
-    if (gathering->pipeline.reading.want_label)
+    if (gathering->pipeline.read_options.want_label)
         return json_pack("{s:O,s:b}", "labels", gathering->labels, "vote", true);
     return json_pack("{s:[s,s],s:b,s:f}", "labels", "nomatch", "match", "vote", false, "threshold",
                      threshold);
@@ -45,7 +45,7 @@ static int build(struct gathering *gathering, const struct text_list *inputs, co
     if (status != EXIT_NOT_DONE && good) {
         threshold = isnan(threshold) ? builder->recipe.method->threshold : threshold;
         struct container container = builder_finish(builder, make_facts(gathering, threshold));
-        warn_of_useless(builder, gathering->pipeline.reading.want_label ? 0 : threshold);
+        warn_of_useless(builder, gathering->pipeline.read_options.want_label ? 0 : threshold);
         good = draft_write(&draft, container_bytes(&container), &error) &&
                draft_publish(&draft, &error);
         if (good)
@@ -67,7 +67,7 @@ int index_main(int argc, char **argv)
         {"output", OPTION_TEXT, &path, "FILE", "the index to write", .letter = 'o'},
         {"threshold", OPTION_NUMBER, &threshold, "X",
          "the score that a match must exceed (0.75; gtm 0.6; excerpt 30)", 0, 1e9},
-        {"vote", OPTION_SWITCH, &pipeline->reading.want_label, NULL,
+        {"vote", OPTION_SWITCH, &pipeline->read_options.want_label, NULL,
          "label documents by their nearest references' labels"},
         {"candidates", OPTION_COUNT, &gathering.builder.recipe.candidates, "N",
          "for lsh: how many are ranked by exact cosine (500)", 1, 1e9},
@@ -78,7 +78,7 @@ int index_main(int argc, char **argv)
         "Makes a model of reference documents, which tells which of them a document resembles.\n"
         "lsh finds near-duplicates and nearest neighbours, and excerpt finds pasted passages.",
         "gramsift index -o contracts.index --method excerpt contracts/",
-        {flags, gathering.rows, gathering.language.rows, pipeline->reading_flags,
+        {flags, gathering.rows, gathering.language.rows, pipeline->read_flags,
          pipeline->engine_flags},
         .least_operands = 1,
         .most_operands = ANY_NUMBER};
@@ -86,7 +86,7 @@ int index_main(int argc, char **argv)
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     if (!path)
         command_line_refuse(&usage, "-o FILE is missing");
-    if (pipeline->reading.want_label && !isnan(threshold))
+    if (pipeline->read_options.want_label && !isnan(threshold))
         command_line_refuse(&usage, "--vote has no --threshold");
     if (threshold > 1 && gathering.method && strcmp(gathering.method, "excerpt") != 0)
         command_line_refuse(&usage, "--threshold is %g, but the scores of %s lie from 0 to 1",

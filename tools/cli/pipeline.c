@@ -24,7 +24,7 @@ struct input {
 
 void pipeline_init(struct pipeline *pipeline)
 {
-    *pipeline = (struct pipeline){.reading.max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
+    *pipeline = (struct pipeline){.read_options.max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
                                   .tap_options = TAP_DEFAULTS,
                                   .engine_options = ENGINE_DEFAULTS,
                                   .model_flags = {{"model", OPTION_LIST, &pipeline->model_specs,
@@ -32,16 +32,16 @@ void pipeline_init(struct pipeline *pipeline)
                                   .out_fd = STDOUT_FILENO,
                                   .never_seen = ~0U};
     pipeline->engine_options.caller_works = true;
-    reading_options(&pipeline->reading, pipeline->reading_flags);
-    pipeline->reading_flags[READING_ROWS - 1] =
+    read_options_rows(&pipeline->read_options, pipeline->read_flags);
+    pipeline->read_flags[READ_OPTION_ROWS - 1] =
         (struct option_row){"max-document-bytes",
                             OPTION_SIZE,
-                            &pipeline->reading.max_document_bytes,
+                            &pipeline->read_options.max_document_bytes,
                             "SIZE",
                             "a larger document is rejected (64M)",
                             1,
                             GIB};
-    pipeline->reading_flags[READING_ROWS] =
+    pipeline->read_flags[READ_OPTION_ROWS] =
         (struct option_row){"filter", OPTION_TEXT, &pipeline->tap_options.filter, "BPF",
                             "which packets of a capture are read, as in tcpdump"};
     engine_options_rows(&pipeline->engine_options, pipeline->engine_flags);
@@ -78,9 +78,9 @@ bool pipeline_start(struct pipeline *pipeline, struct error *error)
     if (!pipeline->models && strcmp(pipeline->engine_options.engines, "auto") == 0)
         pipeline->engine_options.engines = "cpu";
     pipeline->wrapper = (struct renderer){render, pipeline, pipeline->renderer.shows_text};
-    pipeline->taps = (struct tap_setup){&pipeline->tap_options, &pipeline->reading,
+    pipeline->taps = (struct tap_setup){&pipeline->tap_options, &pipeline->read_options,
                                         &pipeline->intake.streams_opened};
-    bool started = reading_check(&pipeline->reading, error) &&
+    bool started = read_options_check(&pipeline->read_options, error) &&
                    libpcap_check_filter(pipeline->tap_options.filter, error) &&
                    (pipeline->engine = engine_start(&pipeline->engine_options, error)) &&
                    intake_open(&pipeline->intake, pipeline->engine, pipeline->models,
@@ -257,8 +257,9 @@ bool pipeline_read(struct pipeline *pipeline, const struct input_file *file)
     struct input *input = memory_new(1, sizeof *input);
     *input = (struct input){
         .pipeline = pipeline, copy_of(file->path), copy_of(file->label), copy_of(file->folder)};
-    struct layout layout = {&pipeline->reading, NULL, input->path, input->label, input->folder};
-    if (file->in_maildir && !pipeline->reading.format)
+    struct layout layout = {&pipeline->read_options, NULL, input->path, input->label,
+                            input->folder};
+    if (file->in_maildir && !pipeline->read_options.format)
         layout.format = &mail_format;
     bool is_pipe = !S_ISREG(status.st_mode);
     stream_open(&input->stream, &pipeline->intake, &handlers, fd,
@@ -282,7 +283,7 @@ static bool visit(void *pipeline, const struct input_file *file)
 
 void pipeline_read_all(struct pipeline *pipeline, const struct text_list *operands)
 {
-    struct walk walk = {pipeline->reading.want_label, visit, pipeline_complain, pipeline};
+    struct walk walk = {pipeline->read_options.want_label, visit, pipeline_complain, pipeline};
     /* A model or a measure made from part of the data would mislead. */
     if (walk.with_labels && !walk_check(&walk, operands, &pipeline->why_stopped))
         pipeline->stopped = true;
@@ -293,14 +294,15 @@ void pipeline_read_all(struct pipeline *pipeline, const struct text_list *operan
 /* One document may lack a field, but if all do then its name is likely to be wrong. */
 static void report_unseen_fields(const struct pipeline *pipeline)
 {
-    const struct reading *reading = &pipeline->reading;
+    const struct read_options *read_options = &pipeline->read_options;
     if (pipeline->intake.counters.documents_scored == 0)
         return;
-    for (size_t i = 0; i < reading->text_fields.count; i++)
+    for (size_t i = 0; i < read_options->text_fields.count; i++)
         if (pipeline->never_seen >> i & 1)
-            log_warning("no document has the --text-field \"%s\"", reading->text_fields.items[i]);
-    if (reading->id_field && (pipeline->never_seen & ID_FIELD_BIT))
-        log_warning("no document has the --id-field \"%s\"", reading->id_field);
+            log_warning("no document has the --text-field \"%s\"",
+                        read_options->text_fields.items[i]);
+    if (read_options->id_field && (pipeline->never_seen & ID_FIELD_BIT))
+        log_warning("no document has the --id-field \"%s\"", read_options->id_field);
 }
 
 int pipeline_finish(struct pipeline *pipeline)
@@ -342,5 +344,5 @@ void pipeline_free(struct pipeline *pipeline)
     model_set_release(pipeline->models);
     buffer_free(&pipeline->out);
     text_list_free(&pipeline->model_specs);
-    text_list_free(&pipeline->reading.text_fields);
+    text_list_free(&pipeline->read_options.text_fields);
 }

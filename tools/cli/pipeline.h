@@ -20,11 +20,11 @@ struct consumer {
 
 struct pipeline {
     /* Set by flags, through these rows. */
-    struct reading reading;
+    struct read_options read_options;
     struct tap_options tap_options;
     struct engine_options engine_options;
     struct text_list model_specs;
-    struct option_row reading_flags[READING_ROWS + 2], engine_flags[ENGINE_ROWS], model_flags[2];
+    struct option_row read_flags[READ_OPTION_ROWS + 2], engine_flags[ENGINE_ROWS], model_flags[2];
 
     /* Set by the command. Rejections are logged, and reach the renderer only if it `shows` them. */
     struct model_set *models; /* owned; may be NULL */

@@ -135,7 +135,7 @@ static int count_all(struct counting *counting, const struct text_list *texts)
     pipeline->renderer = (struct renderer){render, counting, .shows_text = true};
     pipeline->consumer = (struct consumer){consume, counting};
     if (counting->unigram_files.count)
-        pipeline->reading.format = "lines";
+        pipeline->read_options.format = "lines";
     if (!language_flags_settle(&counting->language, &counting->recipe.language, &error) ||
         !pipeline_start(pipeline, &error))
         return log_failure(&error);
@@ -206,7 +206,7 @@ int relatedness_main(int argc, char **argv)
         "Makes the table of word relatedness that gtm needs: from the n-gram files of Web 1T or\n"
         "Google Books, or from any text.",
         "gramsift relatedness -o words.table --unigrams 1gms/vocab.gz --trigrams 3gms/*.gz",
-        {flags, counting.language.rows, pipeline->reading_flags, pipeline->engine_flags},
+        {flags, counting.language.rows, pipeline->read_flags, pipeline->engine_flags},
         .most_operands = ANY_NUMBER};
     struct text_list arguments = spread_flags(argc, argv);
     struct error error;

@@ -129,14 +129,15 @@ static void count_records(struct sender *sender, struct framer *framer, struct b
 
 static bool may_guess_charset(struct source *source, struct bytes start)
 {
-    static const struct reading usual = {0};
+    static const struct read_options usual = {0};
     (void)source;
     return sniff_allows_guess(framer_start((struct layout){&usual}, ORIGIN_SOCKET), start);
 }
 
 static bool send_raw(struct sender *sender, int fd, const char *name)
 {
-    struct framer framer = framer_start((struct layout){&sender->pipeline.reading}, ORIGIN_SOCKET);
+    struct framer framer =
+        framer_start((struct layout){&sender->pipeline.read_options}, ORIGIN_SOCKET);
     struct source source = {fd, .may_guess = may_guess_charset};
     struct buffer held = {0};
     bool sending = end_decoded_call(sender) && start_call(sender);
@@ -163,7 +164,7 @@ static bool send_raw(struct sender *sender, int fd, const char *name)
 }
 
 /* The start is read as the daemon would get it, unpacked. */
-static bool is_read_alike(const struct reading *reading, const char *path, int fd)
+static bool is_read_alike(const struct read_options *read_options, const char *path, int fd)
 {
     uint8_t block[4096];
     struct bytes start = {block, 0};
@@ -171,8 +172,8 @@ static bool is_read_alike(const struct reading *reading, const char *path, int f
     while (source.state < SOURCE_ENDED && sizeof block - start.size >= SOURCE_LEAST_READ)
         start.size += source_read(&source, block + start.size, sizeof block - start.size);
     source_free(&source);
-    struct framer as_file = framer_start((struct layout){reading, .path = path}, ORIGIN_FILE);
-    struct framer as_socket = framer_start((struct layout){reading}, ORIGIN_SOCKET);
+    struct framer as_file = framer_start((struct layout){read_options, .path = path}, ORIGIN_FILE);
+    struct framer as_socket = framer_start((struct layout){read_options}, ORIGIN_SOCKET);
     return lseek(fd, 0, SEEK_SET) == 0 && sniff(&as_file, start, true) &&
            sniff(&as_socket, start, true) && as_file.layout.format == as_socket.layout.format &&
            !as_file.layout.format->is_whole_input && !capture_file_has_magic(start);
@@ -181,17 +182,17 @@ static bool is_read_alike(const struct reading *reading, const char *path, int f
 static bool send_file(void *context, const struct input_file *file)
 {
     struct sender *sender = context;
-    const struct reading *reading = &sender->pipeline.reading;
-    bool by_flags = reading->format || reading->text_fields.count || reading->id_field ||
-                    reading->label_field || reading->doc_tag || reading->encoding ||
-                    reading->delimiter || reading->header;
+    const struct read_options *read_options = &sender->pipeline.read_options;
+    bool by_flags = read_options->format || read_options->text_fields.count ||
+                    read_options->id_field || read_options->label_field || read_options->doc_tag ||
+                    read_options->encoding || read_options->delimiter || read_options->header;
     if (!by_flags && !file->path)
         return send_raw(sender, STDIN_FILENO, "standard input");
     struct stat status;
     bool regular =
         !by_flags && !file->in_maildir && stat(file->path, &status) == 0 && S_ISREG(status.st_mode);
     int fd = regular ? open(file->path, O_RDONLY | O_CLOEXEC) : -1;
-    bool raw = fd >= 0 && is_read_alike(reading, file->path, fd);
+    bool raw = fd >= 0 && is_read_alike(read_options, file->path, fd);
     bool go_on = raw ? send_raw(sender, fd, file->path) : start_call(sender);
     if (fd >= 0)
         close(fd);
@@ -229,7 +230,7 @@ int send_main(int argc, char **argv)
         "An ADDR of nats://HOST[:PORT] feeds a pool instead; its keys are gramsiftd's [nats] "
         "settings.",
         "gramsift send 7701 articles.jsonl",
-        {sender.pipeline.reading_flags},
+        {sender.pipeline.read_flags},
         .least_operands = 1,
         .most_operands = ANY_NUMBER};
     struct error error;
@@ -240,8 +241,8 @@ int send_main(int argc, char **argv)
     sender.pipeline.engine_options.threads = 1;
     signal(SIGPIPE, SIG_IGN);
     const struct text_list inputs = {operands.items + 1, operands.count - 1};
-    int status = pool_is_url(sender.address)
-                     ? send_to_pool(&sender.pipeline, sender.address, &inputs)
+    int status = nats_is_url(sender.address)
+                     ? send_to_nats(&sender.pipeline, sender.address, &inputs)
                  : pipeline_start(&sender.pipeline, &error) ? send_all(&sender, &inputs)
                                                             : log_failure(&error);
     pipeline_free(&sender.pipeline);

@@ -7,17 +7,17 @@
 #include "server/nats/publication.h"
 #include "tools/cli/extract.h"
 
-#define ROUND_LETTERS 16 /* that are sent before their answers are awaited */
+#define ROUND_PUBLICATIONS 16 /* that are sent before their answers are awaited */
 #define PATIENCE (60 * SECOND)
 #define PAUSE_MILLISECONDS 250
 
 struct feeder {
     struct pipeline *pipeline;
     struct broker broker;
-    struct letter_queue letters;
-    struct letter *last;
-    size_t letter_count, line_limit;
-    uint64_t run_id, letters_made, queued, stored;
+    struct publication_queue publications;
+    struct publication *last;
+    size_t publication_count, line_limit;
+    uint64_t run_id, publications_made, queued, stored;
 };
 
 /* Nothing else would tie a verdict to a document without an id, so it is named after its place. */
@@ -42,12 +42,13 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     buffer_free(&id);
 }
 
-static void forget_letters(struct feeder *feeder)
+static void forget_publications(struct feeder *feeder)
 {
-    for (struct letter *letter; (letter = STAILQ_FIRST(&feeder->letters)); letter_free(letter))
-        STAILQ_REMOVE_HEAD(&feeder->letters, in_queue);
+    for (struct publication *publication; (publication = STAILQ_FIRST(&feeder->publications));
+         publication_free(publication))
+        STAILQ_REMOVE_HEAD(&feeder->publications, in_queue);
     feeder->last = NULL;
-    feeder->letter_count = 0;
+    feeder->publication_count = 0;
 }
 
 static bool store(void *context, struct error *error)
@@ -56,9 +57,9 @@ static bool store(void *context, struct error *error)
     struct broker *broker = &feeder->broker;
     for (uint64_t since = 0; feeder->last;) {
         if ((broker->connection || broker_open(broker, DOCUMENT_STREAM, error)) &&
-            (letter_line_limit(broker) >= feeder->line_limit ||
+            (publication_line_limit(broker) >= feeder->line_limit ||
              fail(error, "the server's messages have become smaller")) &&
-            letters_store(broker, &feeder->letters, error))
+            publications_store(broker, &feeder->publications, error))
             break;
         if (!since)
             log_warning("%s; trying again for %llu s", error->text, PATIENCE / SECOND);
@@ -70,7 +71,7 @@ static bool store(void *context, struct error *error)
         poll(NULL, 0, PAUSE_MILLISECONDS);
     }
     feeder->stored = feeder->queued;
-    forget_letters(feeder);
+    forget_publications(feeder);
     return true;
 }
 
@@ -89,15 +90,15 @@ static bool add_line(void *context, const struct stream *input, struct bytes lin
         pipeline_reject(feeder->pipeline, input, seq, bytes_of(why.text));
         return true;
     }
-    if (!feeder->last || feeder->last->lines.size + line.size > LETTER_BYTES) {
-        if (feeder->letter_count == ROUND_LETTERS && !store(feeder, error))
+    if (!feeder->last || feeder->last->lines.size + line.size > PUBLICATION_BYTES) {
+        if (feeder->publication_count == ROUND_PUBLICATIONS && !store(feeder, error))
             return false;
-        struct letter *letter = feeder->last = memory_new(1, sizeof *letter);
-        letter->subject = memory_print("%s", feeder->broker.plan->options.documents_subject);
-        letter->id[0] = feeder->run_id;
-        letter->id[1] = feeder->letters_made++;
-        STAILQ_INSERT_TAIL(&feeder->letters, letter, in_queue);
-        feeder->letter_count++;
+        struct publication *publication = feeder->last = memory_new(1, sizeof *publication);
+        publication->subject = memory_print("%s", feeder->broker.plan->options.documents_subject);
+        publication->id[0] = feeder->run_id;
+        publication->id[1] = feeder->publications_made++;
+        STAILQ_INSERT_TAIL(&feeder->publications, publication, in_queue);
+        feeder->publication_count++;
     }
     buffer_add_bytes(&feeder->last->lines, line);
     feeder->queued++;
@@ -107,7 +108,7 @@ static bool add_line(void *context, const struct stream *input, struct bytes lin
 static int feed(struct feeder *feeder, const struct text_list *inputs)
 {
     struct pipeline *pipeline = feeder->pipeline;
-    feeder->line_limit = letter_line_limit(&feeder->broker);
+    feeder->line_limit = publication_line_limit(&feeder->broker);
     pipeline->renderer = (struct renderer){render, feeder, .shows_text = true};
     pipeline->consumer = (struct consumer){add_line, feeder, .flush = store};
     int status = pipeline_run(pipeline, inputs);
@@ -117,21 +118,21 @@ static int feed(struct feeder *feeder, const struct text_list *inputs)
     return status == EXIT_NOT_DONE && feeder->stored ? EXIT_PARTLY_DONE : status;
 }
 
-int send_to_pool(struct pipeline *pipeline, const char *url, const struct text_list *inputs)
+int send_to_nats(struct pipeline *pipeline, const char *url, const struct text_list *inputs)
 {
-    struct pool_options options = POOL_DEFAULTS;
-    struct pool_plan plan;
-    struct feeder feeder = {pipeline, {&plan}, .run_id = letter_random_id()};
+    struct nats_options options = NATS_DEFAULTS;
+    struct nats_plan plan;
+    struct feeder feeder = {pipeline, {&plan}, .run_id = publication_random_id()};
     struct error error;
     options.url = url;
-    STAILQ_INIT(&feeder.letters);
-    bool ready = pool_plan_make(&plan, &options, &error) &&
+    STAILQ_INIT(&feeder.publications);
+    bool ready = nats_plan_make(&plan, &options, &error) &&
                  (broker_open(&feeder.broker, DOCUMENT_STREAM, &error) ||
                   fail_within(&error, "%s", plan.name));
     int status = ready ? feed(&feeder, inputs) : log_failure(&error);
-    forget_letters(&feeder);
+    forget_publications(&feeder);
     broker_close(&feeder.broker);
     broker_end_library();
-    pool_plan_free(&plan);
+    nats_plan_free(&plan);
     return status;
 }

@@ -3,5 +3,5 @@
 
 #include "tools/cli/pipeline.h"
 
-/* The pipeline has its reading, and is not started. Returns the exit status. */
-int send_to_pool(struct pipeline *pipeline, const char *url, const struct text_list *inputs);
+/* The pipeline has its read options, and is not started. Returns the exit status. */
+int send_to_nats(struct pipeline *pipeline, const char *url, const struct text_list *inputs);

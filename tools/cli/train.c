@@ -80,7 +80,7 @@ static int read_and_learn(struct pipeline *pipeline, const struct text_list *inp
     struct draft draft;
     struct corpus corpus = {.fd = -1};
     struct error error;
-    pipeline->reading.want_label = true;
+    pipeline->read_options.want_label = true;
     pipeline->renderer = (struct renderer){render, recipe, .shows_text = recipe->is_baudot};
     pipeline->consumer = (struct consumer){consume, &corpus};
     /* The output is opened first, so that a wrong path does not waste the training. */
@@ -121,7 +121,7 @@ int train_main(int argc, char **argv)
                                 "an input, and a directory's\n"
                                 "subdirectories name the labels of the files within.",
                                 "gramsift train -o news.model train.jsonl",
-                                {flags, pipeline.reading_flags},
+                                {flags, pipeline.read_flags},
                                 .most_operands = ANY_NUMBER};
     pipeline_init(&pipeline);
     struct text_list inputs = command_line_parse(&usage, argc, argv);

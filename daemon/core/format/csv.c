@@ -71,7 +71,7 @@ static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
  * own line, so that it does not swallow the rows after it. */
 static bool may_take_back_quote(const struct framer *framer, size_t at)
 {
-    return framer->mark && !framer->skipping && at <= framer->layout.reading->max_document_bytes;
+    return framer->mark && !framer->skipping && at <= framer->layout.options->max_document_bytes;
 }
 
 static size_t count_tabs(struct bytes line)
@@ -152,7 +152,7 @@ static struct bytes read_cell(const struct layout *layout, struct cell cell,
     size_t start = out->size;
     cell_unquote(cell, out);
     struct bytes text = bytes_after(buffer_bytes(out), start);
-    if (!layout->reading->encoding && ascii_prefix(text) < text.size && !utf8_is_valid(text) &&
+    if (!layout->options->encoding && ascii_prefix(text) < text.size && !utf8_is_valid(text) &&
         charset_is_likely_windows_1252(text)) {
         decoder->bodies.converted.size = 0;
         windows_1252_decode(text, &decoder->bodies.converted);
@@ -166,7 +166,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
                    struct document *document)
 {
     const struct columns *columns = &layout->columns;
-    const size_t text_count = reading_text_count(layout->reading);
+    const size_t text_count = text_field_count(layout->options);
     struct cell texts[MAX_TEXT_FIELDS] = {0}, cell = {0};
     size_t count = 0, filled = 0;
     bool unclosed = false;

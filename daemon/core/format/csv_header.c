@@ -80,16 +80,17 @@ static void match(uint16_t *column, const char *field, struct bytes heading, uin
         *column = place;
 }
 
-static struct survey survey_row(const struct reading *reading, struct bytes text, uint8_t delimiter)
+static struct survey survey_row(const struct read_options *options, struct bytes text,
+                                uint8_t delimiter)
 {
-    struct survey survey = {{delimiter, 0, numbered_column(reading_id_field(reading)),
-                             numbered_column(reading_label_field(reading))},
+    struct survey survey = {{delimiter, 0, numbered_column(id_field_name(options)),
+                             numbered_column(label_field_name(options))},
                             .all_names = true};
     struct columns *columns = &survey.columns;
     bool exact[MAX_TEXT_FIELDS + 2] = {0};
     struct bytes rest = text;
-    for (size_t i = 0; i < reading_text_count(reading); i++)
-        columns->texts[i] = numbered_column(reading_text_field(reading, i));
+    for (size_t i = 0; i < text_field_count(options); i++)
+        columns->texts[i] = numbered_column(text_field_name(options, i));
     for (struct cell cell = {0}; !cell.ends_row && columns->count < MOST_COLUMNS;
          columns->count++) {
         struct bytes heading = heading_of(cell = cell_next(&rest, delimiter));
@@ -98,15 +99,15 @@ static struct survey survey_row(const struct reading *reading, struct bytes text
         survey.all_names &= could_be_name(heading);
         survey.any_number |= heading.size && ascii_is_digit(heading.at[0]);
         survey.any_usual_name |= is_usual_name(heading);
-        match(&columns->id, reading_id_field(reading), heading, columns->count,
+        match(&columns->id, id_field_name(options), heading, columns->count,
               &exact[MAX_TEXT_FIELDS]);
-        match(&columns->label, reading_label_field(reading), heading, columns->count,
+        match(&columns->label, label_field_name(options), heading, columns->count,
               &exact[MAX_TEXT_FIELDS + 1]);
-        for (size_t i = 0; i < reading_text_count(reading); i++)
-            match(&columns->texts[i], reading_text_field(reading, i), heading, columns->count,
+        for (size_t i = 0; i < text_field_count(options); i++)
+            match(&columns->texts[i], text_field_name(options, i), heading, columns->count,
                   &exact[i]);
     }
-    for (size_t i = 0; i < reading_text_count(reading); i++)
+    for (size_t i = 0; i < text_field_count(options); i++)
         survey.texts += columns->texts[i] < columns->count;
     survey.size = text.size - rest.size;
     survey.may_go_on |= !bytes_end_caseless(bytes_first(text, survey.size), "\n");
@@ -114,12 +115,13 @@ static struct survey survey_row(const struct reading *reading, struct bytes text
 }
 
 /* How many of the next few rows have as many cells as the first. */
-static size_t count_like_rows(const struct reading *reading, struct bytes text, struct survey first)
+static size_t count_like_rows(const struct read_options *options, struct bytes text,
+                              struct survey first)
 {
     size_t like = 0;
     text = bytes_trim_start(bytes_after(text, first.size));
     for (int row = 0; row < ROWS_COMPARED && text.size; row++) {
-        struct survey next = survey_row(reading, text, first.columns.delimiter);
+        struct survey next = survey_row(options, text, first.columns.delimiter);
         like += next.columns.count == first.columns.count;
         for (text = bytes_after(text, next.size);
              bytes_start_with(text, "\n") || bytes_start_with(text, "\r\n");)
@@ -128,10 +130,10 @@ static size_t count_like_rows(const struct reading *reading, struct bytes text, 
     return like;
 }
 
-static bool names_its_text(const struct reading *reading)
+static bool names_its_text(const struct read_options *options)
 {
-    for (size_t i = 0; i < reading_text_count(reading); i++)
-        if (numbered_column(reading_text_field(reading, i)) == NO_COLUMN)
+    for (size_t i = 0; i < text_field_count(options); i++)
+        if (numbered_column(text_field_name(options, i)) == NO_COLUMN)
             return true;
     return false;
 }
@@ -139,19 +141,19 @@ static bool names_its_text(const struct reading *reading)
 /* With the delimiter that finds the most text fields. Among equals, a header goes by its number of
  * cells. A row of data may be full of commas, so there a tab comes first, and then the rows that
  * agree. */
-static struct survey survey_best(const struct reading *reading, struct bytes text)
+static struct survey survey_best(const struct read_options *options, struct bytes text)
 {
-    if (reading->delimiter)
-        return survey_row(reading, text,
-                          reading->delimiter[1] ? '\t' : (uint8_t)reading->delimiter[0]);
-    struct survey best = survey_row(reading, text, ',');
+    if (options->delimiter)
+        return survey_row(options, text,
+                          options->delimiter[1] ? '\t' : (uint8_t)options->delimiter[0]);
+    struct survey best = survey_row(options, text, ',');
     size_t best_merit = 0;
     bool may_go_on = false;
     for (size_t i = 0; i < COUNT_OF(usual_delimiters); i++) {
-        struct survey survey = survey_row(reading, text, usual_delimiters[i]);
-        size_t merit = names_its_text(reading)       ? survey.columns.count
+        struct survey survey = survey_row(options, text, usual_delimiters[i]);
+        size_t merit = names_its_text(options)       ? survey.columns.count
                        : usual_delimiters[i] == '\t' ? NO_COLUMN
-                                                     : 1 + count_like_rows(reading, text, survey);
+                                                     : 1 + count_like_rows(options, text, survey);
         may_go_on |= survey.may_go_on;
         merit += survey.texts * (NO_COLUMN + 1);
         if (survey.columns.count > 1 && merit > best_merit && survey.texts >= best.texts) {
@@ -183,33 +185,33 @@ static bool reject_for_missing(const char *kind, const char *field, struct bytes
 static bool check_columns(const struct layout *layout, struct survey survey, struct bytes row,
                           struct rejection *rejection)
 {
-    const struct reading *reading = layout->reading;
+    const struct read_options *options = layout->options;
     const struct columns *columns = &survey.columns;
-    for (size_t i = 0; i < reading_text_count(reading); i++)
+    for (size_t i = 0; i < text_field_count(options); i++)
         if (columns->texts[i] >= columns->count)
-            return reject_for_missing("text", reading_text_field(reading, i), row,
-                                      columns->delimiter, rejection);
-    if (reading->id_field && columns->id >= columns->count)
-        return reject_for_missing("id", reading->id_field, row, columns->delimiter, rejection);
-    bool needs_label = reading->want_label && !layout->label && !layout->folder;
+            return reject_for_missing("text", text_field_name(options, i), row, columns->delimiter,
+                                      rejection);
+    if (options->id_field && columns->id >= columns->count)
+        return reject_for_missing("id", options->id_field, row, columns->delimiter, rejection);
+    bool needs_label = options->want_label && !layout->label && !layout->folder;
     return !needs_label || columns->label < columns->count ||
-           reject_for_missing("label", reading_label_field(reading), row, columns->delimiter,
+           reject_for_missing("label", label_field_name(options), row, columns->delimiter,
                               rejection);
 }
 
-static bool names_a_column(const struct reading *reading)
+static bool names_a_column(const struct read_options *options)
 {
-    return names_its_text(reading) ||
-           (reading->label_field && numbered_column(reading->label_field) == NO_COLUMN) ||
-           (reading->id_field && numbered_column(reading->id_field) == NO_COLUMN);
+    return names_its_text(options) ||
+           (options->label_field && numbered_column(options->label_field) == NO_COLUMN) ||
+           (options->id_field && numbered_column(options->id_field) == NO_COLUMN);
 }
 
-static struct csv_header settle_header(const struct reading *reading, struct survey survey,
+static struct csv_header settle_header(const struct read_options *options, struct survey survey,
                                        struct bytes row, struct bytes sample)
 {
-    bool guessed = reading->header == HEADER_AUTO && !names_a_column(reading);
+    bool guessed = options->header == HEADER_AUTO && !names_a_column(options);
     bool is_header =
-        guessed ? survey.all_names && survey.any_usual_name : reading->header != HEADER_NO;
+        guessed ? survey.all_names && survey.any_usual_name : options->header != HEADER_NO;
     struct csv_header header = {survey.columns, bytes_first(row, is_header ? row.size : 0)};
     header.data = (size_t)(bytes_end(header.row) - sample.at);
     header.columns.count = is_header ? survey.columns.count : 0;
@@ -218,12 +220,13 @@ static struct csv_header settle_header(const struct reading *reading, struct sur
 }
 
 /* A cell of data may read "text" too. `above` is the rows since the last blank one. */
-static bool continues_table(const struct reading *reading, struct bytes above, struct survey row)
+static bool continues_table(const struct read_options *options, struct bytes above,
+                            struct survey row)
 {
     size_t as_wide = 0;
     bool under_header = false;
     while (above.size) {
-        struct survey earlier = survey_row(reading, above, row.columns.delimiter);
+        struct survey earlier = survey_row(options, above, row.columns.delimiter);
         bool is_wide = earlier.filled >= GREATER(row.filled, 2);
         as_wide += is_wide;
         under_header |= is_wide && earlier.all_names && earlier.any_usual_name;
@@ -235,12 +238,12 @@ static bool continues_table(const struct reading *reading, struct bytes above, s
 enum csv_finding csv_find_header(const struct layout *layout, struct bytes sample, bool complete,
                                  struct csv_header *header, struct rejection *rejection)
 {
-    const struct reading *reading = layout->reading;
+    const struct read_options *options = layout->options;
     struct bytes rest = sample, above = bytes_first(sample, 0);
     struct bytes shown = above; /* the row to list, if none will do */
     struct survey widest = {0};
     for (size_t titles = 0; rest.size && titles <= MOST_TITLE_ROWS;) {
-        struct survey survey = survey_best(reading, rest);
+        struct survey survey = survey_best(options, rest);
         struct bytes row = bytes_first(rest, survey.size);
         if (!complete && survey.may_go_on)
             return CSV_UNDECIDED;
@@ -249,8 +252,8 @@ enum csv_finding csv_find_header(const struct layout *layout, struct bytes sampl
             above = bytes_first(rest, 0);
             continue;
         }
-        if (survey.texts && !continues_table(reading, above, survey)) {
-            *header = settle_header(reading, survey, row, sample);
+        if (survey.texts && !continues_table(options, above, survey)) {
+            *header = settle_header(options, survey, row, sample);
             return check_columns(layout, survey, row, rejection) ? CSV_FOUND : CSV_REJECTED;
         }
         above.size += row.size;
@@ -267,19 +270,19 @@ enum csv_finding csv_find_header(const struct layout *layout, struct bytes sampl
                                                                               : CSV_REJECTED;
 }
 
-bool csv_is_likely(const struct reading *reading, struct bytes sample, bool piped)
+bool csv_is_likely(const struct read_options *options, struct bytes sample, bool piped)
 {
     struct bytes above = bytes_first(sample, 0);
     for (size_t row = 0; row <= MOST_TITLE_ROWS && sample.size; row++) {
-        struct survey survey = survey_best(reading, sample);
+        struct survey survey = survey_best(options, sample);
         struct bytes below = bytes_after(sample, survey.size);
         uint8_t delimiter = survey.columns.delimiter;
-        size_t like = survey.filled >= 2 ? count_like_rows(reading, sample, survey) : 0;
+        size_t like = survey.filled >= 2 ? count_like_rows(options, sample, survey) : 0;
         if (row == 0 && !piped && like == ROWS_COMPARED && (survey.all_names || delimiter == '\t'))
             return true;
-        if (survey.filled >= 2 && survey.all_names && !continues_table(reading, above, survey)) {
-            bool named = survey.texts && names_its_text(reading);
-            bool few_rows = piped || survey_row(reading, below, delimiter).size == below.size;
+        if (survey.filled >= 2 && survey.all_names && !continues_table(options, above, survey)) {
+            bool named = survey.texts && names_its_text(options);
+            bool few_rows = piped || survey_row(options, below, delimiter).size == below.size;
             if (((named || survey.any_usual_name) && like > 0) || (named && row == 0 && few_rows))
                 return true;
         }

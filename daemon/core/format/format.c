@@ -25,20 +25,20 @@ const struct format *format_named(const char *name)
     return NULL;
 }
 
-void reading_options(struct reading *reading, struct option_row *rows)
+void read_options_rows(struct read_options *options, struct option_row *rows)
 {
-    const struct option_row table[READING_ROWS] = {
-        {"format", OPTION_TEXT, &reading->format, "NAME", FORMAT_NAMES},
-        {"text-field", OPTION_LIST, &reading->text_fields, "NAME",
+    const struct option_row table[READ_OPTION_ROWS] = {
+        {"format", OPTION_TEXT, &options->format, "NAME", FORMAT_NAMES},
+        {"text-field", OPTION_LIST, &options->text_fields, "NAME",
          "where the text is (text): a key, a.b, a column or a tag; repeatable"},
-        {"id-field", OPTION_TEXT, &reading->id_field, "NAME",
+        {"id-field", OPTION_TEXT, &options->id_field, "NAME",
          "where the id is (id; DOCNO in TREC)"},
-        {"label-field", OPTION_TEXT, &reading->label_field, "NAME", "where the label is (label)"},
-        {"doc-tag", OPTION_TEXT, &reading->doc_tag, "TAG", "the tag around a TREC document (DOC)"},
-        {"delimiter", OPTION_TEXT, &reading->delimiter, "CHAR",
+        {"label-field", OPTION_TEXT, &options->label_field, "NAME", "where the label is (label)"},
+        {"doc-tag", OPTION_TEXT, &options->doc_tag, "TAG", "the tag around a TREC document (DOC)"},
+        {"delimiter", OPTION_TEXT, &options->delimiter, "CHAR",
          "between the columns of CSV; or tab"},
-        {"header", OPTION_CHOICE, &reading->header, "auto|yes|no", "whether CSV has a header row"},
-        {"encoding", OPTION_TEXT, &reading->encoding, "NAME",
+        {"header", OPTION_CHOICE, &options->header, "auto|yes|no", "whether CSV has a header row"},
+        {"encoding", OPTION_TEXT, &options->encoding, "NAME",
          "of the input, such as utf-8 or windows-1251"},
     };
     memcpy(rows, table, sizeof table);
@@ -50,53 +50,53 @@ const char *app_name(enum app app)
     return names[app];
 }
 
-bool reading_is_of_packets(const struct reading *reading)
+bool read_options_ask_for_packets(const struct read_options *options)
 {
-    struct bytes name = bytes_of(reading->format ? reading->format : "");
+    struct bytes name = bytes_of(options->format ? options->format : "");
     return bytes_are_caseless(name, "pcap") || bytes_are_caseless(name, "pcapng");
 }
 
-bool reading_check(const struct reading *reading, struct error *error)
+bool read_options_check(const struct read_options *options, struct error *error)
 {
-    if (reading->format && !format_named(reading->format) && !reading_is_of_packets(reading) &&
-        strcmp(reading->format, "auto") != 0)
-        return fail(error, "format is \"%s\"; expected auto, " FORMAT_NAMES, reading->format);
-    if (reading->text_fields.count > MAX_TEXT_FIELDS)
+    if (options->format && !format_named(options->format) &&
+        !read_options_ask_for_packets(options) && strcmp(options->format, "auto") != 0)
+        return fail(error, "format is \"%s\"; expected auto, " FORMAT_NAMES, options->format);
+    if (options->text_fields.count > MAX_TEXT_FIELDS)
         return fail(error, "there are %zu text fields; expected at most %d",
-                    reading->text_fields.count, MAX_TEXT_FIELDS);
-    if (reading->encoding && !charset_named(bytes_of(reading->encoding)))
+                    options->text_fields.count, MAX_TEXT_FIELDS);
+    if (options->encoding && !charset_named(bytes_of(options->encoding)))
         return fail(error,
                     "encoding is \"%s\"; expected one such as utf-8, utf-16le, windows-1252 or gbk",
-                    reading->encoding);
-    const char *delimiter = reading->delimiter;
+                    options->encoding);
+    const char *delimiter = options->delimiter;
     if (delimiter &&
         (strpbrk(delimiter, "\"\r\n") ||
          (delimiter[1] && strcmp(delimiter, "tab") != 0 && strcmp(delimiter, "\\t") != 0)))
         return fail(error, "delimiter is \"%s\"; expected one character, or tab", delimiter);
-    const char *tag = reading->doc_tag;
+    const char *tag = options->doc_tag;
     if (tag && (strlen(tag) > LONGEST_TAG || strpbrk(tag, "</> ")))
         return fail(error, "doc-tag is \"%s\"; expected a bare name, such as DOC", tag);
     return true;
 }
 
-size_t reading_text_count(const struct reading *reading)
+size_t text_field_count(const struct read_options *options)
 {
-    return GREATER(reading->text_fields.count, 1);
+    return GREATER(options->text_fields.count, 1);
 }
 
-const char *reading_text_field(const struct reading *reading, size_t index)
+const char *text_field_name(const struct read_options *options, size_t index)
 {
-    return reading->text_fields.count ? reading->text_fields.items[index] : "text";
+    return options->text_fields.count ? options->text_fields.items[index] : "text";
 }
 
-const char *reading_id_field(const struct reading *reading)
+const char *id_field_name(const struct read_options *options)
 {
-    return reading->id_field ? reading->id_field : "id";
+    return options->id_field ? options->id_field : "id";
 }
 
-const char *reading_label_field(const struct reading *reading)
+const char *label_field_name(const struct read_options *options)
 {
-    return reading->label_field ? reading->label_field : "label";
+    return options->label_field ? options->label_field : "label";
 }
 
 bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes)
@@ -134,7 +134,7 @@ static bool settle_label(const struct layout *layout, struct decoder *decoder,
         return reject(&decoder->rejection, REJECT_NO_LABEL,
                       "there is no label in \"%s\"; name its field with --label-field, or label a "
                       "whole input as LABEL=PATH",
-                      reading_label_field(layout->reading));
+                      label_field_name(layout->options));
     if (label.size > 2 && bytes_end_caseless(label, ".0") &&
         strspn((const char *)label.at, "-0123456789") == label.size - 2)
         label.size -= 2; /* a spreadsheet's or a data frame's way to write a whole number */
@@ -156,7 +156,7 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
 {
     *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
     decoder->text.size = decoder->label.size = decoder->scratch.size = 0;
-    decoder->bodies.converters.was_converted = layout->reading->encoding != NULL;
+    decoder->bodies.converters.was_converted = layout->options->encoding != NULL;
     if (layout->may_be_windows && !utf8_is_valid(record)) {
         decoder->record.size = 0;
         windows_1252_decode(record, &decoder->record);
@@ -164,7 +164,7 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
     }
     if (!layout->format->decode(layout, record, decoder, document))
         return false;
-    return !layout->reading->want_label || settle_label(layout, decoder, document);
+    return !layout->options->want_label || settle_label(layout, decoder, document);
 }
 
 void decoder_reset(struct decoder *decoder, size_t keep)

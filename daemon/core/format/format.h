@@ -21,7 +21,7 @@ enum header_choice {
 };
 
 /* How the user wants input read. NULL and empty mean the format's default. */
-struct reading {
+struct read_options {
     const char *format;
     struct text_list text_fields;
     const char *id_field, *label_field, *doc_tag;
@@ -31,19 +31,19 @@ struct reading {
     bool want_label;
 };
 
-/* Fills `rows` with the options that set a reading, and the row that ends a table. */
-#define READING_ROWS 9
-void reading_options(struct reading *reading, struct option_row *rows);
+/* Fills `rows` with the options that set them, and the row that ends a table. */
+#define READ_OPTION_ROWS 9
+void read_options_rows(struct read_options *options, struct option_row *rows);
 
-bool reading_check(const struct reading *reading, struct error *error);
+bool read_options_check(const struct read_options *options, struct error *error);
 
-bool reading_is_of_packets(const struct reading *reading);
+bool read_options_ask_for_packets(const struct read_options *options);
 
 /* The fields' names, or their defaults. */
-size_t reading_text_count(const struct reading *reading);
-const char *reading_text_field(const struct reading *reading, size_t index);
-const char *reading_id_field(const struct reading *reading);
-const char *reading_label_field(const struct reading *reading);
+size_t text_field_count(const struct read_options *options);
+const char *text_field_name(const struct read_options *options, size_t index);
+const char *id_field_name(const struct read_options *options);
+const char *label_field_name(const struct read_options *options);
 
 #define NO_COLUMN UINT16_MAX
 
@@ -56,7 +56,7 @@ struct columns {
 
 /* All that decoding needs to know of a stream. It is settled before the first record. */
 struct layout {
-    const struct reading *reading;
+    const struct read_options *options;
     const struct format *format;
     const char *path;       /* of a named file */
     const char *label;      /* of every document, if the user gave one */

@@ -9,7 +9,7 @@
 struct framer framer_start(struct layout layout, enum origin origin)
 {
     if (!layout.format)
-        layout.format = format_named(layout.reading->format);
+        layout.format = format_named(layout.options->format);
     return (struct framer){.layout = layout, .origin = origin};
 }
 
@@ -28,12 +28,12 @@ static bool emit(struct framer *framer, struct bytes record, struct frame *frame
 
 static struct bytes head_of(const struct framer *framer, struct bytes record)
 {
-    return bytes_first(record, LESSER(HEAD_BYTES, framer->layout.reading->max_document_bytes));
+    return bytes_first(record, LESSER(HEAD_BYTES, framer->layout.options->max_document_bytes));
 }
 
 static bool emit_too_large(struct framer *framer, struct bytes record, struct frame *frame)
 {
-    reject_as_too_large(&framer->rejection, framer->layout.reading->max_document_bytes);
+    reject_as_too_large(&framer->rejection, framer->layout.options->max_document_bytes);
     return emit(framer, head_of(framer, record), frame);
 }
 
@@ -58,7 +58,7 @@ static bool emit_if_barren(struct framer *framer, struct bytes input, struct fra
 static bool wait_for_end(struct framer *framer, struct bytes rest, struct frame *frame)
 {
     bool too_large = !framer->skipping &&
-                     framer->scanned > framer->layout.reading->max_document_bytes + LINE_END_BYTES;
+                     framer->scanned > framer->layout.options->max_document_bytes + LINE_END_BYTES;
     framer->skipping |= too_large;
     if (framer->skipping) {
         frame->taken += framer->scanned;
@@ -102,7 +102,7 @@ static bool find_record(struct framer *framer, struct bytes input, bool at_end, 
         framer->inside = false;
         if (!framer->skipping) {
             struct bytes record = bytes_first(rest, size);
-            return bytes_chomp(record).size > framer->layout.reading->max_document_bytes &&
+            return bytes_chomp(record).size > framer->layout.options->max_document_bytes &&
                            !format->limits_itself
                        ? emit_too_large(framer, record, frame)
                        : emit(framer, record, frame);

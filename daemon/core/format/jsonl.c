@@ -144,14 +144,14 @@ enum {
     FIRST_TEXT_FIELD
 };
 
-static size_t list_fields(const struct reading *reading, struct json_field *fields)
+static size_t list_fields(const struct read_options *options, struct json_field *fields)
 {
-    size_t texts = reading_text_count(reading);
-    fields[ID_FIELD] = (struct json_field){bytes_of(reading_id_field(reading))};
-    fields[LABEL_FIELD] = (struct json_field){bytes_of(reading_label_field(reading))};
+    size_t texts = text_field_count(options);
+    fields[ID_FIELD] = (struct json_field){bytes_of(id_field_name(options))};
+    fields[LABEL_FIELD] = (struct json_field){bytes_of(label_field_name(options))};
     for (size_t i = 0; i < texts; i++)
         fields[FIRST_TEXT_FIELD + i] =
-            (struct json_field){bytes_of(reading_text_field(reading, i)), true};
+            (struct json_field){bytes_of(text_field_name(options, i)), true};
     return FIRST_TEXT_FIELD + texts;
 }
 
@@ -262,7 +262,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
                    struct document *document)
 {
     struct json_field fields[JSON_MAX_FIELDS];
-    size_t count = list_fields(layout->reading, fields);
+    size_t count = list_fields(layout->options, fields);
     record = bytes_chomp(record);
     bool valid = json_read_object(record, fields, count, decoder, NULL);
     read_id(fields[ID_FIELD].raw, decoder, document);
@@ -272,7 +272,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
                     document) &&
         !use_tree_as_text(record, decoder, document))
         return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
-    if (!layout->reading->want_label || layout->label)
+    if (!layout->options->want_label || layout->label)
         return true;
     document->label = read_label(fields[LABEL_FIELD].raw, &decoder->label);
     return document->label.size || layout->folder ||

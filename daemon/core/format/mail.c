@@ -94,7 +94,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     decoder->bodies.outline.message_id.size = 0;
     bool read = (header_name_size(record) || bytes_start_with(record, "From ") ||
                  is_text(bytes_first(record, 64), &decoder->rejection)) &&
-                mime_read(&decoder->bodies, record, layout->reading->max_document_bytes,
+                mime_read(&decoder->bodies, record, layout->options->max_document_bytes,
                           &decoder->text, &decoder->rejection);
     if (decoder->bodies.outline.message_id.size)
         document_set_id(document, decoder, decoder->bodies.outline.message_id);

@@ -45,7 +45,7 @@ static const struct format *format_by_name(const char *path)
 
 static const struct format *format_by_content(const struct framer *framer, struct bytes content)
 {
-    const struct reading *reading = framer->layout.reading;
+    const struct read_options *options = framer->layout.options;
     struct bytes line = bytes_first(content, bytes_find(content, 0, '\n'));
     if (bytes_start_with(content, "{\\rtf"))
         return NULL;
@@ -55,12 +55,12 @@ static const struct format *format_by_content(const struct framer *framer, struc
         return &warc_format;
     if (mbox_is_separator(content))
         return &mbox_format;
-    if (reading->doc_tag)
+    if (options->doc_tag)
         return &trec_format;
     if (body_is_html(content) &&
         (!is_live(framer) || is_prologue(content) || bytes_start_caseless(content, "<html")))
         return &html_format;
-    if (trec_is_likely(reading, content))
+    if (trec_is_likely(options, content))
         return &trec_format;
     if (fasttext_find_label(line) < line.size)
         return &fasttext_format;
@@ -85,7 +85,7 @@ static bool goes_on_as_json_lines(struct bytes content)
 static const struct format *choose(const struct framer *framer, struct bytes sample,
                                    struct bytes arrived)
 {
-    const struct reading *reading = framer->layout.reading;
+    const struct read_options *options = framer->layout.options;
     struct bytes content = bytes_trim_start(sample);
     const struct format *format = format_by_content(framer, content);
     if (format || !is_text(sample, &(struct rejection){0}))
@@ -97,9 +97,9 @@ static const struct format *choose(const struct framer *framer, struct bytes sam
     /* Other XML is a collection with another tag, and reading it as TREC says so. */
     if (is_prologue(content) && !is_live(framer))
         return &trec_format;
-    bool has_columns = reading->text_fields.count || reading->delimiter || reading->header;
+    bool has_columns = options->text_fields.count || options->delimiter || options->header;
     if (framer->origin != ORIGIN_SOCKET &&
-        (has_columns || csv_is_likely(reading, bytes_trim_start(arrived), is_live(framer))))
+        (has_columns || csv_is_likely(options, bytes_trim_start(arrived), is_live(framer))))
         return &csv_format;
     return NULL;
 }
@@ -109,7 +109,7 @@ static bool cut_live_sample(const struct framer *framer, struct bytes *sample)
 {
     struct bytes content = bytes_trim_start(*sample);
     size_t lead = sample->size - content.size, end = bytes_find(content, 0, '\n');
-    size_t opening = trec_find_opening(framer->layout.reading, content);
+    size_t opening = trec_find_opening(framer->layout.options, content);
     if (opening < content.size && (opening == 0 || is_prologue(content)))
         end = bytes_find(content, opening, '>');
     else if (is_prologue(content) || (framer->origin == ORIGIN_PIPE && end < content.size &&

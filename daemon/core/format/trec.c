@@ -19,9 +19,9 @@ struct tag {
     size_t end; /* of a closing tag */
 };
 
-static const char *doc_tag(const struct reading *reading)
+static const char *doc_tag(const struct read_options *options)
 {
-    return reading->doc_tag ? reading->doc_tag : "DOC";
+    return options->doc_tag ? options->doc_tag : "DOC";
 }
 
 static inline struct tag match_tag(struct bytes text, size_t start, const char *name)
@@ -76,16 +76,16 @@ static size_t find_opening(struct bytes text, size_t from, const char *name)
     return tag.match == TAG_OPENING ? tag.start : text.size;
 }
 
-size_t trec_find_opening(const struct reading *reading, struct bytes text)
+size_t trec_find_opening(const struct read_options *options, struct bytes text)
 {
-    return find_opening(text, 0, doc_tag(reading));
+    return find_opening(text, 0, doc_tag(options));
 }
 
 /* Prose may mention <doc>. A collection starts with markup, or has the tag first on a line and a
  * DOCNO after it. */
-bool trec_is_likely(const struct reading *reading, struct bytes sample)
+bool trec_is_likely(const struct read_options *options, struct bytes sample)
 {
-    size_t opening = trec_find_opening(reading, sample);
+    size_t opening = trec_find_opening(options, sample);
     if (opening == sample.size)
         return false;
     return sample.at[0] == '<' ||
@@ -99,7 +99,7 @@ enum {
 
 static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
 {
-    struct tag tag = find_tag(input, 0, doc_tag(framer->layout.reading));
+    struct tag tag = find_tag(input, 0, doc_tag(framer->layout.options));
     if (tag.match == TAG_OTHER || tag.match == TAG_UNDECIDED)
         return at_end ? input.size : tag.start;
     framer->inside = true;
@@ -110,7 +110,7 @@ static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
 
 static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
 {
-    const char *name = doc_tag(framer->layout.reading);
+    const char *name = doc_tag(framer->layout.options);
     struct tag tag = find_tag(input, framer->scanned, name);
     framer->scanned = tag.start;
     if (framer->state == STATE_STRAY_CLOSING)
@@ -199,23 +199,23 @@ static bool gather_text_fields(const struct text_list *fields, struct bytes body
 static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                    struct document *document)
 {
-    const struct reading *reading = layout->reading;
+    const struct read_options *options = layout->options;
     struct bytes body = bytes_after(record, bytes_find(record, 0, '>') + 1);
     document->syntax = SYNTAX_MARKUP;
 
-    struct element id = find_element(body, reading->id_field ? reading->id_field : "DOCNO");
+    struct element id = find_element(body, options->id_field ? options->id_field : "DOCNO");
     if (id.whole.size)
         document_set_id(document, decoder, plain_content(id.content, &decoder->scratch));
     document->text = leave_out(body, id.whole, &decoder->text);
 
-    if (reading->label_field || (reading->want_label && !layout->label)) {
-        struct element label = find_element(document->text, reading_label_field(reading));
+    if (options->label_field || (options->want_label && !layout->label)) {
+        struct element label = find_element(document->text, label_field_name(options));
         markup_strip(first_item(label.content), &decoder->label);
         document->label = buffer_bytes(&decoder->label);
         document->text = leave_out(document->text, label.whole, &decoder->scratch);
     }
-    return reading->text_fields.count == 0 ||
-           gather_text_fields(&reading->text_fields, body, decoder, document);
+    return options->text_fields.count == 0 ||
+           gather_text_fields(&options->text_fields, body, decoder, document);
 }
 
 const struct format trec_format = {"trec", "<DOC> tags; --doc-tag names another", find_start,

@@ -143,7 +143,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         target = bytes_between(target.at + 1, bytes_end(target) - 1);
     if (target.size)
         document_set_id(document, decoder, target);
-    size_t limit = layout->reading->max_document_bytes;
+    size_t limit = layout->options->max_document_bytes;
     bool read = bytes_are_caseless(header.type, "response") && bytes_start_with(block, "HTTP/")
                     ? http_read(&decoder->bodies, block, limit, &decoder->text, &decoder->rejection)
                     : http_read_content(&decoder->bodies, header.content_type, bytes_of(""), block,

@@ -18,7 +18,7 @@ static bool may_guess_charset(struct source *source, struct bytes start)
 void stream_open(struct stream *stream, struct intake *intake,
                  const struct stream_handlers *handlers, int fd, struct framer framer)
 {
-    const char *encoding = framer.layout.reading->encoding;
+    const char *encoding = framer.layout.options->encoding;
     bool from_socket = framer.origin == ORIGIN_SOCKET;
     *stream = (struct stream){.intake = intake,
                               .handlers = handlers,
@@ -98,7 +98,7 @@ static size_t read_some(struct stream *stream, uint8_t *to, size_t size)
     stream->intake->counters.bytes_received += stream->source.bytes_read - before;
     stream->last_read = got ? got : stream->last_read;
     if (stream->source.spool)
-        stream->framer.layout.format = &parcel_format;
+        stream->framer.layout.format = &tap_record_format;
     return got;
 }
 

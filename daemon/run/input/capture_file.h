@@ -6,7 +6,7 @@
 
 bool capture_file_has_magic(struct bytes start);
 
-/* Takes over `packets`, which gives the file from its start. The parcels go to the spool, which is
+/* Takes over `packets`, which gives the file from its start. The records go to the spool, which is
  * ended after the last. */
 struct capture_file *capture_file_start(const struct source *packets, struct spool *spool);
 

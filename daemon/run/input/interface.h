@@ -27,7 +27,7 @@ struct interface_plan {
 /* NULL on failure. An interface that is only down is waited for. */
 struct interface *interface_open(struct interface_plan plan, struct error *error);
 
-/* The parcels go to the spool, which is ended after the last. */
+/* The records go to the spool, which is ended after the last. */
 void interface_start(struct interface *interface, struct spool *spool);
 
 enum interface_state interface_state(const struct interface *interface);

@@ -230,9 +230,10 @@ static size_t read_spool(struct source *source, uint8_t *to, size_t size)
 
 static bool is_capture(const struct source *source)
 {
-    const struct reading *reading = source->tap ? source->tap->reading : NULL;
-    return reading && !format_named(reading->format) &&
-           (reading_is_of_packets(reading) || capture_file_has_magic(unread(&source->encoded)));
+    const struct read_options *read_options = source->tap ? source->tap->read_options : NULL;
+    return read_options && !format_named(read_options->format) &&
+           (read_options_ask_for_packets(read_options) ||
+            capture_file_has_magic(unread(&source->encoded)));
 }
 
 /* All that has been read goes to the capture's thread, and its spool takes the descriptor's place.

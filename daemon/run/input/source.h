@@ -1,6 +1,6 @@
 /* A descriptor's bytes, with whatever hides the boundaries of documents undone: first compression,
  * then an encoding other than UTF-8, then a byte-order mark. Of a packet capture it gives the
- * parcels that a tap finds there. */
+ * records that a tap finds there. */
 #pragma once
 
 #include <sys/types.h>

@@ -29,27 +29,27 @@ bool is_one_of(struct bytes word, const char *list)
     return false;
 }
 
-struct speaker *speaker_peer(const struct speaker *speaker)
+struct direction *direction_peer(const struct direction *direction)
 {
-    struct speaker *both = speaker->session->speakers;
-    return speaker == both ? both + 1 : both;
+    struct direction *both = direction->session->directions;
+    return direction == both ? both + 1 : both;
 }
 
-static void end_body(struct speaker *speaker)
+static void end_body(struct direction *direction)
 {
-    const struct protocol *protocol = speaker->session->protocol;
-    speaker->mode = MODE_LINES;
-    speaker->doubts = false;
+    const struct protocol *protocol = direction->session->protocol;
+    direction->mode = MODE_LINES;
+    direction->doubts = false;
     if (protocol->end_body)
-        protocol->end_body(speaker);
+        protocol->end_body(direction);
 }
 
-void speaker_expect_counted(struct speaker *speaker, uint64_t size)
+void direction_expect_counted(struct direction *direction, uint64_t size)
 {
-    speaker->mode = MODE_COUNTED;
-    speaker->remaining = size;
+    direction->mode = MODE_COUNTED;
+    direction->remaining = size;
     if (size == 0)
-        end_body(speaker);
+        end_body(direction);
 }
 
 enum {
@@ -59,18 +59,18 @@ enum {
     DOT_AND_CR_SEEN
 };
 
-void speaker_expect_dotted(struct speaker *speaker)
+void direction_expect_dotted(struct direction *direction)
 {
-    speaker->mode = MODE_DOTTED;
-    speaker->dot_state = DOT_LINE_START;
+    direction->mode = MODE_DOTTED;
+    direction->dot_state = DOT_LINE_START;
 }
 
-static size_t hear_counted(struct speaker *speaker, struct bytes data)
+static size_t hear_counted(struct direction *direction, struct bytes data)
 {
-    data = bytes_first(data, speaker->remaining);
-    document_add(speaker, data);
-    if (speaker->remaining != UNTIL_THE_END && (speaker->remaining -= data.size) == 0)
-        end_body(speaker);
+    data = bytes_first(data, direction->remaining);
+    document_add(direction, data);
+    if (direction->remaining != UNTIL_THE_END && (direction->remaining -= data.size) == 0)
+        end_body(direction);
     return data.size;
 }
 
@@ -96,150 +96,151 @@ static size_t find_dotted_line(struct bytes data)
 
 /* A dot and a bare line feed end the body only for a peer that ends its commands so. Otherwise the
  * rest of a message could be hidden behind them. */
-static size_t hear_dotted(struct speaker *speaker, struct bytes data)
+static size_t hear_dotted(struct direction *direction, struct bytes data)
 {
-    uint8_t state = speaker->dot_state, next = data.at[0];
+    uint8_t state = direction->dot_state, next = data.at[0];
     if ((state == DOT_LINE_START && next == '.') || (state == DOT_SEEN && next == '\r')) {
-        speaker->dot_state++;
+        direction->dot_state++;
         return 1;
     }
     if (next == '\n' &&
-        (state == DOT_AND_CR_SEEN || (state == DOT_SEEN && speaker->ends_with_lf))) {
-        end_body(speaker);
+        (state == DOT_AND_CR_SEEN || (state == DOT_SEEN && direction->ends_with_lf))) {
+        end_body(direction);
         return 1;
     }
     data = bytes_first(data, find_dotted_line(data));
     if (state == DOT_AND_CR_SEEN)
-        document_add(speaker, bytes_of("\r"));
-    document_add(speaker, data);
-    speaker->dot_state = bytes_end(data)[-1] == '\n' ? DOT_LINE_START : DOT_MID_LINE;
+        document_add(direction, bytes_of("\r"));
+    document_add(direction, data);
+    direction->dot_state = bytes_end(data)[-1] == '\n' ? DOT_LINE_START : DOT_MID_LINE;
     return data.size;
 }
 
 /* Whoever is lost may be amid a long body, and it is worth reading on for the message after it. */
-static size_t junk_weight(const struct speaker *speaker, struct bytes line)
+static size_t junk_weight(const struct direction *direction, struct bytes line)
 {
     struct rejection unused;
-    if (!speaker->is_lost)
+    if (!direction->is_lost)
         return 256;
-    return is_text(line, &unused) ? 1 : speaker->session->protocol ? 16 : 256;
+    return is_text(line, &unused) ? 1 : direction->session->protocol ? 16 : 256;
 }
 
-static void use_line(struct speaker *speaker, struct bytes line)
+static void use_line(struct direction *direction, struct bytes line)
 {
-    struct session *session = speaker->session;
+    struct session *session = direction->session;
     bool is_whole = bytes_end_caseless(line, "\n");
     if (is_whole)
-        speaker->ends_with_lf = !bytes_end_caseless(line, "\r\n");
+        direction->ends_with_lf = !bytes_end_caseless(line, "\r\n");
     if (!session->protocol)
-        session_recognise(speaker, line);
-    bool makes_sense = session->protocol && session->protocol->hear_line(speaker, line);
-    speaker->continues = !is_whole;
-    speaker->is_lost &= !makes_sense || speaker->doubts;
-    speaker->junk = makes_sense ? 0 : speaker->junk + line.size * junk_weight(speaker, line);
-    if (speaker->junk > MOST_JUNK && speaker_peer(speaker)->mode == MODE_LINES)
+        session_recognise(direction, line);
+    bool makes_sense = session->protocol && session->protocol->hear_line(direction, line);
+    direction->continues = !is_whole;
+    direction->is_lost &= !makes_sense || direction->doubts;
+    direction->junk = makes_sense ? 0 : direction->junk + line.size * junk_weight(direction, line);
+    if (direction->junk > MOST_JUNK && direction_peer(direction)->mode == MODE_LINES)
         session_skip(session, TALLY_FLOW_UNKNOWN);
 }
 
 /* Uses all that is held but its last `kept` bytes. A protocol may hold other bytes meanwhile. */
-static void use_held(struct speaker *speaker, size_t kept)
+static void use_held(struct direction *direction, size_t kept)
 {
-    struct buffer held = speaker->line;
-    speaker->line = (struct buffer){0};
-    use_line(speaker, (struct bytes){held.data, held.size - kept});
-    speaker_hear(speaker, bytes_after(buffer_bytes(&held), held.size - kept));
+    struct buffer held = direction->line;
+    direction->line = (struct buffer){0};
+    use_line(direction, (struct bytes){held.data, held.size - kept});
+    direction_parse(direction, bytes_after(buffer_bytes(&held), held.size - kept));
     buffer_free(&held);
 }
 
 /* Where a command could start, TLS's first record shows that STARTTLS or CONNECT has succeeded. */
-static bool starts_handshake(const struct speaker *speaker, struct bytes data)
+static bool starts_handshake(const struct direction *direction, struct bytes data)
 {
-    return data.at[0] == 22 && !speaker->line.size && !speaker->continues && !speaker->is_lost;
+    return data.at[0] == 22 && !direction->line.size && !direction->continues &&
+           !direction->is_lost;
 }
 
-static size_t hear_lines(struct speaker *speaker, struct bytes data)
+static size_t hear_lines(struct direction *direction, struct bytes data)
 {
-    struct buffer *held = &speaker->line;
-    if (starts_handshake(speaker, data))
-        session_skip(speaker->session, TALLY_FLOW_ENCRYPTED);
+    struct buffer *held = &direction->line;
+    if (starts_handshake(direction, data))
+        session_skip(direction->session, TALLY_FLOW_ENCRYPTED);
     data = bytes_first(data, LONGEST_LINE - held->size);
     size_t end = bytes_find(data, 0, '\n');
     struct bytes part = bytes_first(data, end + 1);
-    speaker->position += (uint32_t)part.size;
+    direction->position += (uint32_t)part.size;
     if (end < data.size && held->size == 0) {
-        use_line(speaker, part);
+        use_line(direction, part);
         return part.size;
     }
     buffer_add_bytes(held, part);
     if (end < data.size ||
-        (!speaker->session->protocol && trec_protocol.recognise(buffer_bytes(held))))
-        use_held(speaker, 0);
+        (!direction->session->protocol && trec_protocol.recognise(buffer_bytes(held))))
+        use_held(direction, 0);
     else if (held->size == LONGEST_LINE)
-        use_held(speaker, LINE_TAIL);
+        use_held(direction, LINE_TAIL);
     return part.size;
 }
 
 /* A body that was announced has not come, or its end was lost. */
-static void give_up_body(struct speaker *speaker)
+static void give_up_body(struct direction *direction)
 {
-    if (speaker->document.size) {
-        document_send(speaker, true);
-        speaker->head.size = 0;
+    if (direction->document.size) {
+        document_send(direction, true);
+        direction->head.size = 0;
     }
-    document_discard(speaker);
-    speaker->mode = MODE_LINES;
-    speaker->state = 0;
+    document_discard(direction);
+    direction->mode = MODE_LINES;
+    direction->state = 0;
 }
 
-static void settle_doubt(struct speaker *speaker)
+static void settle_doubt(struct direction *direction)
 {
-    struct buffer held = speaker->line;
-    speaker->line = (struct buffer){0};
-    speaker->doubts = false;
-    if (speaker->session->protocol->resumes(speaker->role, buffer_bytes(&held)))
-        give_up_body(speaker);
-    speaker->position -= (uint32_t)held.size;
-    speaker_hear(speaker, buffer_bytes(&held));
+    struct buffer held = direction->line;
+    direction->line = (struct buffer){0};
+    direction->doubts = false;
+    if (direction->session->protocol->resumes(direction->role, buffer_bytes(&held)))
+        give_up_body(direction);
+    direction->position -= (uint32_t)held.size;
+    direction_parse(direction, buffer_bytes(&held));
     buffer_free(&held);
 }
 
-static size_t hear_in_doubt(struct speaker *speaker, struct bytes data)
+static size_t hear_in_doubt(struct direction *direction, struct bytes data)
 {
     size_t most =
-        LESSER(speaker->mode == MODE_COUNTED ? speaker->remaining : SIZE_MAX, DOUBTED_BYTES);
-    data = bytes_first(data, most - speaker->line.size);
+        LESSER(direction->mode == MODE_COUNTED ? direction->remaining : SIZE_MAX, DOUBTED_BYTES);
+    data = bytes_first(data, most - direction->line.size);
     data = bytes_first(data, bytes_find(data, 0, '\n') + 1);
-    buffer_add_bytes(&speaker->line, data);
-    speaker->position += (uint32_t)data.size;
-    if (speaker->line.size == most || bytes_end(data)[-1] == '\n')
-        settle_doubt(speaker);
+    buffer_add_bytes(&direction->line, data);
+    direction->position += (uint32_t)data.size;
+    if (direction->line.size == most || bytes_end(data)[-1] == '\n')
+        settle_doubt(direction);
     return data.size;
 }
 
-void speaker_hear(struct speaker *speaker, struct bytes data)
+void direction_parse(struct direction *direction, struct bytes data)
 {
-    for (size_t taken; data.size && !speaker->session->is_skipped;
+    for (size_t taken; data.size && !direction->session->is_skipped;
          data = bytes_after(data, taken)) {
-        if (speaker->mode == MODE_LINES) {
-            taken = hear_lines(speaker, data);
-        } else if (speaker->mode == MODE_TREC) {
-            trec_hear(speaker, data, false);
+        if (direction->mode == MODE_LINES) {
+            taken = hear_lines(direction, data);
+        } else if (direction->mode == MODE_TREC) {
+            trec_parse(direction, data, false);
             taken = data.size;
-        } else if (speaker->doubts) {
-            taken = hear_in_doubt(speaker, data);
+        } else if (direction->doubts) {
+            taken = hear_in_doubt(direction, data);
         } else {
-            taken = (speaker->mode == MODE_COUNTED ? hear_counted : hear_dotted)(speaker, data);
-            speaker->position += (uint32_t)taken;
+            taken = (direction->mode == MODE_COUNTED ? hear_counted : hear_dotted)(direction, data);
+            direction->position += (uint32_t)taken;
         }
     }
 }
 
-static void use_leftovers(struct speaker *speaker)
+static void use_leftovers(struct direction *direction)
 {
-    if (speaker->mode == MODE_LINES && speaker->line.size)
-        use_held(speaker, 0);
-    else if (speaker->doubts && speaker->line.size)
-        settle_doubt(speaker);
+    if (direction->mode == MODE_LINES && direction->line.size)
+        use_held(direction, 0);
+    else if (direction->doubts && direction->line.size)
+        settle_doubt(direction);
 }
 
 /* Such as SOCKS or the second PROXY protocol, whose binary messages end no line. */
@@ -249,78 +250,79 @@ static bool is_prelude(struct bytes start)
 }
 
 /* Whoever has lost their place can find it at the start of a segment, even in mid-line. */
-void speaker_hear_segment(struct speaker *speaker, struct bytes data)
+void direction_parse_segment(struct direction *direction, struct bytes data)
 {
-    const struct protocol *protocol = speaker->session->protocol;
-    speaker->is_lost |= !speaker->has_spoken && is_prelude(data);
-    speaker->has_spoken = true;
-    if (speaker->mode == MODE_LINES && speaker->is_lost &&
-        (protocol ? protocol->resumes(speaker->role, data) : session_may_start(data))) {
-        use_leftovers(speaker);
-        speaker->continues = false;
+    const struct protocol *protocol = direction->session->protocol;
+    direction->is_lost |= !direction->has_begun && is_prelude(data);
+    direction->has_begun = true;
+    if (direction->mode == MODE_LINES && direction->is_lost &&
+        (protocol ? protocol->resumes(direction->role, data) : session_may_start(data))) {
+        use_leftovers(direction);
+        direction->continues = false;
     }
-    speaker_hear(speaker, data);
+    direction_parse(direction, data);
 }
 
-void speaker_gap(struct speaker *speaker, uint64_t size)
+void direction_gap(struct direction *direction, uint64_t size)
 {
-    const struct protocol *protocol = speaker->session->protocol;
-    if (speaker->mode != MODE_LINES)
-        use_leftovers(speaker);
-    document_note_gap(speaker);
-    if (speaker->mode == MODE_TREC) {
-        trec_gap(speaker);
-    } else if (speaker->mode == MODE_COUNTED && size <= speaker->remaining) {
-        speaker->doubts = false;
-        if (speaker->remaining != UNTIL_THE_END)
-            speaker_expect_counted(speaker, speaker->remaining - size);
-    } else if (speaker->mode == MODE_DOTTED) {
-        speaker->dot_state = DOT_LINE_START;
-        speaker->doubts = true;
+    const struct protocol *protocol = direction->session->protocol;
+    if (direction->mode != MODE_LINES)
+        use_leftovers(direction);
+    document_note_gap(direction);
+    if (direction->mode == MODE_TREC) {
+        trec_gap(direction);
+    } else if (direction->mode == MODE_COUNTED && size <= direction->remaining) {
+        direction->doubts = false;
+        if (direction->remaining != UNTIL_THE_END)
+            direction_expect_counted(direction, direction->remaining - size);
+    } else if (direction->mode == MODE_DOTTED) {
+        direction->dot_state = DOT_LINE_START;
+        direction->doubts = true;
     } else {
-        speaker->mode = MODE_LINES;
-        speaker->line.size = 0;
-        speaker->is_lost = true;
-        speaker->doubts = speaker->continues = false;
+        direction->mode = MODE_LINES;
+        direction->line.size = 0;
+        direction->is_lost = true;
+        direction->doubts = direction->continues = false;
         if (protocol && protocol->lose_place)
-            protocol->lose_place(speaker);
+            protocol->lose_place(direction);
     }
 }
 
-void speaker_end(struct speaker *speaker, bool properly)
+void direction_end(struct direction *direction, bool properly)
 {
-    if (!speaker->session->is_skipped)
-        use_leftovers(speaker);
-    if (speaker->mode == MODE_TREC)
-        trec_hear(speaker, bytes_of(""), true);
+    if (!direction->session->is_skipped)
+        use_leftovers(direction);
+    if (direction->mode == MODE_TREC)
+        trec_parse(direction, bytes_of(""), true);
     bool is_whole =
-        properly && speaker->mode == MODE_COUNTED && speaker->remaining == UNTIL_THE_END;
-    if (speaker->document.size)
-        document_send(speaker, !is_whole);
-    document_discard(speaker);
-    speaker->mode = MODE_LINES;
-    buffer_free(&speaker->line);
-    buffer_free(&speaker->head);
-    free(speaker->framer);
-    speaker->framer = NULL;
+        properly && direction->mode == MODE_COUNTED && direction->remaining == UNTIL_THE_END;
+    if (direction->document.size)
+        document_send(direction, !is_whole);
+    document_discard(direction);
+    direction->mode = MODE_LINES;
+    buffer_free(&direction->line);
+    buffer_free(&direction->head);
+    free(direction->framer);
+    direction->framer = NULL;
 }
 
-void speaker_start_over(struct speaker *speaker)
+void direction_start_over(struct direction *direction)
 {
-    if (speaker->mode == MODE_TREC)
-        buffer_free(&speaker->line);
-    document_send(speaker, true);
-    free(speaker->framer);
-    speaker->framer = NULL;
-    speaker->mode = MODE_LINES;
-    speaker->role = ROLE_NONE;
-    speaker->state = 0;
-    speaker->doubts = false;
-    speaker->head.size = 0;
+    if (direction->mode == MODE_TREC)
+        buffer_free(&direction->line);
+    document_send(direction, true);
+    free(direction->framer);
+    direction->framer = NULL;
+    direction->mode = MODE_LINES;
+    direction->role = ROLE_NONE;
+    direction->state = 0;
+    direction->doubts = false;
+    direction->head.size = 0;
 }
 
-size_t speaker_memory(const struct speaker *speaker)
+size_t direction_memory(const struct direction *direction)
 {
-    return speaker->line.capacity + speaker->head.capacity + speaker->document.parcel.capacity +
-           (speaker->framer ? sizeof *speaker->framer : 0);
+    return direction->line.capacity + direction->head.capacity +
+           direction->document.record.capacity +
+           (direction->framer ? sizeof *direction->framer : 0);
 }

@@ -19,7 +19,7 @@ enum mode {
 
 #define UNTIL_THE_END UINT64_MAX
 
-struct speaker {
+struct direction {
     struct session *session;
     enum role role;
     enum mode mode;
@@ -28,7 +28,7 @@ struct speaker {
     struct buffer line; /* as far as it has come */
     size_t junk;        /* weighed bytes since the last line that made sense */
     bool is_lost;       /* since a gap, no line has made sense */
-    bool has_spoken;
+    bool has_begun;
     bool continues;    /* the line is the rest of one that was too long */
     bool ends_with_lf; /* the last line had no carriage return */
 
@@ -46,23 +46,23 @@ struct speaker {
 };
 
 /* For the session. */
-void speaker_hear_segment(struct speaker *speaker, struct bytes data);
-void speaker_gap(struct speaker *speaker, uint64_t size);
-void speaker_end(struct speaker *speaker, bool properly);
-size_t speaker_memory(const struct speaker *speaker);
+void direction_parse_segment(struct direction *direction, struct bytes data);
+void direction_gap(struct direction *direction, uint64_t size);
+void direction_end(struct direction *direction, bool properly);
+size_t direction_memory(const struct direction *direction);
 
 /* For protocols. A body goes to the open document, or nowhere if none is open. */
-void speaker_expect_counted(struct speaker *speaker, uint64_t size);
-void speaker_expect_dotted(struct speaker *speaker);
+void direction_expect_counted(struct direction *direction, uint64_t size);
+void direction_expect_dotted(struct direction *direction);
 
 /* Offers a line again, after the mode has changed. */
-void speaker_hear(struct speaker *speaker, struct bytes data);
-void speaker_start_over(struct speaker *speaker);
-struct speaker *speaker_peer(const struct speaker *speaker);
+void direction_parse(struct direction *direction, struct bytes data);
+void direction_start_over(struct direction *direction);
+struct direction *direction_peer(const struct direction *direction);
 
 /* In raw_trec.c. */
-void trec_hear(struct speaker *speaker, struct bytes data, bool at_end);
-void trec_gap(struct speaker *speaker);
+void trec_parse(struct direction *direction, struct bytes data, bool at_end);
+void trec_gap(struct direction *direction);
 
 /* Takes the next word, and the space after it. */
 struct bytes take_word(struct bytes *line);

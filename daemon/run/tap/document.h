@@ -1,4 +1,4 @@
-/* The document that a speaker is sending, from its first byte to the spool. */
+/* The document that a direction is sending, from its first byte to the spool. */
 #pragma once
 
 #include "run/tap/setup.h"
@@ -27,7 +27,7 @@ enum scrutiny {
 };
 
 struct open_document {
-    struct buffer parcel; /* empty if none is open */
+    struct buffer record; /* empty if none is open */
     size_t size;          /* of the body so far */
     enum scrutiny scrutiny;
     bool is_partial;
@@ -35,22 +35,22 @@ struct open_document {
     bool is_deaf;   /* it takes no bytes for now */
 };
 
-struct speaker;
+struct direction;
 
-/* The parcel has its app, status and notes. One that is still open is sent as partial. */
-void document_open(struct speaker *speaker, const struct parcel *parcel);
+/* The record has its app, status and notes. One that is still open is sent as partial. */
+void document_open(struct direction *direction, const struct tap_record *record);
 
 /* These do nothing if none is open. */
-void document_add(struct speaker *speaker, struct bytes data);
-void document_note_gap(struct speaker *speaker);
-void document_send(struct speaker *speaker, bool is_partial);
-void document_reject(struct speaker *speaker, const struct rejection *rejection);
-void document_discard(struct speaker *speaker);
+void document_add(struct direction *direction, struct bytes data);
+void document_note_gap(struct direction *direction);
+void document_send(struct direction *direction, bool is_partial);
+void document_reject(struct direction *direction, const struct rejection *rejection);
+void document_discard(struct direction *direction);
 
 /* Discards it, and counts that. */
-void document_skip(struct speaker *speaker, enum tap_tally why);
+void document_skip(struct direction *direction, enum tap_tally why);
 
 static inline bool document_is_open(const struct open_document *document)
 {
-    return document->parcel.size > 0;
+    return document->record.size > 0;
 }

@@ -28,21 +28,21 @@ static void write_address(const struct endpoints *ends, int side, struct buffer 
     out->size = (size_t)(to - 1 - out->data);
 }
 
-static void write_flow(const struct envelope *envelope, struct buffer *out)
+static void write_flow(const struct tap_record_head *head, struct buffer *out)
 {
     buffer_add_text(out, ",\"src_ip\":\"");
-    write_address(&envelope->ends, 0, out);
+    write_address(&head->ends, 0, out);
     buffer_add_text(out, "\",\"src_port\":");
-    json_write_count(out, envelope->ends.ports[0]);
+    json_write_count(out, head->ends.ports[0]);
     buffer_add_text(out, ",\"dest_ip\":\"");
-    write_address(&envelope->ends, 1, out);
+    write_address(&head->ends, 1, out);
     buffer_add_text(out, "\",\"dest_port\":");
-    json_write_count(out, envelope->ends.ports[1]);
+    json_write_count(out, head->ends.ports[1]);
     buffer_add_text(out, ",\"proto\":\"TCP\",\"app_proto\":\"");
-    buffer_add_text(out, app_name(envelope->app));
+    buffer_add_text(out, app_name(head->app));
     buffer_add_text(out, "\",\"community_id\":\"");
-    buffer_add_text(out, envelope->community_id.text);
-    buffer_add_text(out, envelope->partial ? "\",\"partial\":true" : "\"");
+    buffer_add_text(out, head->community_id.text);
+    buffer_add_text(out, head->partial ? "\",\"partial\":true" : "\"");
 }
 
 /* Within an object or an array. */
@@ -73,17 +73,17 @@ static void write_lines(const char *key, struct bytes lines, struct buffer *out)
     buffer_add_byte(out, ']');
 }
 
-static void write_http(const struct parcel *parcel, struct buffer *out)
+static void write_http(const struct tap_record *record, struct buffer *out)
 {
     buffer_add_text(out, ",\"http\":{");
-    write_value("\"hostname\":", parcel->notes[NOTE_HOST], out);
-    write_value("\"url\":", parcel->notes[NOTE_URL], out);
-    write_value("\"http_method\":", parcel->notes[NOTE_METHOD], out);
-    write_value("\"http_content_type\":", header_token(parcel->notes[NOTE_TYPE]), out);
-    if (parcel->envelope.status) {
+    write_value("\"hostname\":", record->notes[NOTE_HOST], out);
+    write_value("\"url\":", record->notes[NOTE_URL], out);
+    write_value("\"http_method\":", record->notes[NOTE_METHOD], out);
+    write_value("\"http_content_type\":", header_token(record->notes[NOTE_TYPE]), out);
+    if (record->head.status) {
         write_comma(out);
         buffer_add_text(out, "\"status\":");
-        json_write_count(out, parcel->envelope.status);
+        json_write_count(out, record->head.status);
     }
     buffer_add_byte(out, '}');
 }
@@ -116,10 +116,11 @@ static void write_mailboxes(const char *key, struct bytes list, struct decoder *
     buffer_add_byte(out, ']');
 }
 
-static void write_email(const struct parcel *parcel, struct decoder *decoder, struct buffer *out)
+static void write_email(const struct tap_record *record, struct decoder *decoder,
+                        struct buffer *out)
 {
     const struct mail_outline *mail = &decoder->bodies.outline;
-    struct bytes sender = parcel->notes[NOTE_SENDER], recipients = parcel->notes[NOTE_RECIPIENTS];
+    struct bytes sender = record->notes[NOTE_SENDER], recipients = record->notes[NOTE_RECIPIENTS];
     buffer_add_text(out, ",\"email\":{");
     write_value("\"from\":", mail->from.size ? decoded(mail->from, decoder) : sender, out);
     if (mail->to.size)
@@ -138,11 +139,11 @@ static void write_email(const struct parcel *parcel, struct decoder *decoder, st
     buffer_add_byte(out, '}');
 }
 
-void tap_fields_write(const struct parcel *parcel, struct decoder *decoder, struct buffer *out)
+void tap_fields_write(const struct tap_record *record, struct decoder *decoder, struct buffer *out)
 {
-    write_flow(&parcel->envelope, out);
-    if (parcel->envelope.app == APP_HTTP)
-        write_http(parcel, out);
-    else if (parcel->envelope.app != APP_TREC)
-        write_email(parcel, decoder, out);
+    write_flow(&record->head, out);
+    if (record->head.app == APP_HTTP)
+        write_http(record, out);
+    else if (record->head.app != APP_TREC)
+        write_email(record, decoder, out);
 }

@@ -3,5 +3,5 @@
 
 #include "run/tap/tap_record.h"
 
-/* Each has a comma before it. The decoder has just read the parcel's body. */
-void tap_fields_write(const struct parcel *parcel, struct decoder *decoder, struct buffer *out);
+/* Each has a comma before it. The decoder has just read the record's body. */
+void tap_fields_write(const struct tap_record *record, struct decoder *decoder, struct buffer *out);

@@ -36,7 +36,7 @@ static struct session *session_of(struct flow *flow, struct outlet *outlet)
 static bool must_wait_for_peer(const struct flow *flow, int side, uint32_t ack)
 {
     const struct half *peer = &flow->halves[!side];
-    enum role role = flow->session->speakers[side].role;
+    enum role role = flow->session->directions[side].role;
     if (flow->ignores_acks || !(role ? role == ROLE_SERVER : flow->server == side) ||
         (peer->state != HALF_ANCHORED && peer->state != HALF_FLOATING) ||
         (peer->next == peer->first && !peer->has_syn && peer->early.count == 0))
@@ -48,7 +48,7 @@ static bool must_wait_for_peer(const struct flow *flow, int side, uint32_t ack)
 static void pass_on(struct flow *flow, int side, struct bytes data, uint32_t ack)
 {
     struct half *half = &flow->halves[side];
-    session_hear(flow->session, side, data, (uint32_t)half->next, ack);
+    session_parse(flow->session, side, data, (uint32_t)half->next, ack);
     half->next += data.size;
 }
 
@@ -133,7 +133,7 @@ bool flow_is_waiting(const struct flow *flow)
 /* The client goes first, since the server may only be waiting for it. */
 void flow_stop_waiting(struct flow *flow, enum tap_tally why, struct outlet *outlet)
 {
-    enum role role = session_of(flow, outlet)->speakers[0].role;
+    enum role role = session_of(flow, outlet)->directions[0].role;
     int side = role ? role == ROLE_SERVER : flow->server == 0;
     side ^= !is_waiting(&flow->halves[side]);
     struct half *half = &flow->halves[side];

@@ -12,7 +12,7 @@ struct request {
     bool follows_loss; /* other requests may have come just before it */
 };
 
-void http_queue_add(struct speaker *client, const struct http_head *request)
+void http_queue_add(struct direction *client, const struct http_head *request)
 {
     struct session *session = client->session;
     const struct bytes texts[] = {request->method, request->url, request->host};
@@ -63,14 +63,14 @@ static void realign(struct buffer *queue, uint32_t position)
     buffer_drop_front(queue, turn);
 }
 
-void http_queue_pass_over(struct speaker *server)
+void http_queue_pass_over(struct direction *server)
 {
     struct session *session = server->session;
     if (session->queue.size && came_by(request_at(&session->queue, 0), server->position))
         http_queue_drop(session);
 }
 
-void http_queue_match(struct speaker *server, uint32_t position, struct http_head *response)
+void http_queue_match(struct direction *server, uint32_t position, struct http_head *response)
 {
     struct session *session = server->session;
     bool is_unsure = server->is_out_of_step;

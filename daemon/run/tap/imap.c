@@ -2,7 +2,7 @@
  * literals of APPEND and FETCH. A part that is fetched without its header is skipped, because
  * nothing says how it is encoded.
  *
- * Some clients fetch a message in slices. The speaker's `stride` is then the size of a full one,
+ * Some clients fetch a message in slices. The direction's `stride` is then the size of a full one,
  * `expected` the size of the message and `number` its number, where those are known. */
 #include "run/tap/session.h"
 
@@ -93,9 +93,9 @@ static bool find_literal(struct bytes line, struct literal *literal)
     return bytes_as_count(digits, 10, &literal->size);
 }
 
-static void open_message(struct speaker *speaker)
+static void open_message(struct direction *direction)
 {
-    document_open(speaker, &(struct parcel){.envelope.app = APP_IMAP});
+    document_open(direction, &(struct tap_record){.head.app = APP_IMAP});
 }
 
 /* The number after `label`, as in `RFC822.SIZE 120`; 0 if there is none. */
@@ -109,19 +109,20 @@ static uint64_t number_after(struct bytes line, const char *label)
     return bytes_as_count(bytes_first(rest, digits), 10, &number) ? number : 0;
 }
 
-static void hear_client(struct speaker *speaker, struct bytes line, const struct literal *literal)
+static void hear_client(struct direction *direction, struct bytes line,
+                        const struct literal *literal)
 {
     size_t range = bytes_search(line, 0, "[]<");
     if (range < line.size)
-        speaker_peer(speaker)->stride = number_after(bytes_after(line, range), ".");
+        direction_peer(direction)->stride = number_after(bytes_after(line, range), ".");
     if (!literal)
         return;
-    if (speaker->state == BETWEEN_LINES)
-        speaker->state = is_one_of(verb_of(line), "APPEND REPLACE") ? IN_APPEND : IN_OTHER_LINE;
+    if (direction->state == BETWEEN_LINES)
+        direction->state = is_one_of(verb_of(line), "APPEND REPLACE") ? IN_APPEND : IN_OTHER_LINE;
     bool names_mailbox = bytes_end_caseless(literal->before, " APPEND");
-    if (speaker->state == IN_APPEND && !names_mailbox)
-        open_message(speaker);
-    speaker->doubts = literal->awaits_consent;
+    if (direction->state == IN_APPEND && !names_mailbox)
+        open_message(direction);
+    direction->doubts = literal->awaits_consent;
 }
 
 /* Of BODY[TEXT] or RFC822.TEXT, "TEXT". False if the item is no section of a message. */
@@ -136,99 +137,100 @@ static bool find_section(struct bytes item, struct bytes *section)
     return take_enclosed(&item, "[]", section);
 }
 
-static void start_slice(struct speaker *speaker, uint64_t origin, uint64_t size)
+static void start_slice(struct direction *direction, uint64_t origin, uint64_t size)
 {
     if (origin == 0)
-        open_message(speaker);
-    else if (speaker->document.size != origin && !speaker->document.is_partial)
-        document_send(speaker, true);
-    if (!document_is_open(&speaker->document))
-        document_skip(speaker, TALLY_BODY_HEADLESS);
+        open_message(direction);
+    else if (direction->document.size != origin && !direction->document.is_partial)
+        document_send(direction, true);
+    if (!document_is_open(&direction->document))
+        document_skip(direction, TALLY_BODY_HEADLESS);
     bool is_last =
-        (speaker->expected && origin + size >= speaker->expected) || size < speaker->stride;
-    speaker->stride = speaker->stride ? speaker->stride : size;
-    speaker->state = is_last ? IN_MESSAGE : IN_SLICE;
+        (direction->expected && origin + size >= direction->expected) || size < direction->stride;
+    direction->stride = direction->stride ? direction->stride : size;
+    direction->state = is_last ? IN_MESSAGE : IN_SLICE;
 }
 
 /* Returns whether the literal belongs to the open document. */
-static bool hear_server(struct speaker *speaker, struct bytes line, const struct literal *literal)
+static bool hear_server(struct direction *direction, struct bytes line,
+                        const struct literal *literal)
 {
     struct bytes item = literal->before, range, section;
     uint64_t origin = 0;
     bool is_slice = take_enclosed(&item, "<>", &range) && bytes_as_count(range, 10, &origin);
-    if (speaker->state == BETWEEN_LINES) {
-        if (speaker->number != number_after(line, "* "))
-            document_send(speaker, true);
-        speaker->number = number_after(line, "* ");
-        speaker->expected = number_after(line, "RFC822.SIZE ");
+    if (direction->state == BETWEEN_LINES) {
+        if (direction->number != number_after(line, "* "))
+            document_send(direction, true);
+        direction->number = number_after(line, "* ");
+        direction->expected = number_after(line, "RFC822.SIZE ");
     }
-    if (speaker->state != AFTER_HEADER)
-        speaker->state = IN_OTHER_LINE;
+    if (direction->state != AFTER_HEADER)
+        direction->state = IN_OTHER_LINE;
     if (!find_section(item, &section))
         return false;
-    if (section.size == 0 && speaker->state == AFTER_HEADER)
-        document_discard(speaker);
+    if (section.size == 0 && direction->state == AFTER_HEADER)
+        document_discard(direction);
     if (section.size == 0 && is_slice) {
-        start_slice(speaker, origin, literal->size);
+        start_slice(direction, origin, literal->size);
     } else if (section.size == 0 || bytes_are_caseless(section, "HEADER")) {
-        open_message(speaker);
-        speaker->state = section.size ? AFTER_HEADER : IN_MESSAGE;
-    } else if (speaker->state == AFTER_HEADER && bytes_are_caseless(section, "TEXT") && !origin) {
-        speaker->document.is_partial |= is_slice;
-        speaker->state = IN_MESSAGE;
+        open_message(direction);
+        direction->state = section.size ? AFTER_HEADER : IN_MESSAGE;
+    } else if (direction->state == AFTER_HEADER && bytes_are_caseless(section, "TEXT") && !origin) {
+        direction->document.is_partial |= is_slice;
+        direction->state = IN_MESSAGE;
     } else {
         bool is_header = bytes_search(section, 0, "HEADER") < section.size ||
                          bytes_end_caseless(section, "MIME");
-        speaker->session->outlet
+        direction->session->outlet
             ->counts[is_header ? TALLY_BODY_HEADER_ONLY : TALLY_BODY_HEADLESS]++;
         return false;
     }
     return true;
 }
 
-static void end_line(struct speaker *speaker)
+static void end_line(struct direction *direction)
 {
-    if (speaker->state == AFTER_HEADER)
-        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
-    speaker->state = BETWEEN_LINES;
+    if (direction->state == AFTER_HEADER)
+        document_skip(direction, TALLY_BODY_HEADER_ONLY);
+    direction->state = BETWEEN_LINES;
 }
 
-static bool hear_line(struct speaker *speaker, struct bytes line)
+static bool hear_line(struct direction *direction, struct bytes line)
 {
     struct literal literal;
     bool has_literal = bytes_end_caseless(line, "\n") && find_literal(line, &literal);
-    bool makes_sense = has_literal || speaker->state || speaker->continues ||
+    bool makes_sense = has_literal || direction->state || direction->continues ||
                        bytes_start_with(line, "* ") || verb_of(line).size;
-    if (speaker->is_lost && !has_literal) {
-        makes_sense = resumes(speaker->role, line);
-        if (!makes_sense && !speaker->junk)
-            document_skip(speaker, TALLY_BODY_HEADLESS);
+    if (direction->is_lost && !has_literal) {
+        makes_sense = resumes(direction->role, line);
+        if (!makes_sense && !direction->junk)
+            document_skip(direction, TALLY_BODY_HEADLESS);
         return makes_sense;
     }
-    if (speaker->role == ROLE_CLIENT)
-        hear_client(speaker, bytes_first(line, LOOKED_AT), has_literal ? &literal : NULL);
+    if (direction->role == ROLE_CLIENT)
+        hear_client(direction, bytes_first(line, LOOKED_AT), has_literal ? &literal : NULL);
     else if (has_literal)
-        speaker->document.is_deaf = !hear_server(speaker, line, &literal);
+        direction->document.is_deaf = !hear_server(direction, line, &literal);
     if (has_literal)
-        speaker_expect_counted(speaker, literal.size);
+        direction_expect_counted(direction, literal.size);
     else if (bytes_end_caseless(line, "\n"))
-        end_line(speaker);
+        end_line(direction);
     return makes_sense;
 }
 
-static void end_body(struct speaker *speaker)
+static void end_body(struct direction *direction)
 {
-    speaker->document.is_deaf = false;
-    if (speaker->state == IN_APPEND || speaker->state == IN_MESSAGE)
-        document_send(speaker, false);
-    if (speaker->state == IN_MESSAGE || speaker->state == IN_SLICE)
-        speaker->state = IN_OTHER_LINE;
+    direction->document.is_deaf = false;
+    if (direction->state == IN_APPEND || direction->state == IN_MESSAGE)
+        document_send(direction, false);
+    if (direction->state == IN_MESSAGE || direction->state == IN_SLICE)
+        direction->state = IN_OTHER_LINE;
 }
 
-static void lose_place(struct speaker *speaker)
+static void lose_place(struct direction *direction)
 {
-    end_line(speaker);
-    document_send(speaker, true);
+    end_line(direction);
+    document_send(direction, true);
 }
 
 const struct protocol imap_protocol = {APP_IMAP,  recognise, resumes,

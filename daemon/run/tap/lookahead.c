@@ -23,13 +23,13 @@ bool lookahead_add(struct lookahead *lookahead, const struct registry *flows,
 
 static void prefetch_buffers(const struct session *session, const struct arrival *arrival)
 {
-    const struct speaker *speaker = &session->speakers[arrival->side];
-    const struct buffer *parcel = &speaker->document.parcel;
+    const struct direction *direction = &session->directions[arrival->side];
+    const struct buffer *record = &direction->document.record;
     memory_prefetch(session->queue.data, CACHE_LINE);
-    memory_prefetch(speaker->head.data, CACHE_LINE);
-    if (parcel->data) {
-        memory_prefetch(parcel->data, LESSER(parcel->size, FETCHED_BYTES));
-        memory_prefetch(parcel->data + parcel->size,
+    memory_prefetch(direction->head.data, CACHE_LINE);
+    if (record->data) {
+        memory_prefetch(record->data, LESSER(record->size, FETCHED_BYTES));
+        memory_prefetch(record->data + record->size,
                         LESSER(arrival->segment.rest.size, FETCHED_BYTES));
     }
 }

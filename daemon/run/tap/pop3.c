@@ -67,54 +67,54 @@ static enum command take_command(struct session *session)
     return command;
 }
 
-static void start_body(struct speaker *speaker, enum command command, struct bytes line)
+static void start_body(struct direction *direction, enum command command, struct bytes line)
 {
     bool has_header = header_name_size(line) || bytes_start_with(line, "From ");
     bool is_listing = ascii_is_digit(line.at[0]) || bytes_are(bytes_chomp(line), ".");
-    bool is_message = has_header || command != OTHER_COMMAND || (speaker->is_lost && !is_listing);
+    bool is_message = has_header || command != OTHER_COMMAND || (direction->is_lost && !is_listing);
     if (is_message && command == ONLY_HEADER) {
-        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
+        document_skip(direction, TALLY_BODY_HEADER_ONLY);
     } else if (is_message) {
-        document_open(speaker, &(struct parcel){.envelope.app = APP_POP3});
-        speaker->document.is_partial = speaker->is_lost || command == START_OF_MESSAGE;
+        document_open(direction, &(struct tap_record){.head.app = APP_POP3});
+        direction->document.is_partial = direction->is_lost || command == START_OF_MESSAGE;
     }
-    speaker_expect_dotted(speaker);
-    speaker_hear(speaker, line);
+    direction_expect_dotted(direction);
+    direction_parse(direction, line);
 }
 
-static bool hear_line(struct speaker *speaker, struct bytes line)
+static bool hear_line(struct direction *direction, struct bytes line)
 {
-    if (speaker->role == ROLE_CLIENT)
-        return hear_command(speaker->session, line);
-    enum command command = speaker->state;
-    speaker->state = NO_COMMAND;
+    if (direction->role == ROLE_CLIENT)
+        return hear_command(direction->session, line);
+    enum command command = direction->state;
+    direction->state = NO_COMMAND;
     if (is_reply(line)) {
-        command = take_command(speaker->session);
-        speaker->state = line.at[0] == '+' ? command : NO_COMMAND;
+        command = take_command(direction->session);
+        direction->state = line.at[0] == '+' ? command : NO_COMMAND;
         return true;
     }
-    if (speaker->is_lost && command == NO_COMMAND) /* the gap took the reply */
+    if (direction->is_lost && command == NO_COMMAND) /* the gap took the reply */
         command = OTHER_COMMAND;
     if (command == NO_COMMAND || bytes_start_with(line, "+ ") || bytes_start_with(line, "+\r"))
         return line.at[0] == '+';
-    start_body(speaker, command, line);
+    start_body(direction, command, line);
     return true;
 }
 
 static bool has_only_header(const struct open_document *document)
 {
-    struct bytes rest = parcel_unpack(buffer_bytes(&document->parcel)).body;
+    struct bytes rest = tap_record_unpack(buffer_bytes(&document->record)).body;
     for (struct field field; header_next(&rest, &field);)
         continue;
     return rest.size == 0;
 }
 
-static void end_body(struct speaker *speaker)
+static void end_body(struct direction *direction)
 {
-    if (speaker->session->has_holes && speaker->document.size &&
-        has_only_header(&speaker->document))
-        document_skip(speaker, TALLY_BODY_HEADER_ONLY);
-    document_send(speaker, false);
+    if (direction->session->has_holes && direction->document.size &&
+        has_only_header(&direction->document))
+        document_skip(direction, TALLY_BODY_HEADER_ONLY);
+    document_send(direction, false);
 }
 
 const struct protocol pop3_protocol = {APP_POP3, recognise, resumes, hear_line, end_body};

@@ -31,7 +31,7 @@ struct session *session_new(struct outlet *outlet, const struct endpoints *ends)
     struct session *session = memory_new(1, sizeof *session);
     session->outlet = outlet;
     session->ends = ends;
-    session->speakers[0].session = session->speakers[1].session = session;
+    session->directions[0].session = session->directions[1].session = session;
     return session;
 }
 
@@ -44,9 +44,9 @@ void session_skip(struct session *session, enum tap_tally why)
     session->outlet->counts[why]++;
 }
 
-bool session_recognise(struct speaker *speaker, struct bytes line)
+bool session_recognise(struct direction *direction, struct bytes line)
 {
-    struct session *session = speaker->session;
+    struct session *session = direction->session;
     enum role role;
     if (is_encrypted(line))
         session_skip(session, TALLY_FLOW_ENCRYPTED);
@@ -55,17 +55,17 @@ bool session_recognise(struct speaker *speaker, struct bytes line)
     if (session->is_skipped)
         return false;
     session->protocol = protocol_of(line, &role);
-    if (!session->protocol && speaker->is_lost)
+    if (!session->protocol && direction->is_lost)
         session->protocol = protocol_of(bytes_after(line, http_find_first_line(line)), &role);
     /* Much XML has a <doc>. */
-    if (session->protocol == &trec_protocol && speaker->is_lost && speaker->junk &&
+    if (session->protocol == &trec_protocol && direction->is_lost && direction->junk &&
         !bytes_start_with(bytes_trim_start(line), "<DOC"))
         session->protocol = NULL;
     if (!session->protocol)
         return false;
-    session->is_guess = speaker->is_lost && speaker->junk;
-    speaker->role = role;
-    speaker_peer(speaker)->role = role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
+    session->is_guess = direction->is_lost && direction->junk;
+    direction->role = role;
+    direction_peer(direction)->role = role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
     return true;
 }
 
@@ -74,8 +74,8 @@ void session_start_over(struct session *session)
     session->protocol = NULL;
     buffer_free(&session->queue);
     session->is_guess = false;
-    speaker_start_over(&session->speakers[0]);
-    speaker_start_over(&session->speakers[1]);
+    direction_start_over(&session->directions[0]);
+    direction_start_over(&session->directions[1]);
 }
 
 /* A line of some body was taken for a command, and this segment shows it. */
@@ -87,36 +87,36 @@ static bool refutes_guess(const struct session *session, struct bytes segment)
            (protocol == &http_protocol || protocol == &smtp_protocol);
 }
 
-void session_hear(struct session *session, int side, struct bytes data, uint32_t seq, uint32_t ack)
+void session_parse(struct session *session, int side, struct bytes data, uint32_t seq, uint32_t ack)
 {
-    struct speaker *speaker = &session->speakers[side];
-    speaker->position = seq;
-    speaker->ack = ack;
+    struct direction *direction = &session->directions[side];
+    direction->position = seq;
+    direction->ack = ack;
     if (!session->protocol && is_encrypted(data))
         session_skip(session, TALLY_FLOW_ENCRYPTED);
-    if (session->is_guess && speaker->mode != MODE_COUNTED && speaker->mode != MODE_DOTTED &&
+    if (session->is_guess && direction->mode != MODE_COUNTED && direction->mode != MODE_DOTTED &&
         refutes_guess(session, data)) {
         session_start_over(session);
-        session->speakers[0].is_lost = session->speakers[1].is_lost = true;
+        session->directions[0].is_lost = session->directions[1].is_lost = true;
     }
-    speaker_hear_segment(speaker, data);
+    direction_parse_segment(direction, data);
 }
 
 void session_gap(struct session *session, int side, uint64_t size)
 {
     session->has_holes = true;
-    speaker_gap(&session->speakers[side], size);
+    direction_gap(&session->directions[side], size);
 }
 
 void session_end(struct session *session, int side)
 {
-    speaker_end(&session->speakers[side], true);
+    direction_end(&session->directions[side], true);
 }
 
 void session_free(struct session *session)
 {
     for (int side = 0; side < 2; side++)
-        speaker_end(&session->speakers[side], false);
+        direction_end(&session->directions[side], false);
     if (!session->protocol)
         session_skip(session, TALLY_FLOW_UNKNOWN);
     buffer_free(&session->queue);
@@ -125,6 +125,6 @@ void session_free(struct session *session)
 
 size_t session_memory(const struct session *session)
 {
-    return sizeof *session + session->queue.capacity + speaker_memory(&session->speakers[0]) +
-           speaker_memory(&session->speakers[1]);
+    return sizeof *session + session->queue.capacity + direction_memory(&session->directions[0]) +
+           direction_memory(&session->directions[1]);
 }

@@ -5,9 +5,9 @@
 
 struct session {
     struct outlet *outlet;
-    const struct endpoints *ends;    /* the first is speaker 0 */
+    const struct endpoints *ends;    /* the first is direction 0 */
     const struct protocol *protocol; /* NULL until it is recognised */
-    struct speaker speakers[2];
+    struct direction directions[2];
     struct buffer queue; /* what the protocol remembers of the client's commands */
     bool has_holes;      /* some of the connection was not seen */
     bool is_guess;       /* the protocol was recognised amid what may be a body */
@@ -18,7 +18,7 @@ struct session {
     struct community_id community_id;
 };
 
-/* A protocol reads lines, and tells each speaker what body comes next. */
+/* A protocol reads lines, and tells each direction what body comes next. */
 struct protocol {
     enum app app;
 
@@ -29,12 +29,12 @@ struct protocol {
     bool (*resumes)(enum role role, struct bytes line);
 
     /* False if the line makes no sense. */
-    bool (*hear_line)(struct speaker *speaker, struct bytes line);
+    bool (*hear_line)(struct direction *direction, struct bytes line);
 
     /* These may be NULL. The first follows a counted or dotted body; the second a gap that took
      * more than a known part of one. */
-    void (*end_body)(struct speaker *speaker);
-    void (*lose_place)(struct speaker *speaker);
+    void (*end_body)(struct direction *direction);
+    void (*lose_place)(struct direction *direction);
 };
 
 extern const struct protocol smtp_protocol, pop3_protocol, imap_protocol, http_protocol,
@@ -49,7 +49,8 @@ struct session *session_new(struct outlet *outlet, const struct endpoints *ends)
 void session_free(struct session *session);
 
 /* `seq` is that of the first byte, and `ack` that of its segment. */
-void session_hear(struct session *session, int side, struct bytes data, uint32_t seq, uint32_t ack);
+void session_parse(struct session *session, int side, struct bytes data, uint32_t seq,
+                   uint32_t ack);
 
 /* A size of 0 stands for whatever was said before the capture began. */
 void session_gap(struct session *session, int side, uint64_t size);
@@ -59,7 +60,7 @@ void session_end(struct session *session, int side);
 
 size_t session_memory(const struct session *session);
 
-/* For speakers and protocols. */
-bool session_recognise(struct speaker *speaker, struct bytes line);
+/* For directions and protocols. */
+bool session_recognise(struct direction *direction, struct bytes line);
 void session_skip(struct session *session, enum tap_tally why);
 void session_start_over(struct session *session);

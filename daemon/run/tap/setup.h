@@ -26,7 +26,7 @@ struct tap_options {
 
 struct tap_setup {
     const struct tap_options *options;
-    const struct reading *reading;
+    const struct read_options *read_options;
     atomic_uint_least64_t *streams_opened; /* a flow with documents takes the next number */
     struct tap_totals totals;
 };

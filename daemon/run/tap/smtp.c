@@ -1,5 +1,5 @@
 /* SMTP and LMTP. Only the client is read, because the server's replies may not be on the tap. The
- * speaker's `head` holds the sender and then the recipients, a line each. */
+ * direction's `head` holds the sender and then the recipients, a line each. */
 #include "core/text/header.h"
 #include "run/tap/session.h"
 
@@ -37,105 +37,105 @@ static bool resumes(enum role role, struct bytes line)
 }
 
 /* Of `MAIL FROM:<a@b> SIZE=9`, the address. */
-static void note_address(struct speaker *speaker, struct bytes line)
+static void note_address(struct direction *direction, struct bytes line)
 {
     bytes_cut(&line, ':');
     line = bytes_trim(line);
     struct bytes address = bytes_after(line, 1);
     address = bytes_start_with(line, "<") ? bytes_cut(&address, '>') : take_word(&line);
-    if (speaker->head.size + address.size >= MOST_ENVELOPE_BYTES)
+    if (direction->head.size + address.size >= MOST_ENVELOPE_BYTES)
         return;
-    buffer_add_bytes(&speaker->head, address);
-    buffer_add_byte(&speaker->head, '\n');
+    buffer_add_bytes(&direction->head, address);
+    buffer_add_byte(&direction->head, '\n');
 }
 
-static void open_mail(struct speaker *speaker)
+static void open_mail(struct direction *direction)
 {
-    struct parcel parcel = {.envelope.app = APP_SMTP};
-    parcel.notes[NOTE_RECIPIENTS] = buffer_bytes(&speaker->head);
-    parcel.notes[NOTE_SENDER] = bytes_cut(&parcel.notes[NOTE_RECIPIENTS], '\n');
-    document_open(speaker, &parcel);
+    struct tap_record record = {.head.app = APP_SMTP};
+    record.notes[NOTE_RECIPIENTS] = buffer_bytes(&direction->head);
+    record.notes[NOTE_SENDER] = bytes_cut(&record.notes[NOTE_RECIPIENTS], '\n');
+    document_open(direction, &record);
 }
 
-static bool has_mail(const struct speaker *speaker)
+static bool has_mail(const struct direction *direction)
 {
-    return speaker->state != IN_COMMANDS && speaker->state != IN_UNKNOWN_TEXT;
+    return direction->state != IN_COMMANDS && direction->state != IN_UNKNOWN_TEXT;
 }
 
-static void start_chunk(struct speaker *speaker, struct bytes line, uint64_t size)
+static void start_chunk(struct direction *direction, struct bytes line, uint64_t size)
 {
-    if (!has_mail(speaker))
-        open_mail(speaker);
-    speaker->document.is_partial |= speaker->is_lost && document_is_open(&speaker->document);
-    speaker->state = bytes_end_caseless(bytes_trim(line), " LAST") ? IN_LAST_PART : IN_CHUNK;
-    speaker_expect_counted(speaker, size);
+    if (!has_mail(direction))
+        open_mail(direction);
+    direction->document.is_partial |= direction->is_lost && document_is_open(&direction->document);
+    direction->state = bytes_end_caseless(bytes_trim(line), " LAST") ? IN_LAST_PART : IN_CHUNK;
+    direction_expect_counted(direction, size);
 }
 
-static void end_mail(struct speaker *speaker, bool is_partial)
+static void end_mail(struct direction *direction, bool is_partial)
 {
-    document_send(speaker, is_partial);
-    speaker->state = IN_COMMANDS;
-    speaker->head.size = 0;
+    document_send(direction, is_partial);
+    direction->state = IN_COMMANDS;
+    direction->head.size = 0;
 }
 
-static void end_body(struct speaker *speaker)
+static void end_body(struct direction *direction)
 {
-    if (speaker->state == IN_LAST_PART)
-        end_mail(speaker, false);
+    if (direction->state == IN_LAST_PART)
+        end_mail(direction, false);
 }
 
 /* Without an envelope or a header, the text might as well be a password. */
-static bool carry_on(struct speaker *speaker, struct bytes line)
+static bool carry_on(struct direction *direction, struct bytes line)
 {
     uint64_t size;
-    if (!has_mail(speaker) && !speaker->head.size && !header_name_size(line)) {
-        if (speaker->state != IN_UNKNOWN_TEXT)
-            document_skip(speaker, TALLY_BODY_HEADLESS);
-        speaker->state = IN_UNKNOWN_TEXT;
+    if (!has_mail(direction) && !direction->head.size && !header_name_size(line)) {
+        if (direction->state != IN_UNKNOWN_TEXT)
+            document_skip(direction, TALLY_BODY_HEADLESS);
+        direction->state = IN_UNKNOWN_TEXT;
         return false;
     }
-    if (!has_mail(speaker))
-        open_mail(speaker);
-    speaker->state = IN_LOOSE_MAIL;
-    speaker->document.is_partial = document_is_open(&speaker->document);
+    if (!has_mail(direction))
+        open_mail(direction);
+    direction->state = IN_LOOSE_MAIL;
+    direction->document.is_partial = document_is_open(&direction->document);
     if (bytes_are(line, ".\r\n")) {
-        end_mail(speaker, true);
+        end_mail(direction, true);
         return true;
     }
     struct bytes command = bytes_after(line, bytes_search(line, 0, "BDAT "));
     bool has_command = is_chunk(command, &size);
-    document_add(speaker, bytes_first(line, line.size - (has_command ? command.size : 0)));
+    document_add(direction, bytes_first(line, line.size - (has_command ? command.size : 0)));
     if (has_command)
-        start_chunk(speaker, command, size);
-    speaker->junk = 0;
+        start_chunk(direction, command, size);
+    direction->junk = 0;
     return has_command;
 }
 
-static bool hear_line(struct speaker *speaker, struct bytes line)
+static bool hear_line(struct direction *direction, struct bytes line)
 {
-    if (speaker->role == ROLE_SERVER)
+    if (direction->role == ROLE_SERVER)
         return ascii_is_digit(line.at[0]);
-    struct bytes rest = line, verb = bytes_first(take_word(&rest), speaker->continues ? 0 : 9);
+    struct bytes rest = line, verb = bytes_first(take_word(&rest), direction->continues ? 0 : 9);
     bool is_data = bytes_are_caseless(verb, "DATA") && bytes_trim(rest).size == 0;
     uint64_t size;
-    if (speaker->is_lost && !is_data && !resumes(ROLE_CLIENT, line))
-        return carry_on(speaker, line);
+    if (direction->is_lost && !is_data && !resumes(ROLE_CLIENT, line))
+        return carry_on(direction, line);
     if (verb.size && is_chunk(line, &size)) {
-        start_chunk(speaker, line, size);
+        start_chunk(direction, line, size);
     } else if (is_data) {
-        open_mail(speaker);
-        speaker->state = IN_LAST_PART;
-        speaker_expect_dotted(speaker);
-        speaker->doubts = true; /* the server may refuse */
+        open_mail(direction);
+        direction->state = IN_LAST_PART;
+        direction_expect_dotted(direction);
+        direction->doubts = true; /* the server may refuse */
     } else if (bytes_are_caseless(verb, "RCPT")) {
-        if (speaker->state == IN_LOOSE_MAIL)
-            end_mail(speaker, true);
-        buffer_add(&speaker->head, "\n", speaker->head.size == 0);
-        note_address(speaker, line);
+        if (direction->state == IN_LOOSE_MAIL)
+            end_mail(direction, true);
+        buffer_add(&direction->head, "\n", direction->head.size == 0);
+        note_address(direction, line);
     } else if (is_one_of(verb, "MAIL RSET QUIT EHLO HELO LHLO")) {
-        end_mail(speaker, true);
+        end_mail(direction, true);
         if (bytes_are_caseless(verb, "MAIL"))
-            note_address(speaker, line);
+            note_address(direction, line);
     } else {
         return is_one_of(verb, "NOOP AUTH STARTTLS VRFY EXPN HELP XCLIENT XFORWARD");
     }

@@ -1,4 +1,4 @@
-/* Parcels change hands in groups, so that the threads seldom meet. Small ones are copied into the
+/* Records change hands in groups, so that the threads seldom meet. Small ones are copied into the
  * group while they are in the cache; a large one is a group by itself. */
 #include "run/tap/spool.h"
 
@@ -14,7 +14,7 @@
 
 struct group {
     STAILQ_ENTRY(group) in_queue;
-    struct buffer parcels;
+    struct buffer records;
     bool is_reusable;
 };
 
@@ -26,7 +26,7 @@ struct spool {
     int fd;
     struct group *gathering; /* the tap's */
 
-    struct group *reading; /* the reader's, with its place */
+    struct group *read_options; /* the reader's, with its place */
     size_t offset;
 
     pthread_mutex_t lock;
@@ -58,7 +58,7 @@ struct spool *spool_new(enum when_full when_full, size_t limit, struct error *er
 static void free_group(struct group *group)
 {
     if (group)
-        buffer_free(&group->parcels);
+        buffer_free(&group->records);
     free(group);
 }
 
@@ -75,7 +75,7 @@ void spool_free(struct spool *spool)
     if (!spool)
         return;
     free_group(spool->gathering);
-    free_group(spool->reading);
+    free_group(spool->read_options);
     free_groups(STAILQ_FIRST(&spool->unread));
     free_groups(STAILQ_FIRST(&spool->spare));
     pthread_mutex_destroy(&spool->lock);
@@ -90,34 +90,34 @@ static void hand_over(struct spool *spool, struct group *group)
     if (spool->memory == 0)
         eventfd_write(spool->fd, 1);
     STAILQ_INSERT_TAIL(&spool->unread, group, in_queue);
-    spool->memory += group->parcels.capacity;
+    spool->memory += group->records.capacity;
     while (spool->when_full == SPOOL_WAITS && spool->memory > spool->limit && !spool->abandoned)
         pthread_cond_wait(&spool->has_room, &spool->lock);
     pthread_mutex_unlock(&spool->lock);
 }
 
-static struct group *group_of(struct buffer *parcels)
+static struct group *group_of(struct buffer *records)
 {
     struct group *group = memory_new(1, sizeof *group);
-    group->parcels = *parcels;
-    *parcels = (struct buffer){0};
+    group->records = *records;
+    *records = (struct buffer){0};
     return group;
 }
 
-/* A few parcels get a copy of their own size, or a quiet tap would fill its limit with air. */
+/* A few records get a copy of their own size, or a quiet tap would fill its limit with air. */
 void spool_flush(struct spool *spool)
 {
     struct group *group = spool->gathering;
-    if (!group || group->parcels.size == 0)
+    if (!group || group->records.size == 0)
         return;
-    if (group->parcels.size > GROUP_BYTES / 2) {
+    if (group->records.size > GROUP_BYTES / 2) {
         spool->gathering = NULL;
         hand_over(spool, group);
         return;
     }
     struct buffer few = {0};
-    buffer_add_bytes(&few, buffer_bytes(&group->parcels));
-    group->parcels.size = 0;
+    buffer_add_bytes(&few, buffer_bytes(&group->records));
+    group->records.size = 0;
     hand_over(spool, group_of(&few));
 }
 
@@ -132,30 +132,30 @@ static struct group *empty_group(struct spool *spool)
     pthread_mutex_unlock(&spool->lock);
     group = group ? group : memory_new(1, sizeof *group);
     group->is_reusable = true;
-    group->parcels.size = 0;
-    buffer_room(&group->parcels, GROUP_BYTES);
+    group->records.size = 0;
+    buffer_room(&group->records, GROUP_BYTES);
     return group;
 }
 
-bool spool_add(struct spool *spool, struct buffer *parcel)
+bool spool_add(struct spool *spool, struct buffer *record)
 {
     if (spool->abandoned || (spool->when_full == SPOOL_DROPS && spool->memory > spool->limit)) {
-        parcel->size = 0;
+        record->size = 0;
         return spool->abandoned;
     }
-    if (parcel->size > LARGEST_COPIED) {
+    if (record->size > LARGEST_COPIED) {
         spool_flush(spool);
-        hand_over(spool, group_of(parcel));
+        hand_over(spool, group_of(record));
         return true;
     }
-    if (spool->gathering && spool->gathering->parcels.size + parcel->size > GROUP_BYTES)
+    if (spool->gathering && spool->gathering->records.size + record->size > GROUP_BYTES)
         spool_flush(spool);
     if (!spool->gathering)
         spool->gathering = empty_group(spool);
-    struct buffer *parcels = &spool->gathering->parcels;
-    buffer_add_bytes(parcels, buffer_bytes(parcel));
-    memory_prefetch(parcels->data + parcels->size + 4 * KIB, LESSER(parcel->size, 4 * KIB));
-    parcel->size = 0;
+    struct buffer *records = &spool->gathering->records;
+    buffer_add_bytes(records, buffer_bytes(record));
+    memory_prefetch(records->data + records->size + 4 * KIB, LESSER(record->size, 4 * KIB));
+    record->size = 0;
     return true;
 }
 
@@ -179,14 +179,14 @@ static void turn_group(struct spool *spool)
 {
     eventfd_t signals;
     pthread_mutex_lock(&spool->lock);
-    struct group *spent = spool->reading;
-    spool->memory -= spent ? spent->parcels.capacity : 0;
+    struct group *spent = spool->read_options;
+    spool->memory -= spent ? spent->records.capacity : 0;
     if (spent && spent->is_reusable && spool->spare_count < MOST_SPARE_GROUPS) {
         STAILQ_INSERT_HEAD(&spool->spare, spent, in_queue);
         spool->spare_count++;
         spent = NULL;
     }
-    if ((spool->reading = STAILQ_FIRST(&spool->unread)))
+    if ((spool->read_options = STAILQ_FIRST(&spool->unread)))
         STAILQ_REMOVE_HEAD(&spool->unread, in_queue);
     else if (!spool->ended)
         eventfd_read(spool->fd, &signals);
@@ -200,14 +200,14 @@ static void turn_group(struct spool *spool)
 size_t spool_read(struct spool *spool, uint8_t *to, size_t size)
 {
     size_t got = 0;
-    if (!spool->reading)
+    if (!spool->read_options)
         turn_group(spool);
-    while (spool->reading && got < size) {
+    while (spool->read_options && got < size) {
         struct bytes part = bytes_first(
-            bytes_after(buffer_bytes(&spool->reading->parcels), spool->offset), size - got);
+            bytes_after(buffer_bytes(&spool->read_options->records), spool->offset), size - got);
         memcpy(to + got, part.at, part.size);
         got += part.size;
-        if ((spool->offset += part.size) == spool->reading->parcels.size)
+        if ((spool->offset += part.size) == spool->read_options->records.size)
             turn_group(spool);
     }
     return got;

@@ -1,4 +1,4 @@
-/* Carries parcels from the thread of a tap to the thread that fills batches, which reads them as
+/* Carries records from the thread of a tap to the thread that fills batches, which reads them as
  * a stream of bytes. */
 #pragma once
 
@@ -19,9 +19,9 @@ struct spool *spool_new(enum when_full when_full, size_t limit, struct error *er
 /* Both threads must be done with it. Takes NULL. */
 void spool_free(struct spool *spool);
 
-/* For the tap. Adding empties the parcel's buffer, and is false if the parcel was dropped. The
+/* For the tap. Adding empties the record's buffer, and is false if the record was dropped. The
  * reader sees it once enough have gathered, or after a flush. */
-bool spool_add(struct spool *spool, struct buffer *parcel);
+bool spool_add(struct spool *spool, struct buffer *record);
 void spool_flush(struct spool *spool);
 
 /* `failure` says why the rest of the input could not be read, unless its code is REJECT_NONE. */

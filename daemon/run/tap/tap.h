@@ -1,4 +1,4 @@
-/* Packets go in, and parcels come out in a spool. A tap belongs to one thread and does no I/O. */
+/* Packets go in, and records come out in a spool. A tap belongs to one thread and does no I/O. */
 #pragma once
 
 #include "run/tap/packet.h"
@@ -19,6 +19,6 @@ void tap_advance(struct tap *tap, uint64_t time);
 
 void tap_count(struct tap *tap, enum tap_tally tally, uint64_t count);
 
-/* Lets other threads see the counts so far; flushing lets them see the parcels too. */
+/* Lets other threads see the counts so far; flushing lets them see the records too. */
 void tap_show_counts(struct tap *tap);
 void tap_flush(struct tap *tap);

@@ -7,33 +7,33 @@
 
 #define LONGEST_NOTE (8 * KIB)
 
-void parcel_pack(const struct parcel *parcel, struct buffer *out)
+void tap_record_pack(const struct tap_record *record, struct buffer *out)
 {
-    struct envelope envelope = parcel->envelope;
+    struct tap_record_head head = record->head;
     for (size_t i = 0; i < NOTE_COUNT; i++)
-        envelope.note_sizes[i] = (uint16_t)LESSER(parcel->notes[i].size, LONGEST_NOTE);
-    buffer_add(out, &envelope, sizeof envelope);
+        head.note_sizes[i] = (uint16_t)LESSER(record->notes[i].size, LONGEST_NOTE);
+    buffer_add(out, &head, sizeof head);
     for (size_t i = 0; i < NOTE_COUNT; i++)
-        buffer_add(out, parcel->notes[i].at, envelope.note_sizes[i]);
-    buffer_add_bytes(out, parcel->body);
+        buffer_add(out, record->notes[i].at, head.note_sizes[i]);
+    buffer_add_bytes(out, record->body);
 }
 
-struct parcel parcel_unpack(struct bytes packed)
+struct tap_record tap_record_unpack(struct bytes packed)
 {
-    struct parcel parcel;
-    memcpy(&parcel.envelope, packed.at, sizeof parcel.envelope);
-    parcel.body = bytes_after(packed, sizeof parcel.envelope);
+    struct tap_record record;
+    memcpy(&record.head, packed.at, sizeof record.head);
+    record.body = bytes_after(packed, sizeof record.head);
     for (size_t i = 0; i < NOTE_COUNT; i++) {
-        parcel.notes[i] = bytes_first(parcel.body, parcel.envelope.note_sizes[i]);
-        parcel.body = bytes_after(parcel.body, parcel.notes[i].size);
+        record.notes[i] = bytes_first(record.body, record.head.note_sizes[i]);
+        record.body = bytes_after(record.body, record.notes[i].size);
     }
-    return parcel;
+    return record;
 }
 
 static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
 {
     (void)at_end;
-    framer->inside = input.size >= sizeof(struct envelope);
+    framer->inside = input.size >= sizeof(struct tap_record_head);
     return 0;
 }
 
@@ -41,52 +41,52 @@ static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
 {
     uint64_t size;
     (void)framer;
-    memcpy(&size, input.at + offsetof(struct envelope, size), sizeof size);
+    memcpy(&size, input.at + offsetof(struct tap_record_head, size), sizeof size);
     return size <= input.size ? size : at_end ? input.size : END_NOT_SEEN;
 }
 
-static bool decode_body(const struct layout *layout, const struct parcel *parcel,
+static bool decode_body(const struct layout *layout, const struct tap_record *record,
                         struct decoder *decoder, struct document *document)
 {
-    size_t limit = layout->reading->max_document_bytes;
-    if (parcel->envelope.app == APP_TREC)
-        return trec_format.decode(layout, parcel->body, decoder, document);
+    size_t limit = layout->options->max_document_bytes;
+    if (record->head.app == APP_TREC)
+        return trec_format.decode(layout, record->body, decoder, document);
     bool read =
-        parcel->envelope.app == APP_HTTP
-            ? http_read_content(&decoder->bodies, parcel->notes[NOTE_TYPE],
-                                parcel->notes[NOTE_CODINGS], parcel->body, limit, &decoder->text,
+        record->head.app == APP_HTTP
+            ? http_read_content(&decoder->bodies, record->notes[NOTE_TYPE],
+                                record->notes[NOTE_CODINGS], record->body, limit, &decoder->text,
                                 &decoder->rejection)
-            : mime_read(&decoder->bodies, parcel->body, limit, &decoder->text, &decoder->rejection);
-    if (parcel->envelope.app != APP_HTTP && decoder->bodies.outline.message_id.size)
+            : mime_read(&decoder->bodies, record->body, limit, &decoder->text, &decoder->rejection);
+    if (record->head.app != APP_HTTP && decoder->bodies.outline.message_id.size)
         document_set_id(document, decoder, decoder->bodies.outline.message_id);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     return read;
 }
 
-static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+static bool decode(const struct layout *layout, struct bytes packed, struct decoder *decoder,
                    struct document *document)
 {
-    if (record.size < sizeof(struct envelope)) /* it stands for a damaged capture file */
+    if (packed.size < sizeof(struct tap_record_head)) /* it stands for a damaged capture file */
         return false;
-    struct parcel parcel = parcel_unpack(record);
-    const struct envelope *envelope = &parcel.envelope;
-    bool read = decode_body(layout, &parcel, decoder, document);
-    read |= envelope->partial && decoder->rejection.code == REJECT_TRUNCATED;
+    struct tap_record record = tap_record_unpack(packed);
+    const struct tap_record_head *head = &record.head;
+    bool read = decode_body(layout, &record, decoder, document);
+    read |= head->partial && decoder->rejection.code == REJECT_TRUNCATED;
     decoder->fields.size = 0;
-    tap_fields_write(&parcel, decoder, &decoder->fields);
+    tap_fields_write(&record, decoder, &decoder->fields);
     document->sighting =
-        (struct sighting){envelope->app,  envelope->stream, envelope->seq,
-                          envelope->time, parcel.body.size, buffer_bytes(&decoder->fields)};
-    struct bytes why = parcel.notes[NOTE_REJECTION];
-    return envelope->reject ? reject(&decoder->rejection, envelope->reject, "%.*s", (int)why.size,
-                                     (const char *)why.at)
-                            : read;
+        (struct sighting){head->app,  head->stream,     head->seq,
+                          head->time, record.body.size, buffer_bytes(&decoder->fields)};
+    struct bytes why = record.notes[NOTE_REJECTION];
+    return head->reject ? reject(&decoder->rejection, head->reject, "%.*s", (int)why.size,
+                                 (const char *)why.at)
+                        : read;
 }
 
-const struct format parcel_format = {"pcap",
-                                     "packets",
-                                     find_start,
-                                     find_end,
-                                     decode,
-                                     .declares_charsets = true,
-                                     .limits_itself = true};
+const struct format tap_record_format = {"pcap",
+                                         "packets",
+                                         find_start,
+                                         find_end,
+                                         decode,
+                                         .declares_charsets = true,
+                                         .limits_itself = true};

@@ -1,5 +1,5 @@
-/* A document from a tap travels as a parcel: an envelope, some notes, and the body as it was on the
- * wire. Parcels never leave the process, so the layout may change. */
+/* A document from a tap travels as a tap record: a head, some notes, and the body as it was on the
+ * wire. Records never leave the process, so the layout may change. */
 #pragma once
 
 #include "core/format/format.h"
@@ -17,8 +17,8 @@ enum note {
     NOTE_COUNT
 };
 
-struct envelope {
-    uint64_t size; /* of the whole parcel */
+struct tap_record_head {
+    uint64_t size; /* of the whole record */
     uint64_t time, stream, seq;
     struct endpoints ends;
     struct community_id community_id;
@@ -29,17 +29,17 @@ struct envelope {
     bool partial;
 };
 
-struct parcel {
-    struct envelope envelope;
+struct tap_record {
+    struct tap_record_head head;
     struct bytes notes[NOTE_COUNT];
     struct bytes body;
 };
 
-/* Appends the parcel. More of its body may follow, and its envelope may be written again. */
-void parcel_pack(const struct parcel *parcel, struct buffer *out);
+/* Appends the record. More of its body may follow, and its head may be written again. */
+void tap_record_pack(const struct tap_record *record, struct buffer *out);
 
-/* `packed` has at least an envelope. Whatever else is cut off comes out empty. */
-struct parcel parcel_unpack(struct bytes packed);
+/* `packed` has at least a head. Whatever else is cut off comes out empty. */
+struct tap_record tap_record_unpack(struct bytes packed);
 
-/* A stream of parcels. Only a spool gives one: it is never read from a file or a socket. */
-extern const struct format parcel_format;
+/* A stream of records. Only a spool gives one: it is never read from a file or a socket. */
+extern const struct format tap_record_format;

@@ -11,7 +11,7 @@
 static const struct settings defaults = {
     .engine = ENGINE_DEFAULTS,
     .tap = TAP_DEFAULTS,
-    .nats = POOL_DEFAULTS,
+    .nats = NATS_DEFAULTS,
     .max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
     .max_unfinished_bytes = GIB,
     .max_backlog_bytes = 64 * MIB,
@@ -102,8 +102,8 @@ static struct option_row *add_limit_rows(struct settings *s, struct option_row *
 
 void settings_rows(struct settings *s, struct option_row *rows)
 {
-    struct option_row engine[ENGINE_ROWS], events[EVENT_STYLE_ROWS], nats[POOL_ROWS];
-    pool_options_rows(&s->nats, nats);
+    struct option_row engine[ENGINE_ROWS], events[EVENT_STYLE_ROWS], nats[NATS_ROWS];
+    nats_options_rows(&s->nats, nats);
     engine_options_rows(&s->engine, engine);
     event_style_options(&s->events, events);
     rows = ADD_ROWS(rows, "models",

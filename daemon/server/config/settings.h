@@ -22,7 +22,7 @@ struct settings {
     struct engine_options engine;
     struct event_style events;
     struct tap_options tap;
-    struct pool_options nats;
+    struct nats_options nats;
 
     size_t max_document_bytes, max_unfinished_bytes, max_backlog_bytes, max_reply_bytes;
     size_t max_request_bytes, max_connections, max_http_connections;

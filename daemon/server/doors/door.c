@@ -71,7 +71,7 @@ void door_let_in(struct door *door, struct connection connection, const struct e
         if (door->kind == DOOR_PUBLISH)
             subscribers_admit(server->subscribers, door, connection);
         else
-            feeds_admit(server->feeds, (struct feed_plan){&door->reading, connection,
+            feeds_admit(server->feeds, (struct feed_plan){&door->read_options, connection,
                                                           .answers = door->kind == DOOR_SERVE});
     }
 }

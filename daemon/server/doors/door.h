@@ -17,7 +17,7 @@ enum door_kind {
 struct door {
     enum door_kind kind;
     char *spec; /* the settings below point into it */
-    struct reading reading;
+    struct read_options read_options;
     bool offers_text;
     struct text_list hosts; /* that HTTP may be asked for on loopback, beside localhost */
     struct network *allowed;

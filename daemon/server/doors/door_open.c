@@ -155,7 +155,7 @@ void door_close(struct door *door)
     if (door->retry)
         event_free(door->retry);
     SSL_CTX_free(door->tls);
-    text_list_free(&door->reading.text_fields);
+    text_list_free(&door->read_options.text_fields);
     text_list_free(&door->hosts);
     free(door->allowed);
     free(door->spec);

@@ -30,7 +30,7 @@ size_t door_count(const struct settings *settings)
 static bool read_keys(struct door *door, struct error *error)
 {
     struct text_list networks = {0};
-    struct option_row keys[COMMON_KEYS + 1 + READING_ROWS] = {
+    struct option_row keys[COMMON_KEYS + 1 + READ_OPTION_ROWS] = {
         {"allow", OPTION_LIST, &networks, "a network"},
         {"certificate", OPTION_TEXT, &door->tls_files.certificate, "a file"},
         {"key", OPTION_TEXT, &door->tls_files.key, "a file"},
@@ -42,10 +42,11 @@ static bool read_keys(struct door *door, struct error *error)
     if (door->kind == DOOR_PUBLISH)
         *more = (struct option_row){"text", OPTION_SWITCH, &door->offers_text};
     else
-        reading_options(&door->reading, more);
+        read_options_rows(&door->read_options, more);
     bool good =
-        option_assign_suffixes(keys, door->spec, error) && reading_check(&door->reading, error) &&
-        (!reading_is_of_packets(&door->reading) ||
+        option_assign_suffixes(keys, door->spec, error) &&
+        read_options_check(&door->read_options, error) &&
+        (!read_options_ask_for_packets(&door->read_options) ||
          fail(error, "a door does not take packets; --pcap reads them from a file or a pipe"));
     door->allowed = memory_new(networks.count, sizeof *door->allowed);
     for (; good && door->allowed_count < networks.count; door->allowed_count++)
@@ -85,7 +86,7 @@ bool door_parse(struct door *door, const struct settings *settings, enum door_ki
 {
     bool bare_path = kind == DOOR_CONTROL && !bytes_start_with(bytes_of(spec), "unix:");
     *door = (struct door){kind, memory_print("%s%s", bare_path ? "unix:" : "", spec),
-                          .reading.max_document_bytes = settings->max_document_bytes};
+                          .read_options.max_document_bytes = settings->max_document_bytes};
     if ((kind != DOOR_CONTROL && !read_keys(door, error)) ||
         !address_parse(&door->address, door->spec, error) || !door_check_reach(door, error) ||
         !load_tls(door, error))

@@ -332,7 +332,7 @@ void feeds_admit(struct feeds *feeds, struct feed_plan plan)
     struct stream *stream = &feed->stream;
     int fd = plan.spool ? spool_fd(plan.spool) : plan.connection.fd;
     stream_open(stream, &server->intake, &handlers, fd,
-                framer_start((struct layout){plan.reading}, ORIGIN_SOCKET));
+                framer_start((struct layout){plan.read_options}, ORIGIN_SOCKET));
     stream->source.spool = plan.spool;
     stream->source.read = plan.body ? read_body : read_connection;
     stream->style = plan.style;

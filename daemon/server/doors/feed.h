@@ -12,7 +12,7 @@ void feeds_free(struct feeds *feeds);
 
 /* Documents come from the spool, or else from the body, or else from the connection. */
 struct feed_plan {
-    const struct reading *reading;
+    const struct read_options *read_options;
     struct connection connection;
     bool answers;
 

@@ -257,7 +257,7 @@ static void hand_to_feed(struct visitor *visitor)
     }
     set_state(visitor, VISITOR_FED);
     feeds_admit(visitor->web->server->feeds,
-                (struct feed_plan){&order->reading, visitor->connection, .answers = true,
+                (struct feed_plan){&order->read_options, visitor->connection, .answers = true,
                                    .body = &visitor->request.body, .style = &order->style,
                                    .in_chunks = !visitor->request.is_old,
                                    .is_private = !order->publishes, .on_end = take_back,

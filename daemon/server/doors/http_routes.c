@@ -131,12 +131,12 @@ static const char *format_for(struct bytes content_type)
 
 static bool read_query(struct order *order, struct bytes query, struct error *error)
 {
-    struct option_row keys[OWN_KEYS + READING_ROWS] = {
+    struct option_row keys[OWN_KEYS + READ_OPTION_ROWS] = {
         {"top", OPTION_COUNT, &order->style.top, .most = MAX_LABELS},
         {"explain", OPTION_COUNT, &order->style.explain, .most = MOST_EXPLAINED},
         {"publish", OPTION_SWITCH, &order->publishes},
     };
-    reading_options(&order->reading, keys + OWN_KEYS);
+    read_options_rows(&order->read_options, keys + OWN_KEYS);
     buffer_room(&order->query, 2 * query.size); /* so that it never moves */
     while (query.size) {
         char *assignment = (char *)order->query.data + order->query.size;
@@ -151,21 +151,23 @@ static bool read_query(struct order *order, struct bytes query, struct error *er
 bool routes_read_order(const struct door *door, const struct request *request, struct order *order,
                        struct refusal *refusal)
 {
-    struct reading *reading = &order->reading;
-    *order = (struct order){
-        .reading = door->reading, .style = door->server->settings->events, .publishes = true};
-    reading->text_fields = (struct text_list){0};
+    struct read_options *read_options = &order->read_options;
+    *order = (struct order){.read_options = door->read_options,
+                            .style = door->server->settings->events,
+                            .publishes = true};
+    read_options->text_fields = (struct text_list){0};
     refusal->status = 400;
     bool good = read_query(order, request->query, &refusal->why);
-    order->text_fields = reading->text_fields;
+    order->text_fields = read_options->text_fields;
     if (order->text_fields.count == 0)
-        reading->text_fields = door->reading.text_fields;
-    if (!reading->format)
-        reading->format = format_for(request->content_type);
-    if (!reading->encoding)
-        reading->encoding = charset_named(header_parameter(request->content_type, "charset"));
-    return good && reading_check(reading, &refusal->why) &&
-           (!reading_is_of_packets(reading) || fail(&refusal->why, "a door does not take packets"));
+        read_options->text_fields = door->read_options.text_fields;
+    if (!read_options->format)
+        read_options->format = format_for(request->content_type);
+    if (!read_options->encoding)
+        read_options->encoding = charset_named(header_parameter(request->content_type, "charset"));
+    return good && read_options_check(read_options, &refusal->why) &&
+           (!read_options_ask_for_packets(read_options) ||
+            fail(&refusal->why, "a door does not take packets"));
 }
 
 void order_free(struct order *order)

@@ -14,7 +14,7 @@ struct response {
 /* What a POST to /classify asks for. */
 struct order {
     struct buffer query; /* the texts below point into it */
-    struct reading reading;
+    struct read_options read_options;
     struct text_list text_fields;
     struct event_style style;
     bool publishes;

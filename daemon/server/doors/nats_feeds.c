@@ -6,14 +6,14 @@
 #include "server/nats/outbox.h"
 #include "server/nats/router.h"
 
-#define LONGEST_LETTER_WAIT (20 * MILLISECOND) /* the server stores few messages a second */
+#define LONGEST_PUBLICATION_WAIT (20 * MILLISECOND) /* the server stores few messages a second */
 
 struct member {
     struct server *server;
-    struct pool_plan plan;
+    struct nats_plan plan;
     struct inbox *inbox; /* NULL if it takes no documents */
     struct outbox *outbox;
-    struct sorter others;
+    struct router others;
     struct event *others_due;
 };
 
@@ -23,28 +23,28 @@ struct visit {
     struct delivery *delivery;
     struct buffer body; /* a view of the message */
     struct event_style style;
-    struct sorter sorter;
+    struct router router;
 };
 
-bool member_check(const struct pool_options *options, struct error *error)
+bool member_check(const struct nats_options *options, struct error *error)
 {
-    struct pool_plan plan;
-    bool good = pool_plan_make(&plan, options, error) && broker_check_plan(&plan, error);
-    pool_plan_free(&plan);
+    struct nats_plan plan;
+    bool good = nats_plan_make(&plan, options, error) && broker_check_plan(&plan, error);
+    nats_plan_free(&plan);
     return good;
 }
 
-static void sort(struct member *member, struct sorter *sorter, struct event_range events)
+static void sort(struct member *member, struct router *router, struct event_range events)
 {
-    struct letter_queue done = STAILQ_HEAD_INITIALIZER(done);
-    sorter_add(sorter, events, &done);
+    struct publication_queue done = STAILQ_HEAD_INITIALIZER(done);
+    router_add(router, events, &done);
     outbox_add(member->outbox, &done);
 }
 
 static void send_others(struct member *member)
 {
-    struct letter_queue done = STAILQ_HEAD_INITIALIZER(done);
-    sorter_flush(&member->others, &done);
+    struct publication_queue done = STAILQ_HEAD_INITIALIZER(done);
+    router_flush(&member->others, &done);
     outbox_add(member->outbox, &done);
 }
 
@@ -56,7 +56,7 @@ void member_add_events(struct member *member, struct event_range events)
         return;
     sort(member, &member->others, events);
     if (!evtimer_pending(member->others_due, NULL))
-        timer_start(member->others_due, LONGEST_LETTER_WAIT);
+        timer_start(member->others_due, LONGEST_PUBLICATION_WAIT);
 }
 
 /* A line's stream number and host depend on which daemon wrote it. */
@@ -76,20 +76,20 @@ static size_t count_local_bytes(uint64_t stream, const char *host)
 static void take_events(void *self, uint64_t stream, struct event_range events)
 {
     struct visit *visit = self;
-    if (visit->sorter.events == 0)
-        visit->sorter.local_bytes = count_local_bytes(stream, visit->style.host);
-    sort(visit->member, &visit->sorter, events);
+    if (visit->router.events == 0)
+        visit->router.local_bytes = count_local_bytes(stream, visit->style.host);
+    sort(visit->member, &visit->router, events);
 }
 
 static void end_visit(void *self, const struct rejection *failure, bool was_cut)
 {
     struct visit *visit = self;
-    struct letter_queue done = STAILQ_HEAD_INITIALIZER(done);
-    struct letter *receipt = memory_new(1, sizeof *receipt);
+    struct publication_queue done = STAILQ_HEAD_INITIALIZER(done);
+    struct publication *receipt = memory_new(1, sizeof *receipt);
     (void)failure; /* it has had its error event */
     (void)was_cut;
     receipt->settles = visit->delivery;
-    sorter_flush(&visit->sorter, &done);
+    router_flush(&visit->router, &done);
     STAILQ_INSERT_TAIL(&done, receipt, in_queue);
     outbox_add(visit->member->outbox, &done);
     free(visit);
@@ -97,7 +97,7 @@ static void end_visit(void *self, const struct rejection *failure, bool was_cut)
 
 static void admit(struct member *member, struct delivery *delivery)
 {
-    const struct pool_options *options = &member->plan.options;
+    const struct nats_options *options = &member->plan.options;
     struct visit *visit = memory_new(1, sizeof *visit);
     struct rejection refusal = {0};
     *visit = (struct visit){member,
@@ -112,7 +112,7 @@ static void admit(struct member *member, struct delivery *delivery)
         (void)reject(&refusal, REJECT_TOO_LARGE,
                      "the message is given up: it has come %ju times, which exceeds max_deliveries",
                      (uintmax_t)delivery->times_delivered);
-    feeds_admit(member->server->feeds, (struct feed_plan){&member->plan.reading,
+    feeds_admit(member->server->feeds, (struct feed_plan){&member->plan.read_options,
                                                           {.fd = -1},
                                                           .body = &visit->body,
                                                           .style = &visit->style,
@@ -144,15 +144,15 @@ void member_stop_taking(struct member *member)
 struct member *member_join(struct server *server, struct error *error)
 {
     struct member *member = memory_new(1, sizeof *member);
-    struct pool_plan *plan = &member->plan;
-    if (!pool_plan_make(plan, &server->settings->nats, error) || !broker_check_plan(plan, error)) {
-        pool_plan_free(plan);
+    struct nats_plan *plan = &member->plan;
+    if (!nats_plan_make(plan, &server->settings->nats, error) || !broker_check_plan(plan, error)) {
+        nats_plan_free(plan);
         free(member);
         return NULL;
     }
-    plan->reading.max_document_bytes = server->settings->max_document_bytes;
+    plan->read_options.max_document_bytes = server->settings->max_document_bytes;
     member->server = server;
-    member->others = (struct sorter){plan->options.events_subject, letter_random_id()};
+    member->others = (struct router){plan->options.events_subject, publication_random_id()};
     member->others_due = server_event(server, -1, 0, on_others_due, member);
     member->outbox = outbox_start(plan, server->intake.wake_fd);
     if (plan->options.take_documents)
@@ -172,7 +172,7 @@ bool member_leave(struct member *member)
         inbox_free(member->inbox);
     broker_end_library();
     event_free(member->others_due);
-    pool_plan_free(&member->plan);
+    nats_plan_free(&member->plan);
     free(member);
     return complete;
 }
@@ -184,8 +184,8 @@ bool member_is_full(const struct member *member)
 
 bool member_is_failing(const struct member *member)
 {
-    return member && (member->outbox->courier.is_failing ||
-                      (member->inbox && member->inbox->courier.is_failing));
+    return member && (member->outbox->client.is_failing ||
+                      (member->inbox && member->inbox->client.is_failing));
 }
 
 size_t member_figures(const struct member *member, struct figure *figures)
@@ -195,7 +195,7 @@ size_t member_figures(const struct member *member, struct figure *figures)
         return 0;
     const struct outbox *outbox = member->outbox;
     const struct inbox *inbox = member->inbox ? member->inbox : &none;
-    bool is_connected = outbox->courier.is_working && (!member->inbox || inbox->courier.is_working);
+    bool is_connected = outbox->client.is_working && (!member->inbox || inbox->client.is_working);
     const struct figure all[MEMBER_FIGURES] = {
         {"nats", "connected", "Whether messages can be taken and stored", is_connected},
         {"nats", "lag", "Messages that no daemon of the pool has taken yet", inbox->lag},
@@ -207,7 +207,7 @@ size_t member_figures(const struct member *member, struct figure *figures)
          true},
         {"nats", "acknowledged", "Messages whose events are stored", outbox->acknowledged, true},
         {"nats", "stored_bytes", "Events stored", outbox->stored_bytes, true},
-        {"nats", "outages", "Times that storing events broke off", outbox->courier.failures, true},
+        {"nats", "outages", "Times that storing events broke off", outbox->client.failures, true},
     };
     memcpy(figures, all, sizeof all);
     return MEMBER_FIGURES;

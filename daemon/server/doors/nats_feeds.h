@@ -6,7 +6,7 @@
 #include "server/admin/stats.h"
 #include "server/server.h"
 
-bool member_check(const struct pool_options *options, struct error *error);
+bool member_check(const struct nats_options *options, struct error *error);
 
 /* NULL on failure. A server that cannot be reached is none: it is tried again and again. */
 struct member *member_join(struct server *server, struct error *error);

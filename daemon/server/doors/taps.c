@@ -17,7 +17,7 @@ struct live_tap {
 
 struct taps {
     struct server *server;
-    struct reading reading;
+    struct read_options read_options;
     struct tap_setup setup;
     struct live_tap *live; /* each interface's threads lie together */
     size_t live_count;
@@ -71,8 +71,9 @@ static bool open_file(struct taps *taps, struct error *error)
         return false;
     taps->file =
         capture_file_start(&(struct source){taps->fd, .tap = &taps->setup}, taps->file_spool);
-    feeds_admit(taps->server->feeds, (struct feed_plan){&taps->reading, .spool = taps->file_spool,
-                                                        .on_end = end_file, .owner = taps});
+    feeds_admit(taps->server->feeds,
+                (struct feed_plan){&taps->read_options, .spool = taps->file_spool,
+                                   .on_end = end_file, .owner = taps});
     return true;
 }
 
@@ -127,7 +128,7 @@ struct taps *taps_start(struct server *server, struct error *error)
     struct taps *taps = memory_new(1, sizeof *taps);
     *taps = (struct taps){server,
                           {.max_document_bytes = settings->max_document_bytes},
-                          {&settings->tap, &taps->reading, &server->intake.streams_opened}};
+                          {&settings->tap, &taps->read_options, &server->intake.streams_opened}};
     if (!libpcap_check_filter(settings->tap.filter, error) ||
         !check_files(&settings->captures, error) || !open_interfaces(taps, error)) {
         taps_free(taps);
@@ -135,8 +136,9 @@ struct taps *taps_start(struct server *server, struct error *error)
     }
     for (size_t i = 0; i < taps->live_count; i++) {
         interface_start(taps->live[i].interface, taps->live[i].spool);
-        feeds_admit(server->feeds, (struct feed_plan){&taps->reading, .spool = taps->live[i].spool,
-                                                      .on_end = end_live});
+        feeds_admit(server->feeds,
+                    (struct feed_plan){&taps->read_options, .spool = taps->live[i].spool,
+                                       .on_end = end_live});
     }
     for (size_t i = 0; i < settings->interfaces.count; i++)
         log_info("capture on %s", settings->interfaces.items[i]);

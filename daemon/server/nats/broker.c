@@ -33,9 +33,9 @@ bool broker_check(const struct broker *broker, natsStatus status, const char *wh
     return false;
 }
 
-static natsStatus set_security(natsOptions *options, const struct pool_plan *plan)
+static natsStatus set_security(natsOptions *options, const struct nats_plan *plan)
 {
-    const struct pool_options *given = &plan->options;
+    const struct nats_options *given = &plan->options;
     natsStatus status = natsOptions_SetUserInfo(options, given->user, given->password);
     bool is_secure = given->ca || given->certificate;
     for (size_t i = 0; i < plan->server_count; i++)
@@ -54,7 +54,7 @@ static natsStatus set_security(natsOptions *options, const struct pool_plan *pla
     return status;
 }
 
-static natsStatus make_options(natsOptions **options, const struct pool_plan *plan)
+static natsStatus make_options(natsOptions **options, const struct nats_plan *plan)
 {
     natsStatus status = natsOptions_Create(options);
     if (status)
@@ -70,7 +70,7 @@ static natsStatus make_options(natsOptions **options, const struct pool_plan *pl
     return status ? status : set_security(*options, plan);
 }
 
-bool broker_check_plan(const struct pool_plan *plan, struct error *error)
+bool broker_check_plan(const struct nats_plan *plan, struct error *error)
 {
     natsOptions *options = NULL;
     bool good = broker_check(&(struct broker){plan}, make_options(&options, plan),
@@ -103,7 +103,7 @@ static bool connect_to_server(struct broker *broker, struct error *error)
 static natsStatus make_stream(struct broker *broker, enum stream_role role, const char *subject,
                               jsStreamInfo **info)
 {
-    const struct pool_options *options = &broker->plan->options;
+    const struct nats_options *options = &broker->plan->options;
     double age = role == EVENT_STREAM ? options->events_max_age : 0;
     jsStreamConfig config;
     jsStreamConfig_Init(&config);
@@ -120,7 +120,7 @@ static natsStatus make_stream(struct broker *broker, enum stream_role role, cons
 
 static bool find_stream(struct broker *broker, enum stream_role role, struct error *error)
 {
-    const struct pool_options *options = &broker->plan->options;
+    const struct nats_options *options = &broker->plan->options;
     char *subject = role == EVENT_STREAM ? memory_print("%s.>", options->events_subject)
                                          : memory_print("%s", options->documents_subject);
     jsOptions filter = {.Stream.Info.SubjectsFilter = subject};

@@ -14,7 +14,7 @@ enum stream_role {
 
 /* With only its plan set, it is closed. */
 struct broker {
-    const struct pool_plan *plan;
+    const struct nats_plan *plan;
     natsConnection *connection;
     jsCtx *jetstream;
     natsInbox *inbox;
@@ -45,7 +45,7 @@ struct reply_subject broker_new_reply(struct broker *broker);
 uint64_t broker_reply_number(const natsMsg *reply);
 
 /* Whether libnats can use the plan's certificates. It connects to nothing. */
-bool broker_check_plan(const struct pool_plan *plan, struct error *error);
+bool broker_check_plan(const struct nats_plan *plan, struct error *error);
 
 /* Once every broker is closed, and every other thread that used one has ended. */
 void broker_end_library(void);

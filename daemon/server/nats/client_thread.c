@@ -7,46 +7,46 @@
 #define FIRST_PAUSE (50 * MILLISECOND)
 #define LONGEST_PAUSE SECOND
 
-void courier_wait(struct courier *courier, uint64_t time)
+void client_thread_wait(struct client_thread *client, uint64_t time)
 {
     struct timespec deadline = clock_timespec(clock_now() + time);
-    if (!courier->stopping)
-        pthread_cond_timedwait(&courier->changed, &courier->lock, &deadline);
+    if (!client->stopping)
+        pthread_cond_timedwait(&client->changed, &client->lock, &deadline);
 }
 
-static void pause_for(struct courier *courier, uint64_t time)
+static void pause_for(struct client_thread *client, uint64_t time)
 {
-    pthread_mutex_lock(&courier->lock);
-    for (uint64_t end = clock_now() + time, now; !courier->stopping && (now = clock_now()) < end;)
-        courier_wait(courier, end - now);
-    pthread_mutex_unlock(&courier->lock);
+    pthread_mutex_lock(&client->lock);
+    for (uint64_t end = clock_now() + time, now; !client->stopping && (now = clock_now()) < end;)
+        client_thread_wait(client, end - now);
+    pthread_mutex_unlock(&client->lock);
 }
 
 static void *run(void *self)
 {
-    struct courier *courier = self;
-    struct broker *broker = &courier->broker;
+    struct client_thread *client = self;
+    struct broker *broker = &client->broker;
     struct error error, logged = {0};
-    for (uint64_t pause = FIRST_PAUSE; !courier->stopping;) {
-        if ((broker->connection || broker_open(broker, courier->role, &error)) &&
-            courier->work(courier, &error)) {
-            courier->is_failing = false;
-            if (!atomic_exchange(&courier->is_working, true))
-                log_info("%s at %s, in the stream %s", courier->task, broker->plan->name,
+    for (uint64_t pause = FIRST_PAUSE; !client->stopping;) {
+        if ((broker->connection || broker_open(broker, client->role, &error)) &&
+            client->work(client, &error)) {
+            client->is_failing = false;
+            if (!atomic_exchange(&client->is_working, true))
+                log_info("%s at %s, in the stream %s", client->task, broker->plan->name,
                          broker->stream);
             pause = FIRST_PAUSE;
             logged.text[0] = 0;
             continue;
         }
-        courier->failures += courier->is_working;
-        courier->is_working = false;
-        courier->is_failing = true;
+        client->failures += client->is_working;
+        client->is_working = false;
+        client->is_failing = true;
         if (strcmp(error.text, logged.text) != 0)
-            log_error("not %s at %s, but trying again: %s", courier->task, broker->plan->name,
+            log_error("not %s at %s, but trying again: %s", client->task, broker->plan->name,
                       error.text);
         logged = error;
         broker_close(broker);
-        pause_for(courier, pause);
+        pause_for(client, pause);
         pause = LESSER(2 * pause, LONGEST_PAUSE);
     }
     broker_close(broker);
@@ -54,21 +54,21 @@ static void *run(void *self)
     return NULL;
 }
 
-void courier_start(struct courier *courier)
+void client_thread_start(struct client_thread *client)
 {
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&courier->changed, &monotonic);
-    pthread_mutex_init(&courier->lock, NULL);
-    courier->thread = thread_start("nats", run, courier);
+    pthread_cond_init(&client->changed, &monotonic);
+    pthread_mutex_init(&client->lock, NULL);
+    client->thread = thread_start("nats", run, client);
 }
 
-void courier_stop(struct courier *courier)
+void client_thread_stop(struct client_thread *client)
 {
-    pthread_mutex_lock(&courier->lock);
-    courier->stopping = true;
-    pthread_cond_broadcast(&courier->changed);
-    pthread_mutex_unlock(&courier->lock);
-    pthread_join(courier->thread, NULL);
+    pthread_mutex_lock(&client->lock);
+    client->stopping = true;
+    pthread_cond_broadcast(&client->changed);
+    pthread_mutex_unlock(&client->lock);
+    pthread_join(client->thread, NULL);
 }

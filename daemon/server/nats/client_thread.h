@@ -7,13 +7,13 @@
 #include "server/nats/broker.h"
 
 /* An owner embeds this as its first member, and guards its own state with the same lock. */
-struct courier {
+struct client_thread {
     struct broker broker;
     enum stream_role role;
     const char *task; /* for the log: what is done at the server */
 
     /* Called again and again while the broker is open. It returns within a few seconds. */
-    bool (*work)(struct courier *courier, struct error *error);
+    bool (*work)(struct client_thread *client, struct error *error);
 
     pthread_t thread;
     pthread_mutex_t lock;
@@ -23,8 +23,8 @@ struct courier {
 };
 
 /* Set the broker's plan, the role, the task and the work first. */
-void courier_start(struct courier *courier);
-void courier_stop(struct courier *courier);
+void client_thread_start(struct client_thread *client);
+void client_thread_stop(struct client_thread *client);
 
 /* With the lock held: until `changed` is signalled, or for that long. */
-void courier_wait(struct courier *courier, uint64_t time);
+void client_thread_wait(struct client_thread *client, uint64_t time);

@@ -18,7 +18,7 @@ static size_t cost_of(const struct delivery *delivery)
 
 static natsStatus make_consumer(struct broker *broker, jsConsumerInfo **info)
 {
-    const struct pool_options *options = &broker->plan->options;
+    const struct nats_options *options = &broker->plan->options;
     jsConsumerConfig config;
     jsConsumerConfig_Init(&config);
     config.Durable = options->consumer;
@@ -31,7 +31,7 @@ static natsStatus make_consumer(struct broker *broker, jsConsumerInfo **info)
 
 static bool read_consumer(struct inbox *inbox, struct error *error)
 {
-    struct broker *broker = &inbox->courier.broker;
+    struct broker *broker = &inbox->client.broker;
     const char *name = broker->plan->options.consumer;
     jsConsumerInfo *info = NULL;
     natsStatus status =
@@ -54,13 +54,13 @@ static void claim_held(struct inbox *inbox)
 {
     struct buffer subjects = {0};
     const struct delivery *delivery;
-    pthread_mutex_lock(&inbox->courier.lock);
+    pthread_mutex_lock(&inbox->client.lock);
     TAILQ_FOREACH (delivery, &inbox->held, in_held)
         if (!inbox->next_check || delivery->fetched < inbox->last_check)
             buffer_print(&subjects, "%s%c", natsMsg_GetReply(delivery->message), 0);
-    pthread_mutex_unlock(&inbox->courier.lock);
+    pthread_mutex_unlock(&inbox->client.lock);
     for (struct bytes rest = buffer_bytes(&subjects); rest.size;)
-        natsConnection_PublishString(inbox->courier.broker.connection,
+        natsConnection_PublishString(inbox->client.broker.connection,
                                      (const char *)bytes_cut(&rest, 0).at, "+WPI");
     buffer_free(&subjects);
 }
@@ -69,18 +69,18 @@ static void claim_held(struct inbox *inbox)
 static size_t await_room(struct inbox *inbox)
 {
     const size_t most = inbox->max_held_bytes;
-    pthread_mutex_lock(&inbox->courier.lock);
+    pthread_mutex_lock(&inbox->client.lock);
     if (inbox->is_paused || inbox->held_bytes > most / 2)
-        courier_wait(&inbox->courier, POLL_MILLISECONDS * MILLISECOND);
+        client_thread_wait(&inbox->client, POLL_MILLISECONDS * MILLISECOND);
     size_t room = inbox->is_paused || inbox->held_bytes > most / 2 ? 0 : most - inbox->held_bytes;
-    pthread_mutex_unlock(&inbox->courier.lock);
+    pthread_mutex_unlock(&inbox->client.lock);
     return room;
 }
 
 /* The count is what should end a request. The bytes are there for when messages suddenly grow. */
 static bool request(struct inbox *inbox, size_t room, struct error *error)
 {
-    struct broker *broker = &inbox->courier.broker;
+    struct broker *broker = &inbox->client.broker;
     char *subject = memory_print("$JS.API.CONSUMER.MSG.NEXT.%s.%s", broker->stream,
                                  broker->plan->options.consumer);
     char body[128];
@@ -114,14 +114,14 @@ static void hold(struct inbox *inbox, natsMsg *message, const jsMsgMetaData *fac
     inbox->redelivered += facts->NumDelivered > 1;
     inbox->usual_bytes = GREATER(cost_of(delivery), inbox->usual_bytes - inbox->usual_bytes / 8);
     inbox->awaited -= inbox->awaited > 0;
-    pthread_mutex_lock(&inbox->courier.lock);
+    pthread_mutex_lock(&inbox->client.lock);
     TAILQ_INSERT_TAIL(&inbox->held, delivery, in_held);
     inbox->held_bytes += cost_of(delivery);
     if (!inbox->first_new) {
         inbox->first_new = delivery;
         eventfd_write(inbox->wake_fd, 1);
     }
-    pthread_mutex_unlock(&inbox->courier.lock);
+    pthread_mutex_unlock(&inbox->client.lock);
 }
 
 /* A request ends with a status when its time is up or its bytes are spent. Any other is a fault. */
@@ -139,7 +139,7 @@ static bool hear_status(struct inbox *inbox, natsMsg *message, struct error *err
 
 static bool receive(struct inbox *inbox, struct error *error)
 {
-    struct broker *broker = &inbox->courier.broker;
+    struct broker *broker = &inbox->client.broker;
     natsMsg *message = NULL;
     jsMsgMetaData *facts = NULL;
     natsStatus status = natsSubscription_NextMsg(&message, broker->replies, POLL_MILLISECONDS);
@@ -159,10 +159,10 @@ static bool receive(struct inbox *inbox, struct error *error)
     return good;
 }
 
-static bool fetch(struct courier *courier, struct error *error)
+static bool fetch(struct client_thread *client, struct error *error)
 {
-    struct inbox *inbox = (struct inbox *)courier;
-    if (!courier->is_working)
+    struct inbox *inbox = (struct inbox *)client;
+    if (!client->is_working)
         inbox->awaited = inbox->next_check = 0;
     if (clock_now() >= inbox->next_check) {
         claim_held(inbox);
@@ -174,44 +174,44 @@ static bool fetch(struct courier *courier, struct error *error)
     return (!room || request(inbox, room, error)) && (!inbox->awaited || receive(inbox, error));
 }
 
-struct inbox *inbox_start(const struct pool_plan *plan, int wake_fd)
+struct inbox *inbox_start(const struct nats_plan *plan, int wake_fd)
 {
     struct inbox *inbox = memory_new(1, sizeof *inbox);
-    inbox->courier = (struct courier){{plan}, DOCUMENT_STREAM, "taking documents", fetch};
+    inbox->client = (struct client_thread){{plan}, DOCUMENT_STREAM, "taking documents", fetch};
     inbox->wake_fd = wake_fd;
     inbox->max_held_bytes = plan->options.max_held_bytes;
     inbox->usual_bytes = MIB;
     TAILQ_INIT(&inbox->held);
-    courier_start(&inbox->courier);
+    client_thread_start(&inbox->client);
     return inbox;
 }
 
 struct delivery *inbox_take(struct inbox *inbox)
 {
-    pthread_mutex_lock(&inbox->courier.lock);
+    pthread_mutex_lock(&inbox->client.lock);
     struct delivery *delivery = inbox->first_new;
     if (delivery)
         inbox->first_new = TAILQ_NEXT(delivery, in_held);
-    pthread_mutex_unlock(&inbox->courier.lock);
+    pthread_mutex_unlock(&inbox->client.lock);
     return delivery;
 }
 
 void delivery_free(struct delivery *delivery)
 {
     struct inbox *inbox = delivery->inbox;
-    pthread_mutex_lock(&inbox->courier.lock);
+    pthread_mutex_lock(&inbox->client.lock);
     TAILQ_REMOVE(&inbox->held, delivery, in_held);
     inbox->held_bytes -= cost_of(delivery);
     if (inbox->held_bytes <= inbox->max_held_bytes / 2)
-        pthread_cond_signal(&inbox->courier.changed);
-    pthread_mutex_unlock(&inbox->courier.lock);
+        pthread_cond_signal(&inbox->client.changed);
+    pthread_mutex_unlock(&inbox->client.lock);
     natsMsg_Destroy(delivery->message);
     free(delivery);
 }
 
 void inbox_free(struct inbox *inbox)
 {
-    courier_stop(&inbox->courier);
+    client_thread_stop(&inbox->client);
     for (struct delivery *delivery = TAILQ_FIRST(&inbox->held), *next; delivery; delivery = next) {
         next = TAILQ_NEXT(delivery, in_held);
         delivery_free(delivery);

@@ -17,7 +17,7 @@ struct delivery {
 };
 
 struct inbox {
-    struct courier courier;
+    struct client_thread client;
     int wake_fd; /* written when there is something to take */
     size_t max_held_bytes;
     atomic_bool is_paused;
@@ -33,7 +33,7 @@ struct inbox {
     uint64_t request_number, request_ends, last_check, next_check;
 };
 
-struct inbox *inbox_start(const struct pool_plan *plan, int wake_fd);
+struct inbox *inbox_start(const struct nats_plan *plan, int wake_fd);
 
 /* The next in order of arrival, or NULL. */
 struct delivery *inbox_take(struct inbox *inbox);

@@ -6,9 +6,9 @@
 #define LONGEST_NAME 200
 
 /* clang-format off */
-void pool_options_rows(struct pool_options *o, struct option_row *rows)
+void nats_options_rows(struct nats_options *o, struct option_row *rows)
 {
-    const struct option_row table[POOL_ROWS] = {
+    const struct option_row table[NATS_ROWS] = {
         {"url", OPTION_TEXT, &o->url, "URL", "join a pool: take documents and store events there"},
         {"user", OPTION_TEXT, &o->user, "NAME", "to log in as"},
         {"password", OPTION_TEXT, &o->password, "TEXT", "of that user"},
@@ -42,14 +42,14 @@ void pool_options_rows(struct pool_options *o, struct option_row *rows)
 /* clang-format on */
 
 /* No message quotes a URL, which may hold a password. */
-static bool read_servers(struct pool_plan *plan, struct error *error)
+static bool read_servers(struct nats_plan *plan, struct error *error)
 {
     char *rest = plan->spec;
     for (const char *server; (server = strtok_r(rest, ", ", &rest));) {
-        if (!pool_is_url(server) || !strstr(server, "://")[3])
+        if (!nats_is_url(server) || !strstr(server, "://")[3])
             return fail(error, "expected nats://HOST[:PORT] or tls://HOST[:PORT]");
-        if (plan->server_count == POOL_MAX_SERVERS)
-            return fail(error, "it names more than %d servers", POOL_MAX_SERVERS);
+        if (plan->server_count == NATS_MAX_SERVERS)
+            return fail(error, "it names more than %d servers", NATS_MAX_SERVERS);
         plan->servers[plan->server_count++] = server;
     }
     if (plan->server_count == 0)
@@ -72,7 +72,7 @@ static bool check_name(const char *key, const char *name, bool has_dots, struct 
                         has_dots ? "words with dots between" : "one word");
 }
 
-static bool check_options(const struct pool_options *options, struct error *error)
+static bool check_options(const struct nats_options *options, struct error *error)
 {
     const char *files[] = {options->credentials, options->ca, options->certificate, options->key};
     for (size_t i = 0; i < COUNT_OF(files); i++)
@@ -91,20 +91,22 @@ static bool check_options(const struct pool_options *options, struct error *erro
            check_name("consumer", options->consumer, false, error);
 }
 
-bool pool_plan_make(struct pool_plan *plan, const struct pool_options *options, struct error *error)
+bool nats_plan_make(struct nats_plan *plan, const struct nats_options *options, struct error *error)
 {
-    struct option_row keys[POOL_ROWS + READING_ROWS];
-    *plan = (struct pool_plan){*options, .spec = memory_print("%s", options->url)};
-    pool_options_rows(&plan->options, keys);
-    reading_options(&plan->reading, keys + POOL_ROWS - 1);
+    struct option_row keys[NATS_ROWS + READ_OPTION_ROWS];
+    *plan = (struct nats_plan){*options, .spec = memory_print("%s", options->url)};
+    nats_options_rows(&plan->options, keys);
+    read_options_rows(&plan->read_options, keys + NATS_ROWS - 1);
     return (option_assign_suffixes(keys + 1, plan->spec, error) && read_servers(plan, error) &&
-            check_options(&plan->options, error) && reading_check(&plan->reading, error) &&
-            (!reading_is_of_packets(&plan->reading) || fail(error, "it does not take packets"))) ||
+            check_options(&plan->options, error) &&
+            read_options_check(&plan->read_options, error) &&
+            (!read_options_ask_for_packets(&plan->read_options) ||
+             fail(error, "it does not take packets"))) ||
            fail_within(error, "nats");
 }
 
-void pool_plan_free(struct pool_plan *plan)
+void nats_plan_free(struct nats_plan *plan)
 {
-    text_list_free(&plan->reading.text_fields);
+    text_list_free(&plan->read_options.text_fields);
     free(plan->spec);
 }

@@ -3,9 +3,9 @@
 
 #include "core/format/format.h"
 
-#define POOL_MAX_SERVERS 16
+#define NATS_MAX_SERVERS 16
 
-struct pool_options {
+struct nats_options {
     const char *url; /* one or more, with commas, and then any ,key=value; NULL without a pool */
     const char *user, *password, *token, *credentials, *ca, *certificate, *key;
     const char *documents_subject, *documents_stream, *events_subject, *events_stream, *consumer;
@@ -14,7 +14,7 @@ struct pool_options {
     double ack_wait, duplicate_window, events_max_age;
 };
 
-#define POOL_DEFAULTS                                                                              \
+#define NATS_DEFAULTS                                                                              \
     {                                                                                              \
         .documents_subject = "gramsift.documents", .documents_stream = "GRAMSIFT_DOCUMENTS",       \
         .events_subject = "gramsift.events", .events_stream = "GRAMSIFT_EVENTS",                   \
@@ -23,25 +23,25 @@ struct pool_options {
     }
 
 /* Fills `rows`, and the row that ends a table. */
-#define POOL_ROWS 21
-void pool_options_rows(struct pool_options *options, struct option_row *rows);
+#define NATS_ROWS 21
+void nats_options_rows(struct nats_options *options, struct option_row *rows);
 
 /* The options with the URL's own keys applied, and checked. */
-struct pool_plan {
-    struct pool_options options;
-    struct reading reading; /* of the documents in a message */
+struct nats_plan {
+    struct nats_options options;
+    struct read_options read_options; /* of the documents in a message */
     char *spec;
-    const char *servers[POOL_MAX_SERVERS];
+    const char *servers[NATS_MAX_SERVERS];
     size_t server_count;
     char name[128]; /* the first server, without any password */
 };
 
 /* Free the plan even if this fails. */
-bool pool_plan_make(struct pool_plan *plan, const struct pool_options *options,
+bool nats_plan_make(struct nats_plan *plan, const struct nats_options *options,
                     struct error *error);
-void pool_plan_free(struct pool_plan *plan);
+void nats_plan_free(struct nats_plan *plan);
 
-static inline bool pool_is_url(const char *address)
+static inline bool nats_is_url(const char *address)
 {
     return bytes_start_with(bytes_of(address), "nats://") ||
            bytes_start_with(bytes_of(address), "tls://");

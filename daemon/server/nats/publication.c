@@ -11,7 +11,7 @@
 #define QUOTED_BYTES 400 /* of a line that is too long, in which its origin is looked for */
 #define PATIENCE_MILLISECONDS 5000
 
-uint64_t letter_random_id(void)
+uint64_t publication_random_id(void)
 {
     uint64_t id;
     return getrandom(&id, sizeof id, 0) == sizeof id
@@ -19,39 +19,39 @@ uint64_t letter_random_id(void)
                : clock_read(CLOCK_REALTIME) ^ (uint64_t)getpid() << 40;
 }
 
-size_t letter_line_limit(const struct broker *broker)
+size_t publication_line_limit(const struct broker *broker)
 {
     return broker->max_message_bytes - LESSER(broker->max_message_bytes, HEADER_BYTES);
 }
 
-/* The letter of each message that awaits its answer, by its reply's number. */
+/* The publication of each message that awaits its answer, by its reply's number. */
 struct posting {
     struct broker *broker;
     uint64_t first_reply;
     struct buffer awaited;
 };
 
-static natsStatus post(struct posting *posting, struct letter *letter, struct bytes body,
+static natsStatus post(struct posting *posting, struct publication *publication, struct bytes body,
                        size_t first_line, size_t end_line)
 {
     char id[HEADER_BYTES];
     natsMsg *message = NULL;
-    snprintf(id, sizeof id, "%016jx%016jx-%zu-%zu", (uintmax_t)letter->id[0],
-             (uintmax_t)letter->id[1], first_line, end_line);
+    snprintf(id, sizeof id, "%016jx%016jx-%zu-%zu", (uintmax_t)publication->id[0],
+             (uintmax_t)publication->id[1], first_line, end_line);
     natsStatus status =
-        natsMsg_Create(&message, letter->subject, broker_new_reply(posting->broker).text,
+        natsMsg_Create(&message, publication->subject, broker_new_reply(posting->broker).text,
                        (const char *)body.at, (int)body.size);
     status = status ? status : natsMsgHeader_Set(message, "Nats-Msg-Id", id);
     status = status ? status : natsConnection_PublishMsg(posting->broker->connection, message);
     natsMsg_Destroy(message);
-    buffer_add(&posting->awaited, &letter, sizeof(struct letter *));
-    letter->unconfirmed++;
+    buffer_add(&posting->awaited, &publication, sizeof(struct publication *));
+    publication->unconfirmed++;
     return status;
 }
 
 /* It keeps the event's own fields up to its seq. */
-static natsStatus post_stand_in(struct posting *posting, struct letter *letter, struct bytes line,
-                                size_t number)
+static natsStatus post_stand_in(struct posting *posting, struct publication *publication,
+                                struct bytes line, size_t number)
 {
     struct buffer event = {0};
     struct bytes origin = bytes_after(bytes_first(line, QUOTED_BYTES), bytes_find(line, 0, ','));
@@ -62,30 +62,30 @@ static natsStatus post_stand_in(struct posting *posting, struct letter *letter, 
                  "{\"event_type\":\"error\"%.*s,\"error\":{\"code\":\"too_large\",\"message\":"
                  "\"its event has %zu bytes, which no NATS message holds\"}}\n",
                  (int)origin.size, origin.at, line.size);
-    natsStatus status = post(posting, letter, buffer_bytes(&event), number, number + 1);
+    natsStatus status = post(posting, publication, buffer_bytes(&event), number, number + 1);
     buffer_free(&event);
     return status;
 }
 
-static natsStatus post_letter(struct posting *posting, struct letter *letter)
+static natsStatus post_publication(struct posting *posting, struct publication *publication)
 {
-    const size_t limit = letter_line_limit(posting->broker);
-    struct bytes rest = buffer_bytes(&letter->lines);
+    const size_t limit = publication_line_limit(posting->broker);
+    struct bytes rest = buffer_bytes(&publication->lines);
     natsStatus status = NATS_OK;
-    letter->unconfirmed = 0;
+    publication->unconfirmed = 0;
     for (size_t line = 0; rest.size && !status;) {
         size_t first = line, size = 0;
         /* Half the limit is left for the bytes that differ between daemons. */
         while (size < rest.size) {
             size_t end = bytes_find(rest, size, '\n') + 1;
-            size_t local = (line + 1 - first) * letter->local_bytes;
+            size_t local = (line + 1 - first) * publication->local_bytes;
             if (size && (end > limit || (local && end - local > limit / 2)))
                 break;
             size = end;
             line++;
         }
-        status = size > limit ? post_stand_in(posting, letter, bytes_first(rest, size), first)
-                              : post(posting, letter, bytes_first(rest, size), first, line);
+        status = size > limit ? post_stand_in(posting, publication, bytes_first(rest, size), first)
+                              : post(posting, publication, bytes_first(rest, size), first, line);
         rest = bytes_after(rest, size);
     }
     return status;
@@ -108,8 +108,8 @@ static bool is_confirmation(const natsMsg *answer, struct error *error)
 
 static bool await_answers(struct posting *posting, struct error *error)
 {
-    struct letter **awaited = BUFFER_ITEMS(&posting->awaited, struct letter *);
-    const size_t count = BUFFER_COUNT(&posting->awaited, struct letter *);
+    struct publication **awaited = BUFFER_ITEMS(&posting->awaited, struct publication *);
+    const size_t count = BUFFER_COUNT(&posting->awaited, struct publication *);
     bool good = true;
     for (size_t left = count; left && good;) {
         natsMsg *answer = NULL;
@@ -128,23 +128,24 @@ static bool await_answers(struct posting *posting, struct error *error)
     return good;
 }
 
-bool letters_store(struct broker *broker, struct letter_queue *letters, struct error *error)
+bool publications_store(struct broker *broker, struct publication_queue *publications,
+                        struct error *error)
 {
     struct posting posting = {broker, broker->next_reply};
     natsStatus status = NATS_OK;
-    for (struct letter *letter = STAILQ_FIRST(letters); letter && !status;
-         letter = STAILQ_NEXT(letter, in_queue))
-        if (!letter->is_stored)
-            status = post_letter(&posting, letter);
+    for (struct publication *publication = STAILQ_FIRST(publications); publication && !status;
+         publication = STAILQ_NEXT(publication, in_queue))
+        if (!publication->is_stored)
+            status = post_publication(&posting, publication);
     bool stored =
         broker_check(broker, status, "send a message", error) && await_answers(&posting, error);
     buffer_free(&posting.awaited);
     return stored;
 }
 
-void letter_free(struct letter *letter)
+void publication_free(struct publication *publication)
 {
-    buffer_free(&letter->lines);
-    free(letter->subject);
-    free(letter);
+    buffer_free(&publication->lines);
+    free(publication->subject);
+    free(publication);
 }

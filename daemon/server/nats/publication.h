@@ -5,37 +5,38 @@
 
 #include "server/nats/broker.h"
 
-#define LETTER_BYTES (256 * KIB) /* it is sent off once it has this much */
+#define PUBLICATION_BYTES (256 * KIB) /* it is sent off once it has this much */
 
-struct letter {
-    STAILQ_ENTRY(letter) in_queue;
+struct publication {
+    STAILQ_ENTRY(publication) in_queue;
     char *subject;
     struct buffer lines;
 
-    /* JetStream drops a message whose id it has seen, so two letters may have the same id only if
-     * they are about the same documents. They are then cut into messages at the same lines, as long
-     * as those differ only by `local_bytes` each. */
+    /* JetStream drops a message whose id it has seen, so two publications may have the same id only
+     * if they are about the same documents. They are then cut into messages at the same lines, as
+     * long as those differ only by `local_bytes` each. */
     uint64_t id[2];
     size_t local_bytes;
 
-    /* If this is set, the letter has no lines. It acknowledges that message, once all the letters
-     * before it are stored. */
+    /* If this is set, the publication has no lines. It acknowledges that message, once all the
+     * publications before it are stored. */
     struct delivery *settles;
 
     size_t unconfirmed; /* messages */
     bool is_stored;
 };
 
-STAILQ_HEAD(letter_queue, letter);
+STAILQ_HEAD(publication_queue, publication);
 
 /* For what has no origin that could come again. */
-uint64_t letter_random_id(void);
+uint64_t publication_random_id(void);
 
 /* The longest line that fits a message. */
-size_t letter_line_limit(const struct broker *broker);
+size_t publication_line_limit(const struct broker *broker);
 
 /* Sends those that are not yet stored, and waits until the server has them. After a failure it may
  * be called again, on another connection. A line that is too long becomes an error event. */
-bool letters_store(struct broker *broker, struct letter_queue *letters, struct error *error);
+bool publications_store(struct broker *broker, struct publication_queue *publications,
+                        struct error *error);
 
-void letter_free(struct letter *letter);
+void publication_free(struct publication *publication);

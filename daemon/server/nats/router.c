@@ -13,7 +13,7 @@ struct topic {
 
 struct bin {
     uint64_t key; /* of its topic */
-    struct letter *letter;
+    struct publication *publication;
     size_t common_bytes;
 };
 
@@ -36,11 +36,11 @@ static void subject_add_word(struct buffer *subject, const char *text)
         buffer_print(subject, "~%016jx", (uintmax_t)hash_text(text, 0));
 }
 
-static struct letter *start_letter(const struct sorter *sorter, struct topic topic)
+static struct publication *start_publication(const struct router *router, struct topic topic)
 {
-    struct letter *letter = memory_new(1, sizeof *letter);
+    struct publication *publication = memory_new(1, sizeof *publication);
     struct buffer subject = {0};
-    buffer_add_text(&subject, sorter->prefix);
+    buffer_add_text(&subject, router->prefix);
     if (topic.model)
         subject_add_word(&subject, topic.model);
     else
@@ -49,52 +49,52 @@ static struct letter *start_letter(const struct sorter *sorter, struct topic top
         subject_add_word(&subject, topic.label);
     else
         buffer_add_text(&subject, "._none");
-    letter->subject = memory_print("%s", buffer_text(&subject));
-    letter->id[0] = sorter->origin;
-    letter->id[1] = hash_text(letter->subject, 0);
-    letter->local_bytes = sorter->local_bytes;
+    publication->subject = memory_print("%s", buffer_text(&subject));
+    publication->id[0] = router->origin;
+    publication->id[1] = hash_text(publication->subject, 0);
+    publication->local_bytes = router->local_bytes;
     buffer_free(&subject);
-    return letter;
+    return publication;
 }
 
-/* The id takes in which events the letter has. If another daemon has another model, and so sorts
- * them otherwise, its letters are stored as well, rather than lost as repeats. */
-static void file_line(struct sorter *sorter, struct topic topic, struct bytes line,
-                      struct letter_queue *done)
+/* The id takes in which events the publication has. If another daemon has another model, and so
+ * sorts them otherwise, its publications are stored as well, rather than lost as repeats. */
+static void file_line(struct router *router, struct topic topic, struct bytes line,
+                      struct publication_queue *done)
 {
     uint64_t key = hash_text(topic.label, hash_text(topic.model, topic.is_error));
-    size_t index = 0, count = BUFFER_COUNT(&sorter->bins, struct bin);
-    while (index < count && BUFFER_ITEMS(&sorter->bins, struct bin)[index].key != key)
+    size_t index = 0, count = BUFFER_COUNT(&router->bins, struct bin);
+    while (index < count && BUFFER_ITEMS(&router->bins, struct bin)[index].key != key)
         index++;
     if (index == count)
-        buffer_add(&sorter->bins, &(struct bin){key}, sizeof(struct bin));
-    struct bin *bin = BUFFER_ITEMS(&sorter->bins, struct bin) + index;
-    if (!bin->letter)
-        bin->letter = start_letter(sorter, topic);
-    buffer_add_bytes(&bin->letter->lines, line);
-    bin->letter->id[1] = key_absorb(bin->letter->id[1], sorter->events, 1);
-    bin->common_bytes += line.size - sorter->local_bytes;
-    if (bin->common_bytes >= LETTER_BYTES) {
-        STAILQ_INSERT_TAIL(done, bin->letter, in_queue);
+        buffer_add(&router->bins, &(struct bin){key}, sizeof(struct bin));
+    struct bin *bin = BUFFER_ITEMS(&router->bins, struct bin) + index;
+    if (!bin->publication)
+        bin->publication = start_publication(router, topic);
+    buffer_add_bytes(&bin->publication->lines, line);
+    bin->publication->id[1] = key_absorb(bin->publication->id[1], router->events, 1);
+    bin->common_bytes += line.size - router->local_bytes;
+    if (bin->common_bytes >= PUBLICATION_BYTES) {
+        STAILQ_INSERT_TAIL(done, bin->publication, in_queue);
         *bin = (struct bin){key};
     }
 }
 
-void sorter_add(struct sorter *sorter, struct event_range events, struct letter_queue *done)
+void router_add(struct router *router, struct event_range events, struct publication_queue *done)
 {
     const struct model_set *models = events.list->models;
-    for (size_t at = events.first; at < events.first + events.count; at++, sorter->events++) {
+    for (size_t at = events.first; at < events.first + events.count; at++, router->events++) {
         struct bytes line = event_lines((struct event_range){events.list, at, 1});
         enum reject_code code = event_mark(events.list, at).reject;
         const struct verdict *verdicts = event_verdicts(events.list, at);
         if (code || verdict_first_given(verdicts, models->count) == models->count)
-            file_line(sorter, (struct topic){NULL, code ? reject_code_name(code) : NULL, code},
+            file_line(router, (struct topic){NULL, code ? reject_code_name(code) : NULL, code},
                       line, done);
         for (size_t i = 0; !code && i < models->count; i++) {
             const struct classifier *judge = &models->classifiers[i];
             int label = verdicts[i].label;
             if (!verdicts[i].is_withheld)
-                file_line(sorter,
+                file_line(router,
                           (struct topic){judge->name,
                                          label == NO_LABEL ? NULL : judge->model->labels[label]},
                           line, done);
@@ -102,11 +102,11 @@ void sorter_add(struct sorter *sorter, struct event_range events, struct letter_
     }
 }
 
-void sorter_flush(struct sorter *sorter, struct letter_queue *done)
+void router_flush(struct router *router, struct publication_queue *done)
 {
-    const struct bin *bins = BUFFER_ITEMS(&sorter->bins, struct bin);
-    for (size_t i = 0; i < BUFFER_COUNT(&sorter->bins, struct bin); i++)
-        if (bins[i].letter)
-            STAILQ_INSERT_TAIL(done, bins[i].letter, in_queue);
-    buffer_free(&sorter->bins);
+    const struct bin *bins = BUFFER_ITEMS(&router->bins, struct bin);
+    for (size_t i = 0; i < BUFFER_COUNT(&router->bins, struct bin); i++)
+        if (bins[i].publication)
+            STAILQ_INSERT_TAIL(done, bins[i].publication, in_queue);
+    buffer_free(&router->bins);
 }

@@ -120,7 +120,7 @@ static bool consume(void *self, const struct stream *input, struct bytes rendere
     char place[24];
     snprintf(place, sizeof place, "%zu", gathering->place);
     builder_add(builder, id.size ? id : bytes_of(place), rendered);
-    return !gathering->pipeline.reading.want_label || add_label(gathering, label, error);
+    return !gathering->pipeline.read_options.want_label || add_label(gathering, label, error);
 }
 
 static bool use_relatedness(struct gathering *gathering, struct error *error)
