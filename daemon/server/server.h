@@ -19,6 +19,8 @@ struct server {
     struct renderer renderer;
     struct engine *engine;
     struct intake intake;
+    atomic_uint_least64_t streams_opened;
+    size_t unfinished_bytes;
 
     struct door *doors;
     size_t door_count, connections;

@@ -120,7 +120,7 @@ void classify_all(struct model_set *models, struct framer framer, struct bytes i
     struct error error;
     REQUIRE(engine || (engine = engine_start(&options, &error)));
     REQUIRE(intake_open(&intake, engine, models, &renderer, &error));
-    stream_open(&reader.stream, &intake, &handlers, -1, framer);
+    stream_open(&reader.stream, &intake, &handlers, 1, -1, framer);
     reader.stream.source.read = read_input;
     reader.stream.source.spool = spool;
     for (enum pump_result result; (result = stream_pump(&reader.stream, SIZE_MAX)) != PUMP_ENDED;) {
@@ -133,7 +133,7 @@ void classify_all(struct model_set *models, struct framer framer, struct bytes i
     intake_flush(&intake);
     while (intake_wait(&intake))
         continue;
-    REQUIRE(intake.unfinished_bytes == 0 && stream_in_flight(&reader.stream) == 0);
+    REQUIRE(stream_memory(&reader.stream) == 0 && stream_in_flight(&reader.stream) == 0);
     intake_release(&intake);
     intake_close(&intake);
 }

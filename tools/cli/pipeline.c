@@ -79,7 +79,7 @@ bool pipeline_start(struct pipeline *pipeline, struct error *error)
         pipeline->engine_options.engines = "cpu";
     pipeline->wrapper = (struct renderer){render, pipeline, pipeline->renderer.shows_text};
     pipeline->taps = (struct tap_setup){&pipeline->tap_options, &pipeline->read_options,
-                                        &pipeline->intake.streams_opened};
+                                        &pipeline->streams_opened};
     bool started = read_options_check(&pipeline->read_options, error) &&
                    libpcap_check_filter(pipeline->tap_options.filter, error) &&
                    (pipeline->engine = engine_start(&pipeline->engine_options, error)) &&
@@ -262,7 +262,7 @@ bool pipeline_read(struct pipeline *pipeline, const struct input_file *file)
     if (file->in_maildir && !pipeline->read_options.format)
         layout.format = &mail_format;
     bool is_pipe = !S_ISREG(status.st_mode);
-    stream_open(&input->stream, &pipeline->intake, &handlers, fd,
+    stream_open(&input->stream, &pipeline->intake, &handlers, ++pipeline->streams_opened, fd,
                 framer_start(layout, file->path ? ORIGIN_FILE
                                      : is_pipe  ? ORIGIN_PIPE
                                                 : ORIGIN_REDIRECTED));
@@ -320,7 +320,7 @@ int pipeline_finish(struct pipeline *pipeline)
                     pipeline->rejections == 1 ? "was" : "were",
                     pipeline->shows_rejections ? "; the first: " : "",
                     pipeline->shows_rejections ? pipeline->first_rejection.text : "");
-    if (pipeline->intake.streams_opened == 0 && !pipeline->unreadable)
+    if (pipeline->streams_opened == 0 && !pipeline->unreadable)
         log_warning("no document was found: there are no files");
     if (pipeline->unreadable && counters->documents_received == 0)
         return EXIT_NOT_DONE;

@@ -36,6 +36,7 @@ struct pipeline {
 
     struct engine *engine;
     struct intake intake;
+    atomic_uint_least64_t streams_opened; /* taps number their flows from this too */
     struct tap_setup taps;
     struct renderer wrapper;
     struct buffer out;

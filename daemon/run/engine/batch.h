@@ -21,7 +21,12 @@ struct run {
     uint64_t stream_number, first_seq;
     size_t first, count;
     const struct event_style *style; /* in place of the renderer's, or NULL */
+    uint64_t arrived;                /* when its bytes were first known to be waiting */
+    bool joins;                      /* it is the stream's first run in this batch */
 };
+
+/* Small enough to share the second-level cache with a model, large enough to hide a wake-up. */
+#define CPU_BATCH_BYTES (256 * KIB)
 
 struct renderer;
 
@@ -29,6 +34,7 @@ struct batch {
     TAILQ_ENTRY(batch) in_engine, in_intake;
     int wake_fd; /* written when `done` is set */
     atomic_bool done;
+    uint64_t due; /* on the dispatch's clock: the earliest is started first */
 
     /* The first `capacity` bytes are for records. With a device, decoded text follows them. */
     uint8_t *memory;
@@ -51,7 +57,7 @@ struct batch {
     struct document *documents;
     struct buffer totals;
 
-    struct event_list events; /* one for each record; its models are the batch's */
+    struct event_list events; /* one for each finished record; its models are the batch's */
 };
 
 TAILQ_HEAD(batch_queue, batch);
@@ -62,6 +68,13 @@ void batch_free(struct batch *batch, struct device *pinned_for);
 
 /* Makes it empty, and lets go of its models and of unusual amounts of memory. */
 void batch_clear(struct batch *batch);
+
+/* The size of some consecutive records, and a little for each. */
+static inline size_t batch_weight(const struct batch *batch, size_t first, size_t count)
+{
+    const struct record *last = &batch->records[first + count - 1];
+    return last->offset + last->size - batch->records[first].offset + count;
+}
 
 static inline struct bytes batch_record(const struct batch *batch, size_t index)
 {

@@ -2,6 +2,26 @@
 
 #include "run/engine/worker.h"
 
+/* Works on it for a time slice, and then gives it to its intake or back to the queue. */
+static void finish(struct worker *worker, struct batch *batch, uint64_t start, bool wakes)
+{
+    struct dispatch *dispatch = worker->dispatch;
+    size_t first = batch->events.count;
+    worker->documents += workspace_finish(&worker->workspace, batch, start + TIME_SLICE);
+    size_t next = batch->events.count;
+    dispatch_note_speed(dispatch, batch_weight(batch, first, next - first), clock_now() - start);
+    if (next < batch->count) {
+        batch->due = dispatch->now + batch_weight(batch, next, batch->count - next);
+        dispatch_submit(dispatch, batch);
+        return;
+    }
+    int wake_fd = batch->wake_fd; /* the batch is not ours once it is done */
+    worker->batches++;
+    batch->done = true;
+    if (wakes)
+        eventfd_write(wake_fd, 1);
+}
+
 bool cpu_worker_step(struct worker *worker, bool wait)
 {
     struct task task = dispatch_next_task(worker->dispatch, wait);
@@ -12,12 +32,7 @@ bool cpu_worker_step(struct worker *worker, bool wait)
         workspace_stage(&worker->workspace, task.batch);
         dispatch_staged(worker->dispatch, task.batch);
     } else {
-        int wake_fd = task.batch->wake_fd; /* the batch is not ours once it is done */
-        worker->documents += workspace_finish(&worker->workspace, task.batch);
-        worker->batches++;
-        task.batch->done = true;
-        if (wait)
-            eventfd_write(wake_fd, 1);
+        finish(worker, task.batch, start, wait);
     }
     worker->busy_time += clock_now() - start;
     return true;

@@ -1,9 +1,8 @@
 #include "run/engine/dispatch.h"
 
-#include "core/base/clock.h"
-
 /* A CPU scores less than this in the time that a trip to a device takes. */
 #define LEAST_BYTES_FOR_DEVICE (128 * KIB)
+#define FIRST_SLICE_BYTES (16 * KIB)
 
 void dispatch_init(struct dispatch *dispatch, bool cpu_scores, size_t device_workers)
 {
@@ -11,7 +10,8 @@ void dispatch_init(struct dispatch *dispatch, bool cpu_scores, size_t device_wor
                                   .cpu_wanted = PTHREAD_COND_INITIALIZER,
                                   .device_wanted = PTHREAD_COND_INITIALIZER,
                                   .cpu_scores = cpu_scores,
-                                  .device_workers = device_workers};
+                                  .device_workers = device_workers,
+                                  .slice_bytes = FIRST_SLICE_BYTES};
     TAILQ_INIT(&dispatch->fresh);
     TAILQ_INIT(&dispatch->staged);
     TAILQ_INIT(&dispatch->scored);
@@ -44,9 +44,30 @@ static struct batch *pop(struct batch_queue *queue)
 void dispatch_submit(struct dispatch *dispatch, struct batch *batch)
 {
     pthread_mutex_lock(&dispatch->lock);
-    TAILQ_INSERT_TAIL(&dispatch->fresh, batch, in_engine);
+    struct batch *before = TAILQ_LAST(&dispatch->fresh, batch_queue);
+    while (before && before->due > batch->due)
+        before = TAILQ_PREV(before, batch_queue, in_engine);
+    if (before)
+        TAILQ_INSERT_AFTER(&dispatch->fresh, before, batch, in_engine);
+    else
+        TAILQ_INSERT_HEAD(&dispatch->fresh, batch, in_engine);
     pthread_mutex_unlock(&dispatch->lock);
     pthread_cond_signal(&dispatch->cpu_wanted);
+}
+
+/* A small batch is mostly overhead, so one that was done in time never lowers the size. */
+void dispatch_note_speed(struct dispatch *dispatch, size_t bytes, uint64_t time)
+{
+    size_t fitting = bytes * TIME_SLICE / (time + 1) + 1;
+    if (fitting >= CPU_BATCH_BYTES)
+        fitting = SIZE_MAX;
+    if (time > TIME_SLICE || fitting > dispatch->slice_bytes)
+        dispatch->slice_bytes = fitting;
+}
+
+void dispatch_forget_speed(struct dispatch *dispatch)
+{
+    dispatch->slice_bytes = FIRST_SLICE_BYTES;
 }
 
 static bool devices_have_room(const struct dispatch *dispatch)
@@ -67,6 +88,7 @@ bool dispatch_is_hungry(struct dispatch *dispatch)
 static bool suits_a_device(const struct dispatch *dispatch, const struct batch *batch)
 {
     return dispatch->device_workers > 0 && batch->events.models && !batch->own.data &&
+           batch->events.count == 0 &&
            (!dispatch->cpu_scores ||
             batch->used >= LESSER(LEAST_BYTES_FOR_DEVICE, batch->capacity / 2));
 }
@@ -76,6 +98,8 @@ static struct task choose_task(struct dispatch *dispatch)
     if (!TAILQ_EMPTY(&dispatch->scored))
         return (struct task){pop(&dispatch->scored), false};
     struct batch *batch = TAILQ_FIRST(&dispatch->fresh);
+    if (batch && batch->due > dispatch->now)
+        dispatch->now = batch->due;
     if (!batch || !suits_a_device(dispatch, batch))
         return (struct task){pop(&dispatch->fresh), false};
     bool stage = devices_have_room(dispatch);

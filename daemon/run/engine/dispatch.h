@@ -3,15 +3,22 @@
  *     fresh ──────────────── CPU: decode, score, render ─────────────────► done
  *       └─ CPU: decode ─► staged ─► device: score ─► scored ─► CPU: render ─┘
  *
- * Workers pull, so a faster one simply takes more. The queues are bounded by the pool of batches.
+ * Workers pull, so a faster one simply takes more. The queues are bounded by the allocator.
+ *
+ * Fresh batches are taken by self-clocked fair queueing: a batch is due as many bytes after its
+ * stream's previous one, or after now, as it holds. So a small client passes a busy feed's queue.
  * Any thread may call any of this. */
 #pragma once
 
 #include <pthread.h>
 
+#include "core/base/clock.h"
 #include "run/engine/batch.h"
 
 #define JOBS_PER_WORKER 2
+
+/* Batches are sized to take a worker this long, and one that takes longer is queued again. */
+#define TIME_SLICE (10 * MILLISECOND)
 
 struct dispatch {
     pthread_mutex_t lock;
@@ -22,6 +29,9 @@ struct dispatch {
     size_t device_workers;
     size_t device_load; /* batches between being chosen for a device and coming back */
     size_t idle_cpus;
+
+    atomic_uint_least64_t now; /* when the batch that was started last was due */
+    atomic_size_t slice_bytes; /* of records that take a time slice; SIZE_MAX if that is many */
 };
 
 struct task {
@@ -33,7 +43,14 @@ void dispatch_init(struct dispatch *dispatch, bool cpu_scores, size_t device_wor
 void dispatch_stop(struct dispatch *dispatch);
 void dispatch_destroy(struct dispatch *dispatch);
 
+/* The batch says when it is due. */
 void dispatch_submit(struct dispatch *dispatch, struct batch *batch);
+
+/* Learns that a worker took `time` for that many bytes. */
+void dispatch_note_speed(struct dispatch *dispatch, size_t bytes, uint64_t time);
+
+/* Batches start small again, as is right for models of unknown speed. */
+void dispatch_forget_speed(struct dispatch *dispatch);
 
 /* Whether a batch that was submitted now would be started at once. */
 bool dispatch_is_hungry(struct dispatch *dispatch);

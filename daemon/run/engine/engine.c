@@ -4,8 +4,6 @@
 #include "run/engine/known_answer.h"
 #include "run/process/thread.h"
 
-/* Small enough to share the second-level cache with a model, large enough to hide a wake-up. */
-#define CPU_BATCH_BYTES (256 * KIB)
 #define MOST_CPUS_BESIDE_GPU 16 /* that get large pinned batches of their own */
 
 void engine_options_rows(struct engine_options *options, struct option_row *rows)
@@ -51,19 +49,20 @@ static bool open_devices(struct engine *engine, const struct engine_choice *choi
             log_warning("%s", error->text);
             continue;
         }
-        engine->stages = true;
-        engine->batch_bytes = GREATER(engine->batch_bytes, device->tuning.batch_bytes);
-        if (device->tuning.copies && !engine->pinned_for)
-            engine->pinned_for = device;
+        engine->batches.stages = true;
+        engine->batches.batch_bytes =
+            GREATER(engine->batches.batch_bytes, device->tuning.batch_bytes);
+        if (device->tuning.copies && !engine->batches.pinned_for)
+            engine->batches.pinned_for = device;
     }
-    return engine->stages || !choice->needs_a_device || fail(error, "no OpenCL device can be used");
+    return engine->batches.stages || !choice->needs_a_device ||
+           fail(error, "no OpenCL device can be used");
 }
 
 static size_t count_cpu_workers(const struct engine_choice *choice,
                                 const struct engine_options *options)
 {
-    size_t cores = thread_cores(), usual = cores - LESSER(options->spare_cores, cores - 1);
-    return GREATER(options->threads ? options->threads : usual, choice->kernel_count);
+    return GREATER(options->threads ? options->threads : thread_cores(), choice->kernel_count);
 }
 
 static void make_workers(struct engine *engine, const struct engine_choice *choice,
@@ -89,12 +88,6 @@ static void make_workers(struct engine *engine, const struct engine_choice *choi
         }
     }
     dispatch_init(&engine->dispatch, choice->kernel_count > 0, count - cpus);
-    /* A lone worker that reads for itself does best with one batch, which stays in its cache. */
-    engine->unmade_batches =
-        count == 1 && options->caller_works
-            ? 1
-            : 2 * LESSER(cpus, engine->pinned_for ? MOST_CPUS_BESIDE_GPU : cpus) +
-                  (JOBS_PER_WORKER + 2) * (count - cpus) + 4;
 }
 
 size_t engine_cpu_workers(const struct engine *engine)
@@ -103,6 +96,23 @@ size_t engine_cpu_workers(const struct engine *engine)
     while (count < engine->worker_count && !engine->workers[count].device)
         count++;
     return count;
+}
+
+static void make_batches(struct engine *engine, const struct engine_options *options)
+{
+    struct allocator *batches = &engine->batches;
+    size_t cpus = engine_cpu_workers(engine), devices = engine->worker_count - cpus;
+    if (options->batch_bytes || !batches->stages)
+        batches->batch_bytes = options->batch_bytes ? options->batch_bytes : CPU_BATCH_BYTES;
+    /* A lone worker that reads for itself does best with one batch, which stays in its cache. */
+    if (engine->worker_count > 1 || !options->caller_works) {
+        size_t for_one_stream =
+            2 * LESSER(cpus, batches->pinned_for ? MOST_CPUS_BESIDE_GPU : cpus) +
+            (JOBS_PER_WORKER + 2) * devices + 4;
+        batches->shared = for_one_stream * 3 / 2;
+        batches->reserved = cpus; /* so slow documents fill the workers before they fill these */
+    }
+    allocator_init(batches);
 }
 
 /* A search waits for its device, document by document, so auto leaves that to the CPUs. Beside CPU
@@ -124,24 +134,19 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 {
     struct engine *engine = memory_new(1, sizeof *engine);
     struct engine_choice choice;
-    TAILQ_INIT(&engine->pool);
     if (!engine_choose(&choice, options->engines, error) ||
         !open_devices(engine, &choice, options, error)) {
         engine_stop(engine);
         return NULL;
     }
-    if (options->batch_bytes || !engine->stages)
-        engine->batch_bytes = options->batch_bytes ? options->batch_bytes : CPU_BATCH_BYTES;
     make_workers(engine, &choice, options);
     lend_devices(engine, &choice, options);
-    /* Pinning waits for the device, which must never happen once documents flow. */
-    for (; engine->pinned_for && engine->unmade_batches > 0; engine->unmade_batches--)
-        engine_return_batch(engine, batch_new(engine->batch_bytes, true, engine->pinned_for));
+    make_batches(engine, options);
     for (size_t i = 0; i < engine->worker_count; i++) {
         struct worker *worker = &engine->workers[i];
         worker->dispatch = &engine->dispatch;
         /* Feeding a device leaves the caller no time to work as well. */
-        worker->has_thread = i > 0 || !options->caller_works || engine->stages;
+        worker->has_thread = i > 0 || !options->caller_works || engine->batches.stages;
         if (worker->has_thread)
             worker->thread = thread_start(
                 worker->name, worker->device ? device_worker_run : cpu_worker_run, worker);
@@ -170,35 +175,12 @@ void engine_stop(struct engine *engine)
     bool may_be_read = false; /* by a device that has failed but not stopped */
     for (size_t i = 0; i < MAX_DEVICES; i++)
         may_be_read |= engine->devices[i] && engine->devices[i]->failed;
-    for (struct batch *batch = TAILQ_FIRST(&engine->pool), *next; batch; batch = next) {
-        next = TAILQ_NEXT(batch, in_engine);
-        if (may_be_read)
-            batch->memory = NULL;
-        batch_free(batch, may_be_read ? NULL : engine->pinned_for);
-    }
+    allocator_destroy(&engine->batches, may_be_read);
     for (size_t i = 0; i < MAX_DEVICES; i++)
         accelerator_free(engine->accelerators[i]);
     for (size_t i = 0; i < MAX_DEVICES; i++)
         device_close(engine->devices[i]);
     free(engine);
-}
-
-struct batch *engine_take_batch(struct engine *engine)
-{
-    struct batch *batch = TAILQ_FIRST(&engine->pool);
-    if (batch) {
-        TAILQ_REMOVE(&engine->pool, batch, in_engine);
-    } else if (engine->unmade_batches > 0) {
-        batch = batch_new(engine->batch_bytes, engine->stages, NULL);
-        engine->unmade_batches--;
-    }
-    return batch;
-}
-
-void engine_return_batch(struct engine *engine, struct batch *batch)
-{
-    batch_clear(batch);
-    TAILQ_INSERT_HEAD(&engine->pool, batch, in_engine);
 }
 
 bool engine_help(struct engine *engine)

@@ -1,6 +1,7 @@
-/* The workers, and the pool of batches that keeps them fed. */
+/* The workers, and the batches that keep them fed. */
 #pragma once
 
+#include "run/engine/allocator.h"
 #include "run/engine/choice.h"
 #include "run/engine/worker.h"
 
@@ -9,7 +10,6 @@
 struct engine_options {
     const char *engines;
     size_t threads;              /* CPU workers; 0 for one per core */
-    size_t spare_cores;          /* that the default leaves alone */
     size_t device_workers;       /* for each device */
     size_t batch_bytes;          /* 0 for what suits the engines */
     double device_timeout;       /* seconds */
@@ -31,13 +31,9 @@ struct engine {
     struct dispatch dispatch;
     struct worker *workers; /* CPU workers first */
     size_t worker_count;
-    struct device *devices[MAX_DEVICES], *pinned_for;
+    struct device *devices[MAX_DEVICES];
     struct accelerator *accelerators[MAX_DEVICES];
-
-    /* Only the thread that fills batches uses the pool. */
-    struct batch_queue pool;
-    size_t batch_bytes, unmade_batches;
-    bool stages;
+    struct allocator batches;
 };
 
 /* NULL on failure. Threads inherit the caller's blocked signals. */
@@ -47,10 +43,6 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 void engine_stop(struct engine *engine);
 
 size_t engine_cpu_workers(const struct engine *engine);
-
-/* NULL when all are in use. */
-struct batch *engine_take_batch(struct engine *engine);
-void engine_return_batch(struct engine *engine, struct batch *batch);
 
 /* Does one waiting task on the calling thread, if the caller is a worker. False if it did none. */
 bool engine_help(struct engine *engine);

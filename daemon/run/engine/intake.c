@@ -20,7 +20,7 @@ bool intake_open(struct intake *intake, struct engine *engine, struct model_set 
 void intake_release(struct intake *intake)
 {
     if (intake->open)
-        engine_return_batch(intake->engine, intake->open);
+        allocator_give_back(&intake->engine->batches, intake->open);
     intake->open = NULL;
 }
 
@@ -36,6 +36,18 @@ bool intake_has_unsent(const struct intake *intake)
     return intake->open && intake->open->count > 0;
 }
 
+/* Whoever shares a batch with a busy stream does not wait for that stream's turn. */
+static void set_due(struct batch *batch, uint64_t now)
+{
+    batch->due = UINT64_MAX;
+    for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+        struct stream *stream = run->stream;
+        stream->due = GREATER(stream->due, now) + batch_weight(batch, run->first, run->count);
+        stream->is_in_open_batch = false;
+        batch->due = LESSER(batch->due, stream->due);
+    }
+}
+
 void intake_flush(struct intake *intake)
 {
     if (!intake_has_unsent(intake))
@@ -46,7 +58,7 @@ void intake_flush(struct intake *intake)
     batch->events.models = model_set_hold(intake->models);
     batch->renderer = intake->renderer;
     batch->want_texts = intake->want_texts;
-    intake->unfinished_bytes += batch->own.size;
+    set_due(batch, intake->engine->dispatch.now);
     intake->counters.batches_submitted++;
     TAILQ_INSERT_TAIL(&intake->in_flight, batch, in_intake);
     dispatch_submit(&intake->engine->dispatch, batch);
@@ -57,18 +69,37 @@ void intake_use_models(struct intake *intake, struct model_set *models)
     intake_flush(intake);
     intake_release(intake);
     intake->models = models;
+    dispatch_forget_speed(&intake->engine->dispatch);
 }
 
-struct batch *intake_batch(struct intake *intake, size_t room)
+static bool is_full(const struct intake *intake, size_t room)
 {
-    struct batch *batch = intake->open;
-    if (batch && (batch->capacity - batch->used < room || batch->count >= intake->most_records))
+    const struct batch *batch = intake->open;
+    return batch->capacity - batch->used < room || batch->count >= intake->most_records ||
+           batch->used >= intake->most_bytes;
+}
+
+static void open_batch(struct intake *intake)
+{
+    size_t row_size = (intake->models ? intake->models->totals_length : 1) * sizeof(int64_t);
+    intake->open = allocator_take(&intake->engine->batches);
+    intake->most_records = LESSER(intake->open->max_count, MOST_TOTALS_BYTES / row_size);
+    intake->most_bytes = intake->engine->dispatch.slice_bytes;
+}
+
+struct batch *intake_batch(struct intake *intake, struct stream *stream, size_t room)
+{
+    const struct allocator *batches = &intake->engine->batches;
+    if (intake->open && is_full(intake, room))
         intake_flush(intake);
-    if (!intake->open && (intake->open = engine_take_batch(intake->engine))) {
-        size_t row_size = (intake->models ? intake->models->totals_length : 1) * sizeof(int64_t);
-        intake->most_records = LESSER(intake->open->max_count, MOST_TOTALS_BYTES / row_size);
-    }
-    return intake->open;
+    if (stream->is_in_open_batch)
+        return intake->open;
+    bool may_have_another = allocator_allows(batches, stream->batches);
+    if (may_have_another && intake->isolates && !batches->stages) /* a device needs full ones */
+        intake_flush(intake);
+    if (!intake->open && (may_have_another || TAILQ_EMPTY(&intake->in_flight)))
+        open_batch(intake);
+    return may_have_another || stream->batches == 0 ? intake->open : NULL;
 }
 
 static void count_run(struct intake *intake, const struct batch *batch, const struct run *run)
@@ -76,7 +107,7 @@ static void count_run(struct intake *intake, const struct batch *batch, const st
     size_t rejected = 0;
     for (size_t i = run->first; i < run->first + run->count; i++)
         rejected += event_mark(&batch->events, i).reject != REJECT_NONE;
-    histogram_add(&intake->latency, clock_now() - batch->first_record_time, run->count);
+    histogram_add(&intake->latency, clock_now() - run->arrived, run->count);
     intake->counters.documents_rejected += rejected;
     intake->counters.documents_scored += run->count - rejected;
 }
@@ -89,6 +120,8 @@ static bool deliver(struct intake *intake, struct batch *batch)
         struct stream *stream = run->stream;
         if (stream && stream->delivered == run->first_seq) {
             run->stream = NULL;
+            stream->batches -= run->joins;
+            stream->oversized_bytes -= batch->own.capacity;
             count_run(intake, batch, run);
             stream_deliver(stream, (struct event_range){&batch->events, run->first, run->count});
         }
@@ -107,8 +140,7 @@ bool intake_collect(struct intake *intake)
             continue;
         }
         TAILQ_REMOVE(&intake->in_flight, batch, in_intake);
-        intake->unfinished_bytes -= batch->own.size;
-        engine_return_batch(intake->engine, batch);
+        allocator_give_back(&intake->engine->batches, batch);
         freed = true;
     }
     return freed;

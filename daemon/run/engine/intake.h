@@ -1,5 +1,5 @@
 /* Fills batches from streams, and delivers their lines to each stream in its own order. An intake
- * and its streams belong to one thread. */
+ * and its streams belong to one thread, and any number of them may share an engine. */
 #pragma once
 
 #include "run/engine/counters.h"
@@ -12,15 +12,14 @@ struct intake {
     const struct renderer *renderer;
     bool want_texts;
     bool in_order; /* streams are delivered in the order in which they were read, too */
+    bool isolates; /* streams share a batch only if they must, so none waits for another's work */
     int wake_fd;   /* readable when there is something to collect */
 
     struct batch *open;
-    size_t most_records; /* in that batch */
+    size_t most_records, most_bytes; /* in that batch */
     struct batch_queue in_flight;
-    atomic_uint_least64_t streams_opened; /* taps number their flows from this too */
-    size_t unfinished_bytes;              /* that streams hold, or that travel outside the pool */
     struct counters counters;
-    struct histogram latency; /* from a batch's first record to the delivery of each */
+    struct histogram latency; /* from when a document was waiting to be read, to its delivery */
 };
 
 /* The engine, the models and the renderer stay the caller's. */
@@ -34,9 +33,11 @@ void intake_close(struct intake *intake);
 /* For the documents that are read from now on. The models stay the caller's. */
 void intake_use_models(struct intake *intake, struct model_set *models);
 
-/* The open batch, with `room` free bytes or else empty, and with room for a record. NULL when there
- * is none until some are collected. */
-struct batch *intake_batch(struct intake *intake, size_t room);
+/* The open batch, with `room` free bytes or else empty, and with room for a record. NULL when the
+ * stream may have none until some are collected; an intake that has none in flight is never told
+ * so.
+ */
+struct batch *intake_batch(struct intake *intake, struct stream *stream, size_t room);
 
 bool intake_has_unsent(const struct intake *intake);
 

@@ -16,28 +16,43 @@ static bool may_guess_charset(struct source *source, struct bytes start)
 }
 
 void stream_open(struct stream *stream, struct intake *intake,
-                 const struct stream_handlers *handlers, int fd, struct framer framer)
+                 const struct stream_handlers *handlers, uint64_t number, int fd,
+                 struct framer framer)
 {
     const char *encoding = framer.layout.options->encoding;
     bool from_socket = framer.origin == ORIGIN_SOCKET;
     *stream = (struct stream){.intake = intake,
                               .handlers = handlers,
-                              .number = ++intake->streams_opened,
+                              .number = number,
                               .source = {fd, encoding ? charset_named(bytes_of(encoding)) : NULL,
                                          from_socket, from_socket ? NULL : may_guess_charset},
                               .framer = framer,
                               .window = UINT64_MAX};
 }
 
+static void start_run(struct stream *stream, struct batch *batch)
+{
+    uint64_t now = clock_now();
+    if (batch->count == 0)
+        batch->first_record_time = now;
+    batch->runs[batch->run_count++] =
+        (struct run){stream,
+                     stream->framer.layout,
+                     stream->number,
+                     stream->framer.records - 1,
+                     batch->count,
+                     .style = stream->style,
+                     .arrived = stream->waiting_since ? stream->waiting_since : now,
+                     .joins = !stream->is_in_open_batch};
+    stream->batches += !stream->is_in_open_batch;
+    stream->is_in_open_batch = true;
+}
+
 static void add_record(struct stream *stream, struct batch *batch, const struct frame *frame,
                        size_t offset)
 {
-    if (batch->count == 0)
-        batch->first_record_time = clock_now();
     if (batch->run_count == 0 || batch->runs[batch->run_count - 1].stream != stream)
-        batch->runs[batch->run_count++] = (struct run){stream,         stream->framer.layout,
-                                                       stream->number, stream->framer.records - 1,
-                                                       batch->count,   .style = stream->style};
+        start_run(stream, batch);
     batch->runs[batch->run_count - 1].count++;
     batch->runs[batch->run_count - 1].layout.may_be_windows = stream->source.guess == GUESS_WINDOWS;
     struct record *record = &batch->records[batch->count++];
@@ -78,6 +93,7 @@ static struct framing find_records(struct stream *stream, struct batch *batch, s
     struct framing framing = {0};
     stream->backlog = true;
     while (stream->backlog && batch->count < stream->intake->most_records &&
+           batch->used + framing.kept < stream->intake->most_bytes &&
            stream_in_flight(stream) < stream->window) {
         struct frame frame;
         stream->backlog = next_frame(stream, bytes_after(input, framing.taken), &frame);
@@ -104,7 +120,7 @@ static size_t read_some(struct stream *stream, uint8_t *to, size_t size)
 
 static void hold(struct stream *stream, struct bytes rest)
 {
-    buffer_reset(&stream->held, rest.size + KEPT_BYTES);
+    buffer_reset(&stream->held, rest.size ? rest.size + KEPT_BYTES : 0);
     if (rest.size)
         buffer_add_bytes(&stream->held, rest);
 }
@@ -136,6 +152,7 @@ static void pump_through_held(struct stream *stream, struct batch *batch, size_t
     hold(stream, bytes_after(buffer_bytes(&old), framing.taken));
     if (framing.kept > room) {
         batch->own = old;
+        stream->oversized_bytes += old.capacity;
         intake_flush(stream->intake);
         return;
     }
@@ -154,9 +171,10 @@ enum pump_result stream_pump(struct stream *stream, size_t limit)
 {
     struct intake *intake = stream->intake;
     size_t held = stream->held.size;
-    struct batch *batch = intake_batch(intake, held + LEAST_READ);
+    struct batch *batch = intake_batch(intake, stream, held + LEAST_READ);
     if (!batch)
         return PUMP_FULL;
+    limit = LESSER(limit, GREATER(intake->most_bytes, held + LEAST_READ));
     if (!stream->backlog && stream->source.state < SOURCE_ENDED && held <= stream->last_read &&
         held <= batch->capacity / 2)
         pump_into_batch(stream, batch, limit);
@@ -165,10 +183,8 @@ enum pump_result stream_pump(struct stream *stream, size_t limit)
     if (stream->ended) {
         buffer_free(&stream->held);
         source_free(&stream->source);
-    }
-    intake->unfinished_bytes += stream->held.size - held;
-    if (stream->ended)
         return PUMP_ENDED;
+    }
     bool has_more =
         stream->backlog || stream->source.state >= SOURCE_ENDED || source_is_busy(&stream->source);
     return has_more ? PUMP_AGAIN : PUMP_READ;

@@ -31,17 +31,25 @@ struct stream {
     bool ended;   /* every record has been found */
     uint64_t delivered;
     uint64_t window; /* the most records in flight; the owner pumps only while there are fewer */
+    uint64_t waiting_since; /* the owner may say how long the next bytes have waited to be read */
+
+    /* The intake's own. */
+    size_t batches;         /* that it has records in */
+    size_t oversized_bytes; /* of documents in flight that no batch had room for */
+    bool is_in_open_batch;
+    uint64_t due; /* of its latest records, on the dispatch's clock */
 };
 
 enum pump_result {
     PUMP_AGAIN, /* there may be more, whether or not the descriptor is readable */
     PUMP_READ,  /* there may be more once the descriptor is readable */
-    PUMP_FULL,  /* there is no batch; try again when one comes free */
+    PUMP_FULL,  /* there is no batch for it; try again when one comes free */
     PUMP_ENDED, /* nothing more will be read; call stream_finish_if_done */
 };
 
 void stream_open(struct stream *stream, struct intake *intake,
-                 const struct stream_handlers *handlers, int fd, struct framer framer);
+                 const struct stream_handlers *handlers, uint64_t number, int fd,
+                 struct framer framer);
 
 /* Reads once, at most `limit` bytes, and puts the records that this completes into a batch. */
 enum pump_result stream_pump(struct stream *stream, size_t limit);
@@ -54,6 +62,12 @@ void stream_finish_if_done(struct stream *stream);
 
 /* For the intake. */
 void stream_deliver(struct stream *stream, struct event_range events);
+
+/* What it holds beside batches. */
+static inline size_t stream_memory(const struct stream *stream)
+{
+    return stream->held.capacity + stream->oversized_bytes;
+}
 
 static inline uint64_t stream_in_flight(const struct stream *stream)
 {

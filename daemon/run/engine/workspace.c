@@ -198,21 +198,24 @@ static void render(struct batch *batch, const struct outcome *outcome)
                     outcome->verdicts);
 }
 
-size_t workspace_finish(struct workspace *workspace, struct batch *batch)
+size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64_t deadline)
 {
     struct outcome outcome = {
         .models = batch->events.models, .timestamp = timestamp_now(), .workspace = workspace};
     size_t scored = 0;
     workspace_use_models(workspace, batch->events.models);
     workspace->decoder.verbatim = needs_verbatim(batch);
-    for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+    const struct run *run = batch->runs;
+    for (size_t i = batch->events.count; i < batch->count; i++) {
+        while (i >= run->first + run->count)
+            run++;
         outcome.run = run;
-        outcome.seq = run->first_seq;
-        for (size_t i = run->first; i < run->first + run->count; i++, outcome.seq++) {
-            outcome.record = batch_record(batch, i);
-            scored += judge(workspace, batch, i, &outcome);
-            render(batch, &outcome);
-        }
+        outcome.seq = run->first_seq + i - run->first;
+        outcome.record = batch_record(batch, i);
+        scored += judge(workspace, batch, i, &outcome);
+        render(batch, &outcome);
+        if (clock_read(CLOCK_MONOTONIC_COARSE) > deadline) /* which costs next to nothing */
+            break;
     }
     decoder_reset(&workspace->decoder, KEPT_BYTES);
     normaliser_reset(&workspace->normaliser, KEPT_BYTES);

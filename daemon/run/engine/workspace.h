@@ -65,5 +65,6 @@ struct searcher *workspace_describer(struct workspace *workspace, const struct r
 /* Decodes the records into the batch's memory, as spans for a device. */
 void workspace_stage(struct workspace *workspace, struct batch *batch);
 
-/* Scores whatever no device has scored, and renders every record. Returns how many it scored. */
-size_t workspace_finish(struct workspace *workspace, struct batch *batch);
+/* Scores whatever no device has scored, and renders it: from the first record that has no event,
+ * to the last or to the one that passes the deadline. Returns how many it scored. */
+size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64_t deadline);

@@ -30,7 +30,7 @@ size_t stats_figures(const struct server *server, struct figure *figures)
     const struct figure all[] = {
         {"documents", "in_flight", "Documents that await their event", in_flight},
         {"bytes", "unfinished", "Held for documents that are incomplete or huge",
-         server->intake.unfinished_bytes},
+         server->unfinished_bytes},
         {"connections", "open", "Clients and subscribers", server->connections},
         {"subscribers", "connected", "Subscribers", subscribers_count(server->subscribers)},
         {"subscribers", "backlog_bytes", "Events that some subscriber has yet to read",

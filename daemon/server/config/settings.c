@@ -237,7 +237,6 @@ void settings_load(struct settings *settings, const struct invocation *invocatio
     struct option_row rows[SETTING_ROWS];
     *settings = defaults;
     settings->invocation = invocation;
-    settings->engine.spare_cores = 1; /* for the event loop */
     settings_rows(settings, rows);
     if (invocation->path)
         config_file_read(settings, rows, mistakes);

@@ -35,6 +35,7 @@ struct feed {
     struct feed_plan plan;
     bool answers; /* until the client has gone */
     bool is_large, was_cut;
+    size_t memory;
     struct buffer replies;
     size_t replies_sent;
     uint64_t last_heard; /* or, of a request, when it last took a reply */
@@ -186,9 +187,16 @@ static void reply_with_chunk(struct feed *feed, struct bytes lines)
     buffer_free(&chunk);
 }
 
+static void count_memory(struct feed *feed)
+{
+    feed->feeds->server->unfinished_bytes += stream_memory(&feed->stream) - feed->memory;
+    feed->memory = stream_memory(&feed->stream);
+}
+
 static void deliver(struct stream *stream, struct event_range events)
 {
     struct feed *feed = (struct feed *)stream;
+    count_memory(feed);
     (feed->plan.in_chunks ? reply_with_chunk : reply)(feed, event_lines(events));
     if (!feed->plan.is_private)
         server_publish(feed->feeds->server, events);
@@ -218,7 +226,7 @@ static void finish(struct stream *stream)
 
 static bool is_over_budget(const struct server *server)
 {
-    return server->intake.unfinished_bytes > server->settings->max_unfinished_bytes;
+    return server->unfinished_bytes > server->settings->max_unfinished_bytes;
 }
 
 static bool is_crowded_out(const struct feed *feed)
@@ -242,6 +250,7 @@ static bool take_turn(struct feed *feed)
     uint64_t records = stream->framer.records;
     enum pump_result result =
         stream_pump(stream, is_over_budget(feed->feeds->server) ? SMALL_DOCUMENT : SIZE_MAX);
+    count_memory(feed);
     if (result == PUMP_FULL)
         return false;
     if (stream->framer.records != records)
@@ -331,7 +340,7 @@ void feeds_admit(struct feeds *feeds, struct feed_plan plan)
     struct feed *feed = memory_new(1, sizeof *feed);
     struct stream *stream = &feed->stream;
     int fd = plan.spool ? spool_fd(plan.spool) : plan.connection.fd;
-    stream_open(stream, &server->intake, &handlers, fd,
+    stream_open(stream, &server->intake, &handlers, ++server->streams_opened, fd,
                 framer_start((struct layout){plan.read_options}, ORIGIN_SOCKET));
     stream->source.spool = plan.spool;
     stream->source.read = plan.body ? read_body : read_connection;

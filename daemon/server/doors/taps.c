@@ -128,7 +128,7 @@ struct taps *taps_start(struct server *server, struct error *error)
     struct taps *taps = memory_new(1, sizeof *taps);
     *taps = (struct taps){server,
                           {.max_document_bytes = settings->max_document_bytes},
-                          {&settings->tap, &taps->read_options, &server->intake.streams_opened}};
+                          {&settings->tap, &taps->read_options, &server->streams_opened}};
     if (!libpcap_check_filter(settings->tap.filter, error) ||
         !check_files(&settings->captures, error) || !open_interfaces(taps, error)) {
         taps_free(taps);

@@ -1,0 +1,35 @@
+/* The batches of an engine, which all its intakes share. Any thread may call any of this.
+ *
+ * A stream may take another batch only while it has fewer than twice the number that are free. So a
+ * lone stream gets two thirds of them, many get equal shares, and some are left for a newcomer even
+ * when a slow document keeps the batches behind it from being delivered. */
+#pragma once
+
+#include <pthread.h>
+
+#include "run/engine/batch.h"
+
+/* The owner sets the first five, and then calls allocator_init. */
+struct allocator {
+    size_t batch_bytes;
+    bool stages;               /* its batches can go to a device */
+    struct device *pinned_for; /* or NULL */
+    size_t shared;             /* batches that streams share by that rule */
+    size_t reserved;           /* more, for streams that have none */
+
+    pthread_mutex_t lock;
+    struct batch_queue unused;
+    atomic_size_t taken;
+};
+
+void allocator_init(struct allocator *allocator);
+
+/* Every batch must be back. If a failed device `may_read` them still, their memory is left. */
+void allocator_destroy(struct allocator *allocator, bool may_read);
+
+/* Whether a stream that is in `held` batches may be in another. */
+bool allocator_allows(const struct allocator *allocator, size_t held);
+
+/* Never fails: callers ask first, and so may each overstep the limit by one. */
+struct batch *allocator_take(struct allocator *allocator);
+void allocator_give_back(struct allocator *allocator, struct batch *batch);
