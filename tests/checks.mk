@@ -26,7 +26,8 @@ test:
 
 $(BUILD)/fuzzer: $(call objects,$(wildcard tests/fuzz/*.c) tests/unit/support.c tools/cli/similar/ngram_file.c) \
 		$(BUILD)/libgramsift.a
-	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=pages_new,--wrap=pages_free $(LIBRARIES) -lcmocka
+	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=pages_new,--wrap=pages_try_new,--wrap=pages_free \
+		$(LIBRARIES) -lcmocka
 
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz:

@@ -10,8 +10,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* Linked in place of pages_new and pages_free, because ASan does not watch mapped memory. */
+/* Linked in place of the pages_* functions, because ASan does not watch mapped memory. */
 void *watched_pages_new(size_t size) __asm__("__wrap_pages_new");
+void *watched_pages_try_new(size_t size) __asm__("__wrap_pages_try_new");
 void watched_pages_free(void *pages, size_t size) __asm__("__wrap_pages_free");
 
 void *watched_pages_new(size_t size)
@@ -19,6 +20,11 @@ void *watched_pages_new(size_t size)
     void *pages = NULL;
     REQUIRE(posix_memalign(&pages, 4096, size + 1) == 0);
     return memset(pages, 0, size + 1);
+}
+
+void *watched_pages_try_new(size_t size)
+{
+    return watched_pages_new(size);
 }
 
 void watched_pages_free(void *pages, size_t size)

@@ -15,9 +15,9 @@ static const uint8_t magic[8] = {0x89, 'G', 'R', 'M', 'S', 'F', 'T', '\n'};
 
 _Static_assert(sizeof(struct container_header) == 160, "the header has no padding");
 
-static struct container allocate(const struct container_header *header)
+static struct container with_header(void *pages, const struct container_header *header)
 {
-    struct container container = {pages_new(header->size + KERNEL_PADDING), header->size};
+    struct container container = {pages, header->size};
     *container.header = *header;
     return container;
 }
@@ -34,7 +34,7 @@ struct container container_new(enum stored_kind kind, const size_t *section_size
         header.sections[i].size = section_sizes[i];
         header.size = header.sections[i].offset + section_sizes[i];
     }
-    return allocate(&header);
+    return with_header(pages_new(header.size + KERNEL_PADDING), &header);
 }
 
 static uint64_t checksum_of(const struct container *container)
@@ -95,12 +95,16 @@ static bool check_sections(const struct container_header *header, struct error *
 }
 
 /* Read rather than mapped, so that nothing done to the file later can harm a running daemon. */
-static bool read_open_file(struct container *container, int fd, struct error *error)
+static bool read_open_file(struct container *container, int fd, struct budget *budget,
+                           struct error *error)
 {
     struct container_header header;
     if (!read_header(fd, &header, error))
         return false;
-    *container = allocate(&header);
+    void *pages = budget_pages_new(budget, header.size + KERNEL_PADDING, error);
+    if (!pages)
+        return false;
+    *container = with_header(pages, &header);
     ssize_t got = file_read(fd, container->header + 1, header.size - sizeof header + 1);
     if (got < 0)
         return fail(error, "%m");
@@ -111,13 +115,14 @@ static bool read_open_file(struct container *container, int fd, struct error *er
     return check_sections(&header, error);
 }
 
-bool container_read(struct container *container, const char *path, struct error *error)
+bool container_read(struct container *container, const char *path, struct budget *budget,
+                    struct error *error)
 {
     *container = (struct container){0};
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return fail(error, "cannot load %s: %m", path);
-    bool read = read_open_file(container, fd, error);
+    bool read = read_open_file(container, fd, budget, error);
     close(fd);
     if (!read)
         container_free(container);

@@ -2,6 +2,7 @@
  * checksum. docs/model-format.md describes it. */
 #pragma once
 
+#include "core/base/budget.h"
 #include "core/base/buffer.h"
 
 #define CONTAINER_VERSION 1
@@ -40,8 +41,10 @@ struct container {
 struct container container_new(enum stored_kind kind, const size_t *section_sizes, size_t count);
 void container_seal(struct container *container);
 
-/* Refuses a file that is foreign, newer, truncated or corrupt. The reason names the path. */
-bool container_read(struct container *container, const char *path, struct error *error);
+/* Refuses a file that is foreign, newer, truncated, corrupt or too large for the budget. The
+ * reason names the path. */
+bool container_read(struct container *container, const char *path, struct budget *budget,
+                    struct error *error);
 
 void container_free(struct container *container);
 

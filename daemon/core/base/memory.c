@@ -8,6 +8,7 @@
 
 #include "core/base/log.h"
 
+#define SMALL_PAGE (4 * KIB)
 #define HUGE_PAGE (2 * MIB)
 
 void *memory_check(void *memory)
@@ -39,18 +40,21 @@ char *memory_print(const char *pattern, ...)
     return memory_check(size < 0 ? NULL : text);
 }
 
-static size_t mapped_size(size_t size)
+size_t pages_cost(size_t size)
 {
-    return size >= HUGE_PAGE / 4 ? ROUND_UP(size, HUGE_PAGE) : size + 1;
+    if (size > SIZE_MAX / 2)
+        return SIZE_MAX / 2; /* which no system gives */
+    return size >= HUGE_PAGE / 4 ? ROUND_UP(size, HUGE_PAGE) : ROUND_UP(size + 1, SMALL_PAGE);
 }
 
-void *pages_new(size_t size)
+void *pages_try_new(size_t size)
 {
-    size = mapped_size(size);
+    size = pages_cost(size);
     size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
     uint8_t *start =
         mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    memory_check(start == MAP_FAILED ? NULL : start);
+    if (start == MAP_FAILED)
+        return NULL;
     if (!slack)
         return start;
     size_t before = -(uintptr_t)start % HUGE_PAGE;
@@ -61,8 +65,13 @@ void *pages_new(size_t size)
     return start + before;
 }
 
+void *pages_new(size_t size)
+{
+    return memory_check(pages_try_new(size));
+}
+
 void pages_free(void *pages, size_t size)
 {
     if (pages)
-        munmap(pages, mapped_size(size));
+        munmap(pages, pages_cost(size));
 }

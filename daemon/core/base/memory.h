@@ -28,6 +28,12 @@ PRINTF_LIKE(1) char *memory_print(const char *pattern, ...);
 void *pages_new(size_t size);
 void pages_free(void *pages, size_t size);
 
+/* The one that does return failure, as NULL. budget.h builds on it. */
+void *pages_try_new(size_t size);
+
+/* What pages of that size take from the system. */
+size_t pages_cost(size_t size);
+
 #define CACHE_LINE 64
 
 /* Takes NULL, and memory that is not there. */

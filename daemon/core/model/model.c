@@ -168,8 +168,13 @@ struct model *model_open(struct container container, struct error *error)
 
 struct model *model_load(const char *path, struct error *error)
 {
+    return model_load_within(path, BUDGET_UNLIMITED, error);
+}
+
+struct model *model_load_within(const char *path, struct budget *budget, struct error *error)
+{
     struct container container;
-    if (!container_read(&container, path, error))
+    if (!container_read(&container, path, budget, error))
         return NULL;
     struct model *model = model_open(container, error);
     if (!model)

@@ -67,6 +67,7 @@ struct model {
 /* Both return NULL on failure. The model takes the container over, even then. */
 struct model *model_open(struct container container, struct error *error);
 struct model *model_load(const char *path, struct error *error);
+struct model *model_load_within(const char *path, struct budget *budget, struct error *error);
 void model_free(struct model *model);
 
 /* The tokens of the term in `slot`, separated by spaces; empty if the slot is free. */

@@ -122,7 +122,7 @@ static bool read_gate(const struct model_set *set, struct classifier *classifier
 }
 
 static bool load_classifier(const struct model_set *set, struct classifier *classifier, char *spec,
-                            struct error *error)
+                            struct budget *budget, struct error *error)
 {
     const char *target = NULL, *protocols = NULL, *gate = NULL;
     const struct option_row keys[] = {
@@ -149,17 +149,18 @@ static bool load_classifier(const struct model_set *set, struct classifier *clas
         free(classifier->path);
         classifier->path = NULL;
     }
-    classifier->model =
-        classifier->path ? model_load(classifier->path, error) : compile_starter(error);
+    classifier->model = classifier->path ? model_load_within(classifier->path, budget, error)
+                                         : compile_starter(error);
     return classifier->model &&
            (check_settings(classifier, target, error) || fail_within(error, "%s", spec));
 }
 
-static bool add_classifier(struct model_set *set, const char *spec, struct error *error)
+static bool add_classifier(struct model_set *set, const char *spec, struct budget *budget,
+                           struct error *error)
 {
     struct classifier *classifier = &set->classifiers[set->count++];
     char *copy = memory_print("%s", spec);
-    bool loaded = load_classifier(set, classifier, copy, error);
+    bool loaded = load_classifier(set, classifier, copy, budget, error);
     free(copy);
     if (!loaded)
         return false;
@@ -201,6 +202,15 @@ static void add_table(struct model_set *set, size_t first)
 
 struct model_set *model_set_load(const struct text_list *specs, struct error *error)
 {
+    return model_set_load_within(specs, SIZE_MAX, 0, error);
+}
+
+struct model_set *model_set_load_within(const struct text_list *specs, size_t spare_bytes,
+                                        size_t threads, struct error *error)
+{
+    struct budget budget = {spare_bytes};
+    if (!budget_reserve(&budget, threads * 2 * MIB, error))
+        return NULL;
     size_t count = GREATER(specs->count, 1);
     if (count > MAX_MODELS) {
         error_set(error, "there are %zu models; expected at most %d", count, MAX_MODELS);
@@ -210,7 +220,7 @@ struct model_set *model_set_load(const struct text_list *specs, struct error *er
     set->references = 1;
     set->totals_length = 1;
     for (size_t i = 0; i < count; i++) {
-        if (!add_classifier(set, specs->count ? specs->items[i] : STARTER_NAME, error)) {
+        if (!add_classifier(set, specs->count ? specs->items[i] : STARTER_NAME, &budget, error)) {
             model_set_release(set);
             return NULL;
         }
@@ -251,4 +261,31 @@ int model_set_find(const struct model_set *set, struct bytes name)
         if (bytes_are(name, set->classifiers[i].name))
             return (int)i;
     return -1;
+}
+
+static json_t *protocol_names(unsigned apps)
+{
+    json_t *names = json_array();
+    for (enum app app = 0; app < APP_COUNT; app++)
+        if (apps >> app & 1)
+            json_array_append_new(names, json_string(app_name(app)));
+    return names;
+}
+
+json_t *classifier_describe(const struct classifier *classifier)
+{
+    json_t *entry = memory_check(
+        json_pack("{s:s,s:o?}", "name", classifier->name, "path", json_string(classifier->path)));
+    json_object_update_new(entry, model_describe(classifier->model));
+    if (classifier->target != NO_LABEL)
+        json_object_set_new(entry, "target",
+                            json_string(classifier->model->labels[classifier->target]));
+    if (classifier->target != NO_LABEL ||
+        (!model_is_trained(classifier->model) && !classifier->model->votes))
+        json_object_set_new(entry, "threshold", json_real(classifier->threshold));
+    if (classifier->min_probability > 0)
+        json_object_set_new(entry, "min_probability", json_real(classifier->min_probability));
+    if (~classifier->apps)
+        json_object_set_new(entry, "protocols", protocol_names(classifier->apps));
+    return entry;
 }

@@ -45,6 +45,11 @@ struct model_set {
 /* Each spec is a MODEL_SPEC. Without any, the set holds the starter model. NULL on failure. */
 struct model_set *model_set_load(const struct text_list *specs, struct error *error);
 
+/* The same, but it fails if the models, and the state that `threads` threads will make for them,
+ * need more than `spare_bytes` or than the system gives. It never takes more than that. */
+struct model_set *model_set_load_within(const struct text_list *specs, size_t spare_bytes,
+                                        size_t threads, struct error *error);
+
 /* Both take NULL. */
 struct model_set *model_set_hold(struct model_set *set);
 void model_set_release(struct model_set *set);
@@ -55,3 +60,6 @@ int model_set_find(const struct model_set *set, struct bytes name);
 /* Fails with a message that lists the labels that there are. */
 bool classifier_find_label(const struct classifier *classifier, struct bytes name, int *label,
                            struct error *error);
+
+/* A new object: its name, its path, its model's description and its settings. */
+json_t *classifier_describe(const struct classifier *classifier);
