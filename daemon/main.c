@@ -1,5 +1,6 @@
 /* gramsiftd */
 #include "core/base/log.h"
+#include "run/process/console.h"
 #include "run/process/library_memory.h"
 #include "server/check.h"
 #include "server/server.h"
@@ -19,6 +20,7 @@ int main(int argc, char **argv)
     struct invocation invocation;
     struct settings settings;
     struct mistakes mistakes = {0};
+    console_adopt_log();
     library_memory_adopt();
     invocation_parse(&invocation, argc, argv);
     settings_load(&settings, &invocation, &mistakes);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/base/log.h"
+#include "run/process/console.h"
 #include "server/admin/control.h"
 #include "server/admin/health.h"
 #include "server/admin/history.h"

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "core/base/file.h"
+#include "run/process/console.h"
 #include "run/process/thread.h"
 #include "tools/bench/draw.h"
 #include "tools/cli/commands.h"

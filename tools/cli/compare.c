@@ -4,6 +4,7 @@
 
 #include "core/base/file.h"
 #include "core/base/json_write.h"
+#include "run/process/console.h"
 #include "run/process/thread.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/similar/gather.h"

@@ -1,5 +1,6 @@
 /* gramsift */
 #include "core/base/version.h"
+#include "run/process/console.h"
 #include "run/process/library_memory.h"
 #include "tools/cli/commands.h"
 
@@ -60,6 +61,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    console_adopt_log();
     library_memory_adopt();
     int status = run(argc, argv);
     log_progress_end();

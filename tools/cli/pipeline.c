@@ -8,6 +8,7 @@
 #include "core/base/file.h"
 #include "core/base/log.h"
 #include "run/input/libpcap.h"
+#include "run/process/console.h"
 
 #define OUT_BYTES (32 * KIB)
 #define IDLE_MILLISECONDS 2

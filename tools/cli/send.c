@@ -11,6 +11,7 @@
 #include "core/base/file.h"
 #include "core/format/sniff.h"
 #include "run/input/capture_file.h"
+#include "run/process/console.h"
 #include "run/process/thread.h"
 #include "server/nats/options.h"
 #include "tools/cli/commands.h"

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-#include "core/base/log.h"
 #include "core/base/utf8.h"
 #include "core/model/build.h"
 #include "core/text/baudot_text.h"
 #include "core/text/normalise.h"
+#include "run/process/console.h"
 
 #define SHOWN_TOKEN_BYTES 48
 

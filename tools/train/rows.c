@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "core/base/file.h"
-#include "core/base/log.h"
 #include "kernels/cpu/kernel.h"
+#include "run/process/console.h"
 #include "run/process/thread.h"
 
 /* Documents come in random order, so by the time that this many terms are known, every term that is

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <pthread.h>
 
-#include "core/base/log.h"
+#include "run/process/console.h"
 #include "run/process/thread.h"
 #include "tools/train/fit.h"
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "core/base/file.h"
-#include "core/base/log.h"
+#include "run/process/console.h"
 
 #define BLOCK_BYTES (128 * KIB)
 #define GZIP_LEVEL 4 /* twice as fast as gzip's usual 6, for files a few per cent larger */
