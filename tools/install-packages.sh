@@ -20,7 +20,7 @@ llvm_version() {
 packages_for() {
     case $1 in
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
-        libxxhash-dev zlib1g-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
+        libxxhash-dev zlib1g-dev libisal-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
         libssl-dev libinih-dev libsystemd-dev libstemmer-dev libnats-dev \
         ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd \

@@ -78,9 +78,9 @@ struct reader {
     size_t step;
 };
 
-static ssize_t read_input(struct source *source, void *to, size_t size)
+static ssize_t read_input(void *context, void *to, size_t size)
 {
-    struct reader *reader = (struct reader *)((char *)source - offsetof(struct stream, source));
+    struct reader *reader = context;
     struct bytes piece = bytes_first(reader->rest, LESSER(size, reader->step));
     reader->rest = bytes_after(reader->rest, piece.size);
     if (piece.size)
@@ -128,6 +128,7 @@ void classify_all(struct model_set *models, struct framer framer, struct bytes i
     REQUIRE(intake_open(&intake, engine, models, &renderer, &error));
     stream_open(&reader.stream, &intake, &handlers, 1, -1, framer);
     reader.stream.source.read = read_input;
+    reader.stream.source.read_context = &reader;
     reader.stream.source.spool = spool;
     for (enum pump_result result; (result = stream_pump(&reader.stream, SIZE_MAX)) != PUMP_ENDED;) {
         if (result == PUMP_FULL)

@@ -128,10 +128,10 @@ static void count_records(struct sender *sender, struct framer *framer, struct b
     buffer_drop_front(held, held->size - rest.size);
 }
 
-static bool may_guess_charset(struct source *source, struct bytes start)
+static bool may_guess_charset(void *context, struct bytes start)
 {
     static const struct read_options usual = {0};
-    (void)source;
+    (void)context;
     return sniff_allows_guess(framer_start((struct layout){&usual}, ORIGIN_SOCKET), start);
 }
 

@@ -7,15 +7,19 @@
 #include <zlib.h>
 
 #include "core/base/option.h"
+#include "core/text/gunzip.h"
 #include "kernels/glyph.h"
 
 #define BODY_WINDOW_BITS 25
 
+/* The state for gzip or zstd is made when a member or frame needs it. */
 struct unpacker {
     enum packing packing;
+    int window_bits;
     bool within; /* a member or frame */
     bool ended_one;
     z_stream zlib;
+    struct gunzip *gunzip;
     ZSTD_DCtx *zstd;
     BrotliDecoderState *brotli;
 };
@@ -35,15 +39,11 @@ struct unpacker *unpacker_new(enum packing packing, int window_bits)
 {
     struct unpacker *unpacker = memory_new(1, sizeof *unpacker);
     unpacker->packing = packing;
-    if (packing == PACKING_ZSTD) {
-        unpacker->zstd = memory_check(ZSTD_createDCtx());
-        ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, window_bits);
-    } else if (packing == PACKING_BROTLI) {
+    unpacker->window_bits = window_bits;
+    if (packing == PACKING_BROTLI) {
         unpacker->brotli = memory_check(BrotliDecoderCreateInstance(NULL, NULL, NULL));
-    } else {
-        int header = packing == PACKING_GZIP   ? MAX_WBITS + 16
-                     : packing == PACKING_ZLIB ? MAX_WBITS
-                                               : -MAX_WBITS;
+    } else if (packing == PACKING_ZLIB || packing == PACKING_DEFLATE) {
+        int header = packing == PACKING_ZLIB ? MAX_WBITS : -MAX_WBITS;
         memory_check(inflateInit2(&unpacker->zlib, header) == Z_OK ? unpacker : NULL);
     }
     return unpacker;
@@ -53,10 +53,49 @@ void unpacker_free(struct unpacker *unpacker)
 {
     if (!unpacker)
         return;
+    free(unpacker->gunzip);
     ZSTD_freeDCtx(unpacker->zstd);
     BrotliDecoderDestroyInstance(unpacker->brotli);
     inflateEnd(&unpacker->zlib);
     free(unpacker);
+}
+
+void unpacker_trim(struct unpacker *unpacker)
+{
+    if (unpacker->within)
+        return;
+    free(unpacker->gunzip);
+    ZSTD_freeDCtx(unpacker->zstd);
+    unpacker->gunzip = NULL;
+    unpacker->zstd = NULL;
+}
+
+size_t unpacker_memory(const struct unpacker *unpacker)
+{
+    return (unpacker->gunzip ? gunzip_memory() : 0) + ZSTD_sizeof_DCtx(unpacker->zstd);
+}
+
+/* RFC 8878, section 3.1.1.1. libzstd's function for this is not in its stable interface. */
+bool unpacker_next_window(const struct unpacker *unpacker, struct bytes in, uint64_t *window)
+{
+    static const uint8_t id_sizes[] = {0, 1, 2, 4}, content_sizes[] = {0, 2, 4, 8};
+    *window = 0;
+    if (unpacker->packing != PACKING_ZSTD || unpacker->within)
+        return true;
+    if (in.size <= 4)
+        return false;
+    if ((uint32_t)text_peek(in.at, bytes_end(in), 4) != ZSTD_MAGICNUMBER)
+        return true;
+    uint8_t flags = in.at[4];
+    if (in.size <
+        6U + id_sizes[flags & 3] + content_sizes[flags >> 6] - (flags & 0x20 && flags >> 6))
+        return false;
+    uint64_t base = flags & 0x20 ? 0 : (uint64_t)KIB << (in.at[5] >> 3);
+    uint64_t content = ZSTD_getFrameContentSize(in.at, in.size);
+    *window = content == ZSTD_CONTENTSIZE_ERROR ? 0
+              : base                            ? LESSER(base + base / 8 * (in.at[5] & 7), content)
+                                                : content;
+    return true;
 }
 
 /* Otherwise the data would get the blame. */
@@ -66,14 +105,32 @@ static void exit_if(bool is_out_of_memory)
         memory_check(NULL);
 }
 
+/* Passes over zeros after a member. False if there is nothing to do. */
+static bool skip_padding(const struct unpacker *unpacker, struct bytes *in)
+{
+    while (unpacker->ended_one && !unpacker->within && in->size && in->at[0] == 0)
+        *in = bytes_after(*in, 1);
+    return unpacker->within || in->size;
+}
+
 /* Each step returns what is wrong, or NULL. */
+static const char *step_gzip(struct unpacker *unpacker, struct bytes *in, uint8_t *out, size_t room,
+                             size_t *made)
+{
+    if (!skip_padding(unpacker, in))
+        return NULL;
+    if (!unpacker->gunzip)
+        unpacker->gunzip = gunzip_new();
+    const char *fault = gunzip_step(unpacker->gunzip, in, out, room, made);
+    unpacker->within = gunzip_is_within_member(unpacker->gunzip);
+    return fault;
+}
+
 static const char *step_zlib(struct unpacker *unpacker, struct bytes *in, uint8_t *out, size_t room,
                              size_t *made)
 {
     z_stream *zlib = &unpacker->zlib;
-    while (unpacker->ended_one && !unpacker->within && in->size && in->at[0] == 0) /* padding */
-        *in = bytes_after(*in, 1);
-    if (!unpacker->within && in->size == 0)
+    if (!skip_padding(unpacker, in))
         return NULL;
     zlib->next_in = in->at;
     zlib->avail_in = (uInt)LESSER(in->size, GIB);
@@ -96,6 +153,10 @@ static const char *step_zstd(struct unpacker *unpacker, struct bytes *in, void *
 {
     if (!unpacker->within && in->size == 0)
         return NULL;
+    if (!unpacker->zstd) {
+        unpacker->zstd = memory_check(ZSTD_createDCtx());
+        ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, unpacker->window_bits);
+    }
     ZSTD_inBuffer from = {in->at, in->size, 0};
     ZSTD_outBuffer to = {out, room, 0};
     size_t status = ZSTD_decompressStream(unpacker->zstd, &to, &from);
@@ -127,9 +188,11 @@ bool unpacker_step(struct unpacker *unpacker, struct bytes *in, uint8_t *out, si
 {
     size_t before = in->size;
     *made = 0;
-    const char *fault = unpacker->zstd     ? step_zstd(unpacker, in, out, room, made)
-                        : unpacker->brotli ? step_brotli(unpacker, in, out, room, made)
-                                           : step_zlib(unpacker, in, out, room, made);
+    enum packing packing = unpacker->packing;
+    const char *fault = packing == PACKING_GZIP     ? step_gzip(unpacker, in, out, room, made)
+                        : packing == PACKING_ZSTD   ? step_zstd(unpacker, in, out, room, made)
+                        : packing == PACKING_BROTLI ? step_brotli(unpacker, in, out, room, made)
+                                                    : step_zlib(unpacker, in, out, room, made);
     unpacker->ended_one |= !unpacker->within && (in->size < before || *made);
     return !fault || reject(rejection, REJECT_MALFORMED, "the %s data cannot be unpacked: %s",
                             names[unpacker->packing], fault);

@@ -24,6 +24,16 @@ struct unpacker *unpacker_new(enum packing packing, int window_bits);
 /* Takes NULL. */
 void unpacker_free(struct unpacker *unpacker);
 
+/* Between gzip members or zstd frames, gives back the decompressor until the next needs it. */
+void unpacker_trim(struct unpacker *unpacker);
+
+/* What a decompressor of gzip or zstd holds now, with its window. */
+size_t unpacker_memory(const struct unpacker *unpacker);
+
+/* Sets the window of the zstd frame that a step on `in` would begin, or 0 if it would begin none.
+ * False if `in` is too short to tell. */
+bool unpacker_next_window(const struct unpacker *unpacker, struct bytes in, uint64_t *window);
+
 /* Takes what it can from `in`, and sets `*made` to the size of what it stores. One member or frame
  * may follow another. False if the data is corrupt; what was made before that still counts. */
 bool unpacker_step(struct unpacker *unpacker, struct bytes *in, uint8_t *out, size_t room,

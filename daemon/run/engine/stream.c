@@ -9,10 +9,9 @@
 #define LEAST_READ (16 * KIB)
 #define KEPT_BYTES (16 * KIB) /* of `held`, beyond what it holds */
 
-static bool may_guess_charset(struct source *source, struct bytes start)
+static bool may_guess_charset(void *framer, struct bytes start)
 {
-    const struct stream *stream = (const void *)((char *)source - offsetof(struct stream, source));
-    return sniff_allows_guess(stream->framer, start);
+    return sniff_allows_guess(*(const struct framer *)framer, start);
 }
 
 void stream_open(struct stream *stream, struct intake *intake,
@@ -25,7 +24,8 @@ void stream_open(struct stream *stream, struct intake *intake,
                               .handlers = handlers,
                               .number = number,
                               .source = {fd, encoding ? charset_named(bytes_of(encoding)) : NULL,
-                                         from_socket, from_socket ? NULL : may_guess_charset},
+                                         from_socket, from_socket ? NULL : may_guess_charset,
+                                         &stream->framer},
                               .framer = framer,
                               .window = UINT64_MAX};
 }

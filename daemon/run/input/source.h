@@ -42,12 +42,19 @@ struct source {
 
     /* If this is set, and agrees when it is shown the start, the first bytes beyond ASCII are
      * checked for Windows-1252. */
-    bool (*may_guess)(struct source *source, struct bytes start);
+    bool (*may_guess)(void *context, struct bytes start);
+    void *guess_context;
 
     struct tap_setup *tap; /* if this is set, a packet capture is recognised */
     struct spool *spool;   /* read instead; `fd` is then the spool's */
-    ssize_t (*read)(struct source *source, void *to, size_t size); /* in place of read(2) */
-    bool is_binary;                                                /* only compression is undone */
+    bool is_binary;        /* only compression is undone */
+
+    ssize_t (*read)(void *context, void *to, size_t size); /* in place of read(2) */
+    void *read_context;
+
+    /* While this is set, no zstd frame with a window over 128 KiB is begun. It may change between
+     * reads. */
+    bool memory_is_scarce;
 
     enum source_state state;
     bool was_reset;           /* as a write found out, so that no read will */
@@ -57,7 +64,7 @@ struct source {
 
     enum packing packing;
     enum charset_guess guess;
-    bool has_mark, must_guess, ends_lines_with_cr;
+    bool has_mark, must_guess, ends_lines_with_cr, frame_awaits_memory;
     struct unpacker *unpacker;
     iconv_t converter;
     struct read_ahead packed, encoded;
@@ -75,6 +82,17 @@ static inline bool source_is_busy(const struct source *source)
 {
     return source->packed.has_more || source->encoded.has_more;
 }
+
+/* Whether nothing more will come until a read with `memory_is_scarce` clear. The state is dry, but
+ * that read is due even if the descriptor is not readable. */
+static inline bool source_awaits_memory(const struct source *source)
+{
+    return source->frame_awaits_memory && source->state < SOURCE_ENDED && !source_is_busy(source);
+}
+
+/* The decompressor with its window, and what is read ahead. A dry source keeps only what an
+ * unfinished member or frame needs. */
+size_t source_memory(const struct source *source);
 
 /* What to say after the input's name, unless the guess is UTF-8. */
 const char *source_guess_warning(const struct source *source);

@@ -7,9 +7,9 @@
 #include "core/text/binary.h"
 #include "run/input/source.h"
 
-static bool always(struct source *source, struct bytes start)
+static bool always(void *context, struct bytes start)
 {
-    (void)source;
+    (void)context;
     (void)start;
     return true;
 }

@@ -315,19 +315,16 @@ static void hear(struct feed *feed)
 
 EVENT_CALLBACK(on_readable, hear)
 
-static struct feed *feed_of(struct source *source)
+static ssize_t read_connection(void *context, void *to, size_t size)
 {
-    return (struct feed *)((char *)source - offsetof(struct feed, stream.source));
+    struct feed *feed = context;
+    return connection_read(&feed->plan.connection, to, size);
 }
 
-static ssize_t read_connection(struct source *source, void *to, size_t size)
+static ssize_t read_body(void *context, void *to, size_t size)
 {
-    return connection_read(&feed_of(source)->plan.connection, to, size);
-}
-
-static ssize_t read_body(struct source *source, void *to, size_t size)
-{
-    struct bytes rest = bytes_after(buffer_bytes(feed_of(source)->plan.body), source->bytes_read);
+    const struct feed *feed = context;
+    struct bytes rest = bytes_after(buffer_bytes(feed->plan.body), feed->stream.source.bytes_read);
     rest = bytes_first(rest, size);
     memcpy(to, rest.at, rest.size);
     return (ssize_t)rest.size;
@@ -344,6 +341,7 @@ void feeds_admit(struct feeds *feeds, struct feed_plan plan)
                 framer_start((struct layout){plan.read_options}, ORIGIN_SOCKET));
     stream->source.spool = plan.spool;
     stream->source.read = plan.body ? read_body : read_connection;
+    stream->source.read_context = feed;
     stream->style = plan.style;
     if (plan.body) /* all of it is there, to be judged as a file is */
         stream->framer.origin = ORIGIN_REDIRECTED;

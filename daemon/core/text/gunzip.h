@@ -1,0 +1,18 @@
+/* Reads gzip members through ISA-L. */
+#pragma once
+
+#include "core/base/bytes.h"
+
+struct gunzip;
+
+/* Released with free(). */
+struct gunzip *gunzip_new(void);
+
+size_t gunzip_memory(void);
+
+/* Takes what it can from `in`, but nothing past a member's end, and sets `*made` to the size of
+ * what it stores. Returns what is wrong with the data, or NULL. */
+const char *gunzip_step(struct gunzip *gunzip, struct bytes *in, uint8_t *out, size_t room,
+                        size_t *made);
+
+bool gunzip_is_within_member(const struct gunzip *gunzip);
