@@ -18,11 +18,16 @@ def test_help_has_an_example_and_mistakes_exit_2(command):
     assert "--no-such-flag" in refused.stderr and refused.stdout == b""
 
 
-def test_the_demo_shows_verdicts_that_match_its_samples():
-    shown = subprocess.run([ROOT / "tools/dev/demo.sh", BUILD], capture_output=True, check=True).stdout
-    labels = [json.loads(line)["label"] for line in shown.splitlines() if b'"verdict"' in line]
+def test_the_demo_shows_verdicts_that_match_its_samples_and_then_a_summary():
+    shown = subprocess.check_output([ROOT / "tools/dev/demo.sh", BUILD], text=True)
+    labels = [json.loads(line)["label"] for line in shown.splitlines() if '"verdict"' in line]
     written = (ROOT / "conf/samples.jsonl").read_bytes().splitlines()
     assert labels == [json.loads(line)["label"] for line in written]
+    summary = shown.partition(" summary\n")[2]
+    assert f"{len(labels)} received, {len(labels)} scored, 0 rejected" in summary
+    assert all(re.search(rf" {label} +{labels.count(label)} ", summary) for label in labels)
+    assert re.search(r"latency +p50 [\d.]+ ms", summary)
+    assert "{" not in summary and summary.count("\n") < 10
 
 
 def test_a_verdict_has_the_documented_fields(digits):

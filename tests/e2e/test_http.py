@@ -9,6 +9,7 @@ import subprocess
 import jsonschema
 import pytest
 
+import samples
 import wire
 from harness import BUILD, ROOT, events, jsonl, outcomes, parse, run, timeless, wait_until
 
@@ -153,6 +154,17 @@ def test_top(start, awkward):
         while not shown.endswith(b"\x1b[?1049l"):
             shown += os.read(ours, 9999)
     assert top.returncode == 0 and b"\x1b[31m" not in shown
+
+
+def test_summary(start, awkward, tmp_path):
+    run("train", "-o", tmp_path / "many.model", stdin=samples.topics(1, 12, 120))
+    daemon = start("-m", awkward, "-m", tmp_path / "many.model", "--serve=0")
+    daemon.connect("serve").exchange([jsonl([{"text": "w2"}] * 1234), b"{\n"])
+    summary = run("ctl", "-s", daemon.control, "summary").stdout.decode()
+    assert "healthy" in summary and "1.2k scored, 1 rejected, 0 dropped" in summary
+    assert re.search(r"labels +awkward +\?\[31mred\?line +1.2k 100%", summary)
+    assert "and 6 more" in summary and max(map(len, summary.splitlines())) <= 80
+    assert "cannot connect" in run("ctl", "-s", tmp_path / "none", "summary", status=2).stderr
 
 
 def test_every_kind_of_event_fits_the_schema(start, awkward, digits, write):

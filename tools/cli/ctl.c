@@ -1,8 +1,23 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/ctl/ask.h"
+#include "tools/cli/ctl/screen.h"
 #include "tools/cli/ctl/top.h"
 
 #define DEFAULT_SOCKET "/run/gramsift/control"
+
+static int print_summary(const char *path)
+{
+    struct error error;
+    struct buffer text = {0};
+    json_t *stats = control_stats(path, &error);
+    if (!stats)
+        return log_failure(&error);
+    screen_summarise(stats, &text);
+    fputs(buffer_text(&text), stdout);
+    buffer_free(&text);
+    json_decref(stats);
+    return EXIT_DONE;
+}
 
 int ctl_main(int argc, char **argv)
 {
@@ -22,6 +37,7 @@ int ctl_main(int argc, char **argv)
         "  models   the models in use\n"
         "  reload   read the models and certificates again, all or nothing\n"
         "  reopen   open the output again, after it was rotated\n"
+        "  summary  the main totals as a few lines of text, in place of JSON\n"
         "  top      a live view, in place of JSON; q quits",
         "gramsift ctl -s ./ctl stats",
         {flags},
@@ -30,6 +46,8 @@ int ctl_main(int argc, char **argv)
     struct text_list words = command_line_parse(&usage, argc, argv);
     if (words.count == 1 && strcmp(words.items[0], "top") == 0)
         return top_run(path, interval);
+    if (words.count == 1 && strcmp(words.items[0], "summary") == 0)
+        return print_summary(path);
     struct buffer command = {0}, answer = {0};
     for (size_t i = 0; i < words.count; i++)
         buffer_print(&command, "%s%c", words.items[i], i + 1 < words.count ? ' ' : '\n');

@@ -22,7 +22,7 @@ echo
 echo "\$ gramsift send $address conf/samples.jsonl"
 "$build/gramsift" send "$address" "$samples"
 echo
-echo "\$ gramsift ctl -s $scratch/control stats"
-"$build/gramsift" ctl -s "$scratch/control" stats
+echo "\$ gramsift ctl -s $scratch/control summary"
+"$build/gramsift" ctl -s "$scratch/control" summary
 echo
 echo "Next, train a model of your own: $build/gramsift train --help"

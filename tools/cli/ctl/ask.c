@@ -50,3 +50,11 @@ json_t *control_ask(const char *path, struct bytes command, struct buffer *answe
     answer->size = answered ? answer->size : 0;
     return answered ? parse_if_obeyed(buffer_text(answer), error) : NULL;
 }
+
+json_t *control_stats(const char *path, struct error *error)
+{
+    struct buffer answer = {0};
+    json_t *stats = control_ask(path, bytes_of("stats\n"), &answer, error);
+    buffer_free(&answer);
+    return stats;
+}

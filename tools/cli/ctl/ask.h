@@ -8,3 +8,5 @@
  * Returns it parsed, or NULL if the command was not obeyed. */
 json_t *control_ask(const char *path, struct bytes command, struct buffer *answer,
                     struct error *error);
+
+json_t *control_stats(const char *path, struct error *error);

@@ -7,6 +7,7 @@
 
 #define BAR_WIDTH 20
 #define MOST_WORKERS 8
+#define MOST_SUMMARY_LABELS 10
 
 struct screen {
     json_t *before, *now;
@@ -72,15 +73,21 @@ static void add_bar(struct buffer *out, double share)
                  "####################");
 }
 
+static void draw_health(const json_t *stats, struct buffer *out)
+{
+    json_t *problems = json_object_get(stats, "problems");
+    long up = (long)json_number_value(json_object_get(stats, "uptime_seconds"));
+    buffer_print(out, "gramsiftd, up %ldd %02ld:%02ld:%02ld   ", up / 86400, up / 3600 % 24,
+                 up / 60 % 60, up % 60);
+    if (json_array_size(problems))
+        add_text(out, json_string_value(json_array_get(problems, 0)), 50);
+    else
+        buffer_add_text(out, "healthy");
+}
+
 static void draw_heading(const struct screen *screen)
 {
-    json_t *problems = json_object_get(screen->now, "problems");
-    long up = (long)json_number_value(json_object_get(screen->now, "uptime_seconds"));
-    buffer_print(screen->out, "gramsiftd, up %3ldd %02ld:%02ld:%02ld   ", up / 86400,
-                 up / 3600 % 24, up / 60 % 60, up % 60);
-    add_text(screen->out,
-             json_array_size(problems) ? json_string_value(json_array_get(problems, 0)) : "healthy",
-             50);
+    draw_health(screen->now, screen->out);
     buffer_print(screen->out,
                  "\n%s MB/s, %s clients and subscribers, latency p50 %.2f ms, p99 %.2f ms\n\n",
                  brief(rate(screen, "bytes", "received") / 1e6).text,
@@ -137,25 +144,32 @@ static int by_rate(const void *a, const void *b)
                               : (x->total < y->total) - (x->total > y->total);
 }
 
-static void draw_labels(const struct screen *screen, size_t most)
+/* Fills `list` with label rows, the commonest first, and returns their number. */
+static size_t list_labels(const struct screen *screen, struct buffer *list)
 {
     struct screen of_labels = {json_object_get(screen->before, "labels"),
                                json_object_get(screen->now, "labels"), screen->seconds};
-    double scored = rate(screen, "documents", "scored");
-    struct buffer list = {0};
     const char *model, *label;
     json_t *labels, *total;
     json_object_foreach (of_labels.now, model, labels) {
         json_object_foreach (labels, label, total) {
             struct label_row row = {model, label, json_number_value(total),
                                     rate(&of_labels, model, label)};
-            buffer_add(&list, &row, sizeof row);
+            buffer_add(list, &row, sizeof row);
         }
     }
-    struct label_row *rows = (struct label_row *)list.data;
-    size_t count = list.size / sizeof *rows;
+    size_t count = list->size / sizeof(struct label_row);
     if (count)
-        qsort(rows, count, sizeof *rows, by_rate);
+        qsort(list->data, count, sizeof(struct label_row), by_rate);
+    return count;
+}
+
+static void draw_labels(const struct screen *screen, size_t most)
+{
+    double scored = rate(screen, "documents", "scored");
+    struct buffer list = {0};
+    size_t count = list_labels(screen, &list);
+    const struct label_row *rows = (struct label_row *)list.data;
     buffer_print(screen->out, "\n%-10s%-22s%9s%9s  SHARE NOW\n", "MODEL", "LABEL", "/s", "TOTAL");
     for (const struct label_row *row = rows; row && row < rows + LESSER(count, most); row++) {
         add_text(screen->out, row->model, 9);
@@ -179,4 +193,39 @@ void screen_draw(json_t *before, json_t *now, size_t most_lines, struct buffer *
     for (size_t i = 0; i < out->size; i++)
         lines += out->data[i] == '\n';
     draw_labels(&screen, most_lines - LESSER(most_lines, lines));
+}
+
+static void summarise_labels(json_t *stats, struct buffer *out)
+{
+    const struct screen still = {stats, stats, 1, out};
+    double scored = figure(stats, "documents", "scored");
+    struct buffer list = {0};
+    size_t count = list_labels(&still, &list);
+    const struct label_row *rows = (struct label_row *)list.data;
+    for (size_t i = 0; i < LESSER(count, MOST_SUMMARY_LABELS); i++) {
+        buffer_print(out, "%-11s", i ? "" : "labels");
+        add_text(out, rows[i].model, 9);
+        buffer_add_byte(out, ' ');
+        add_text(out, rows[i].label, 22);
+        buffer_print(out, "%7s", brief(rows[i].total).text);
+        add_bar(out, scored ? rows[i].total / scored : 0);
+    }
+    if (count > MOST_SUMMARY_LABELS)
+        buffer_print(out, "%-11sand %zu more\n", "", count - MOST_SUMMARY_LABELS);
+    buffer_free(&list);
+}
+
+void screen_summarise(json_t *stats, struct buffer *out)
+{
+    draw_health(stats, out);
+    buffer_print(out, "\n%-11s%s received, %s scored, %s rejected, %s dropped\n", "documents",
+                 brief(figure(stats, "documents", "received")).text,
+                 brief(figure(stats, "documents", "scored")).text,
+                 brief(figure(stats, "documents", "rejected")).text,
+                 brief(figure(stats, "documents", "dropped")).text);
+    summarise_labels(stats, out);
+    buffer_print(out, "%-11sp50 %.2f ms, p99 %.2f ms, longest %.2f ms\n", "latency",
+                 1000 * figure(stats, "latency", "p50_seconds"),
+                 1000 * figure(stats, "latency", "p99_seconds"),
+                 1000 * figure(stats, "latency", "max_seconds"));
 }

@@ -1,4 +1,4 @@
-/* One picture of `gramsift ctl top`. */
+/* The stats as people read them: a picture of `gramsift ctl top`, and `gramsift ctl summary`. */
 #pragma once
 
 #include <jansson.h>
@@ -7,3 +7,6 @@
 
 /* Rates are those between the two stats. Every line fits 80 columns. */
 void screen_draw(json_t *before, json_t *now, size_t most_lines, struct buffer *out);
+
+/* The totals since the daemon started, in a few such lines. */
+void screen_summarise(json_t *stats, struct buffer *out);
