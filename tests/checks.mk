@@ -1,7 +1,10 @@
 # Tests and linters. The Makefile includes this.
 
 UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-PYTEST = GRAMSIFT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest tests/e2e
+# One more than the cores, since many tests spend their time waiting. With 0, there are no workers.
+TEST_JOBS ?= $(shell expr $$(nproc) + 1)
+PYTEST = GRAMSIFT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest tests/e2e \
+	-n $(TEST_JOBS) --maxprocesses 8
 
 .PHONY: test test-all test-programs unit-tests test-sanitized test-threads coverage fuzz soak lint format
 

@@ -23,7 +23,7 @@ packages_for() {
         libxxhash-dev zlib1g-dev libisal-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
         libssl-dev libinih-dev libsystemd-dev libstemmer-dev libnats-dev \
         ocl-icd-opencl-dev opencl-headers ;;
-    test) echo libcmocka-dev python3-pytest python3-regex python3-brotli zstd \
+    test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-regex python3-brotli zstd \
         iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server ;;
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \

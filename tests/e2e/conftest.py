@@ -12,6 +12,26 @@ from jetstream import Server
 
 DATA = Path(os.environ.get("GRAMSIFT_DATA", ROOT / "../shared/data"))
 
+# Each parallel worker makes its own fixtures, so the tests that share one of these run together.
+COSTLY_FIXTURES = ("data", "random_case")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """Groups and long tests go first, so that no worker is left with one at the end."""
+    for item in items:
+        for name in COSTLY_FIXTURES:
+            if name in item.fixturenames:
+                item.add_marker(pytest.mark.xdist_group(name))
+                break
+    first = ("xdist_group", "heavy", "opencl")
+    items.sort(key=lambda item: not any(map(item.get_closest_marker, first)))
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Workers must agree on the tests' names, and bytes may hold the time, as gzip's do."""
+    return argname if isinstance(val, bytes) else None
+
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("data") and not (DATA / "text").is_dir():

@@ -46,6 +46,11 @@ def timeless(found):
     ]
 
 
+def timeless_lines(output):
+    """For comparing very many events: parsing them costs ten times what making them does."""
+    return re.sub(rb'"timestamp":"[^"]*",', b"", output).splitlines()
+
+
 def outcomes(found):
     """Each event's score, or its error code."""
     return [event["error"]["code"] if "error" in event else event["score"] for event in found]

@@ -2,6 +2,7 @@
 Unicode data with the programs."""
 import functools
 import html
+import re
 import unicodedata
 from collections import Counter
 
@@ -13,6 +14,7 @@ UNSPACED = (
 )
 SOLO = rf"[{UNSPACED}\p{{Extended_Pictographic}}\p{{Regional_Indicator}}]"
 TOKEN = regex.compile(rf"{SOLO}|[[\p{{L}}\p{{M}}\p{{N}}]--{SOLO}]+", regex.VERSION1)
+ASCII_TOKEN = re.compile("[a-z0-9]+")
 IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 TAG = regex.compile(r"<[A-Za-z/!?][^>]*>?")
 ENTITY = regex.compile(r"&(#[0-9]+|#[xX][0-9a-fA-F]+|[A-Za-z0-9]+);")
@@ -28,7 +30,7 @@ def fold_character(character):
 
 def tokens(text):
     if text.isascii():
-        return regex.findall("[a-z0-9]+", text.lower())
+        return ASCII_TOKEN.findall(text.lower())
     return TOKEN.findall(unicodedata.normalize("NFC", "".join(map(fold_character, text))))
 
 
@@ -48,15 +50,12 @@ def trec_texts(collection):
 
 
 def terms_of(words, lengths):
-    return Counter(
-        " ".join(words[at : at + length])
-        for length in lengths
-        for at in range(len(words) - length + 1)
-    )
+    terms = Counter()
+    for length in lengths:
+        terms.update(map(" ".join, zip(*(words[at:] for at in range(length)))))
+    return terms
 
 
 def score(weights, words, once=False, lengths=(1, 2, 3)):
-    return sum(
-        weights.get(term, 0) * (1 if once else count)
-        for term, count in terms_of(words, lengths).items()
-    )
+    terms = terms_of(words, lengths)
+    return sum(weights[term] * (1 if once else terms[term]) for term in terms if term in weights)

@@ -8,7 +8,7 @@ import pytest
 
 import oracle
 import samples
-from harness import cpu_engines, events, jsonl, run, timeless, tuning_file
+from harness import cpu_engines, events, jsonl, run, timeless_lines, tuning_file
 
 opencl = pytest.mark.opencl
 ENGINES = [
@@ -21,7 +21,8 @@ ENGINES = [
 
 
 @pytest.fixture(params=ENGINES)
-def classify(request, tmp_path):
+def event_lines(request, tmp_path):
+    """Classifies on each engine in turn."""
     engine, env = request.param, {}
     if engine == "opencl-group":
         engine, env = "opencl", tuning_file(tmp_path)
@@ -31,9 +32,18 @@ def classify(request, tmp_path):
     def call(*arguments):
         done = run("classify", "--engine", engine, *arguments, env=env)
         assert [line for line in done.stderr.splitlines() if "not UTF-8" not in line] == []
-        return timeless(map(json.loads, done.stdout.splitlines()))
+        return timeless_lines(done.stdout)
 
     return call
+
+
+@pytest.fixture
+def classify(event_lines):
+    return lambda *arguments: list(map(json.loads, event_lines(*arguments)))
+
+
+def plain_lines(*arguments):
+    return timeless_lines(run("classify", "--engine", "plain", *arguments).stdout)
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +90,7 @@ def test_random_input(classify, random_case, form):
     assert [
         (event["tokens"], event["score"], event["models"]["once"]["score"]) for event in found
     ] == expected[form]
-    assert found == timeless(events("classify", "--engine", "plain", *arguments))
+    assert found == list(map(json.loads, plain_lines(*arguments)))
 
 
 def test_models_that_share_a_table_score_as_they_do_alone(classify, random_case, digits):
@@ -172,21 +182,22 @@ def public_case(data, trained):
         [*models, "--doc-tag", "REUTERS", data / "reut2-000.sgm"],
         [*models, "--format", "lines", *sorted(data.glob("*.mbox"))],
     ]
-    plain = [timeless(events("classify", "--engine", "plain", *arguments)) for arguments in runs]
+    plain = [plain_lines(*arguments) for arguments in runs]
     return runs, plain, [oracle.score(weights, oracle.tokens(text)) for text in texts]
 
 
 @pytest.mark.data
 def test_the_oracle_agrees_on_public_text(public_case):
     _, plain, expected = public_case
-    assert [event["score"] for event in plain[0]] == expected
+    scores = [[json.loads(line.decode())["score"] for line in lines] for lines in plain]
+    assert scores[0] == expected and all(scores)
 
 
 @pytest.mark.data
-def test_engines_agree_on_public_text(classify, public_case):
+def test_engines_agree_on_public_text(event_lines, public_case):
     runs, plain, _ = public_case
     for arguments, expected in zip(runs, plain):
-        assert classify(*arguments) == expected
+        assert event_lines(*arguments) == expected
 
 
 def test_a_missing_engine_is_an_error_and_auto_falls_back(tmp_path):

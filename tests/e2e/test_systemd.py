@@ -98,6 +98,7 @@ def test_the_journal_gets_priorities(tmp_path):
 
 def test_the_units(tmp_path):
     make = ["make", "-s", "-C", ROOT, f"BUILD={BUILD}", f"PREFIX={tmp_path}", "install"]
+    make += [f"--assume-old={BUILD}/{name}" for name in ("gramsift", "gramsiftd")]  # in use
     subprocess.run(make, check=True, stdout=subprocess.DEVNULL)
     units = tmp_path / "lib/systemd/system"
     for with_tap in (False, True):
