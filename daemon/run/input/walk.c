@@ -1,19 +1,18 @@
 #include "run/input/walk.h"
 
-#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <fts.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/memory.h"
 
-/* A directory on the way down. */
-struct level {
-    const struct level *above;
-    const char *path;
-    struct stat status;
-    size_t root_size;
-    const char *label, *folder;
-    bool is_maildir, in_maildir;
+/* What a directory is, kept in its entry's `fts_number`. */
+enum kind {
+    KIND_PLAIN,
+    KIND_MAILDIR,
+    KIND_MESSAGES, /* a Maildir's cur or new */
 };
 
 /* A file may have '=' in its name, so what exists is a path. */
@@ -34,12 +33,11 @@ bool walk_check(const struct walk *walk, const struct text_list *operands, struc
     return true;
 }
 
-static bool complain(const struct walk *walk, const char *path)
+static void complain(const struct walk *walk, const char *path, int cause)
 {
     struct error error;
-    error_set(&error, "cannot read %s: %m", path);
+    error_set(&error, "cannot read %s: %s", path, strerror(cause));
     walk->complain(walk->context, &error);
-    return true;
 }
 
 static bool has_directory(const char *path, const char *name)
@@ -63,73 +61,92 @@ static bool holds_messages(const char *name)
 
 /* A Maildir's other folders are hidden ones. They are not what a label for the Maildir itself
  * means. */
-static bool is_wanted(const struct level *level, const char *name)
+static bool is_wanted(const FTSENT *entry, const char *label)
 {
-    if (!level->is_maildir)
-        return name[0] != '.';
-    if (holds_messages(name) || level->label || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-        return holds_messages(name);
-    char *path = memory_print("%s/%s", level->path, name);
-    bool wanted = is_maildir(path);
-    free(path);
-    return wanted;
+    if (entry->fts_level == FTS_ROOTLEVEL)
+        return true;
+    if (entry->fts_parent->fts_number != KIND_MAILDIR)
+        return entry->fts_name[0] != '.';
+    return holds_messages(entry->fts_name) || (!label && is_maildir(entry->fts_path));
 }
 
-static int by_bytes(const struct dirent **a, const struct dirent **b)
+static enum kind kind_of(const FTSENT *directory)
 {
-    return strcmp((*a)->d_name, (*b)->d_name);
+    if (directory->fts_parent->fts_number == KIND_MAILDIR && holds_messages(directory->fts_name))
+        return KIND_MESSAGES;
+    return is_maildir(directory->fts_path) ? KIND_MAILDIR : KIND_PLAIN;
 }
 
-/* A symbolic link may lead back up. */
-static bool is_ancestor(const struct level *level, const struct stat *status)
+static bool is_included(const struct walk *walk, const char *relative, const char *name)
 {
-    for (; level; level = level->above)
-        if (level->status.st_dev == status->st_dev && level->status.st_ino == status->st_ino)
+    for (size_t i = 0; i < walk->include.count; i++) {
+        const char *pattern = walk->include.items[i];
+        if (fnmatch(pattern, strchr(pattern, '/') ? relative : name, 0) == 0)
             return true;
-    return false;
-}
-
-static bool walk_directory(const struct walk *walk, const struct level *level);
-
-static bool walk_entry(const struct walk *walk, const struct level *level, const char *name)
-{
-    bool has_slash = level->path[strlen(level->path) - 1] == '/', go_on = true;
-    char *path = memory_print("%s%s%s", level->path, has_slash ? "" : "/", name);
-    struct level entry = *level;
-    entry.above = level;
-    entry.path = path;
-    if (!level->above)
-        entry.root_size = strlen(path) - strlen(name);
-    if (stat(path, &entry.status) != 0) {
-        complain(walk, path);
-    } else if (S_ISREG(entry.status.st_mode)) {
-        struct input_file file = {path, path + entry.root_size, entry.label, entry.folder,
-                                  entry.in_maildir};
-        go_on = walk->visit(walk->context, &file);
-    } else if (S_ISDIR(entry.status.st_mode) && !is_ancestor(level, &entry.status)) {
-        entry.in_maildir = level->is_maildir && holds_messages(name);
-        entry.is_maildir = is_maildir(path);
-        if (!level->above)
-            entry.folder = entry.in_maildir ? "INBOX" : name + (name[0] == '.');
-        go_on = walk_directory(walk, &entry);
     }
-    free(path);
-    return go_on;
+    return walk->include.count == 0;
 }
 
-static bool walk_directory(const struct walk *walk, const struct level *level)
+static struct input_file describe(const FTSENT *entry, const char *label)
 {
-    struct dirent **entries;
-    int count = scandir(level->path, &entries, NULL, by_bytes);
-    if (count < 0)
-        return complain(walk, level->path);
+    const FTSENT *top = entry; /* just beneath the operand */
+    while (top->fts_level > FTS_ROOTLEVEL + 1)
+        top = top->fts_parent;
+    const char *folder = top == entry ? NULL
+                         : top->fts_number == KIND_MESSAGES
+                             ? "INBOX"
+                             : top->fts_name + (*top->fts_name == '.');
+    return (struct input_file){entry->fts_path,
+                               entry->fts_path + top->fts_pathlen - top->fts_namelen, label, folder,
+                               entry->fts_parent->fts_number == KIND_MESSAGES};
+}
+
+/* Anything that fts did not take for a directory. Returns whether to go on. */
+static bool visit_entry(const struct walk *walk, FTS *tree, FTSENT *entry, const char *label)
+{
+    struct input_file file = describe(entry, label);
+    struct stat status;
+    if (stat(file.path, &status) != 0) {
+        if (errno != ENOENT || is_included(walk, file.relative, entry->fts_name))
+            complain(walk, file.path, errno);
+    } else if (S_ISDIR(status.st_mode)) {
+        fts_set(tree, entry, entry->fts_info == FTS_SL ? FTS_FOLLOW : FTS_AGAIN);
+    } else if (S_ISREG(status.st_mode) && is_included(walk, file.relative, entry->fts_name)) {
+        file.size = (uint64_t)status.st_size;
+        return walk->visit(walk->context, &file);
+    }
+    return true;
+}
+
+static int by_bytes(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* Links are followed here. FTS_LOGICAL would stat all of a directory before giving its first file,
+ * and keep the results. A link that leads back up is FTS_DC, and is passed over. */
+static bool walk_directory(const struct walk *walk, const char *path, const char *label)
+{
+    char *roots[] = {(char *)path, NULL};
+    FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, by_bytes);
     bool go_on = true;
-    for (int i = 0; i < count; i++) {
-        go_on = go_on && (!is_wanted(level, entries[i]->d_name) ||
-                          walk_entry(walk, level, entries[i]->d_name));
-        free(entries[i]);
+    for (FTSENT *entry; tree && go_on && (errno = 0, entry = fts_read(tree));) {
+        int info = entry->fts_info;
+        if (info == FTS_DP || info == FTS_DC)
+            continue;
+        if (!is_wanted(entry, label))
+            fts_set(tree, entry, FTS_SKIP);
+        else if (info == FTS_D)
+            entry->fts_number = kind_of(entry);
+        else if (info == FTS_DNR || info == FTS_ERR || info == FTS_NS)
+            complain(walk, entry->fts_path, entry->fts_errno);
+        else
+            go_on = visit_entry(walk, tree, entry, label);
     }
-    free(entries);
+    if (go_on && errno)
+        complain(walk, path, errno);
+    if (tree)
+        fts_close(tree);
     return go_on;
 }
 
@@ -137,11 +154,14 @@ static bool walk_operand(const struct walk *walk, const char *operand)
 {
     const char *path = path_of(walk, operand), *slash = strrchr(path, '/');
     char *label = path == operand ? NULL : memory_print("%.*s", (int)(path - operand - 1), operand);
-    struct level root = {.path = path, .label = label, .is_maildir = is_maildir(path)};
     struct input_file file = {strcmp(path, "-") == 0 ? NULL : path, slash ? slash + 1 : path,
                               label};
-    bool directory = file.path && stat(path, &root.status) == 0 && S_ISDIR(root.status.st_mode);
-    bool go_on = directory ? walk_directory(walk, &root) : walk->visit(walk->context, &file);
+    struct stat status;
+    bool exists = file.path && stat(path, &status) == 0;
+    file.size = exists ? (uint64_t)status.st_size : 0;
+    file.is_special = !file.path || (exists && !S_ISREG(status.st_mode));
+    bool go_on = exists && S_ISDIR(status.st_mode) ? walk_directory(walk, path, label)
+                                                   : walk->visit(walk->context, &file);
     free(label);
     return go_on;
 }

@@ -9,6 +9,8 @@ struct input_file {
     const char *label;    /* of all its documents, or NULL */
     const char *folder;   /* its subdirectory, which labels documents that have no label */
     bool in_maildir;
+    bool is_special; /* standard input, a pipe or a device */
+    uint64_t size;
 };
 
 /* `visit` returns false to stop. The strings last only for the call. */
@@ -17,6 +19,10 @@ struct walk {
     bool (*visit)(void *context, const struct input_file *file);
     void (*complain)(void *context, const struct error *error);
     void *context;
+
+    /* If there are any, a file in a directory must match one of these globs: by its name, or by its
+     * relative path if the glob has a slash. */
+    struct text_list include;
 };
 
 /* False if an operand names nothing, so that a typing mistake is caught before any work. */
