@@ -2,7 +2,8 @@
 
 #include "core/base/log.h"
 
-#define BYTES_PER_RECORD 64 /* with smaller records, a batch is full by their count */
+#define BYTES_PER_RECORD 64          /* with smaller records, a batch is full by their count */
+#define MOST_TOTALS_BYTES (32 * MIB) /* which matters only with many labels */
 
 struct batch *batch_new(size_t capacity, bool stages, struct device *pin_for)
 {
@@ -23,6 +24,26 @@ struct batch *batch_new(size_t capacity, bool stages, struct device *pin_for)
         batch->documents = memory_new(batch->max_count, sizeof *batch->documents);
     }
     return batch;
+}
+
+void batch_add_record(struct batch *batch, const struct frame *frame, size_t offset)
+{
+    batch->runs[batch->run_count - 1].count++;
+    struct record *record = &batch->records[batch->count++];
+    *record = (struct record){offset, frame->record.size};
+    if (frame->rejection) {
+        record->reject = frame->rejection->code;
+        record->note = (uint32_t)batch->notes.size;
+        buffer_add(&batch->notes, frame->rejection->why.text,
+                   strlen(frame->rejection->why.text) + 1);
+    }
+}
+
+void batch_set_limits(struct batch *batch, const struct model_set *models, size_t most_bytes)
+{
+    size_t row_size = (models ? models->totals_length : 1) * sizeof(int64_t);
+    batch->most_records = LESSER(batch->max_count, MOST_TOTALS_BYTES / row_size);
+    batch->most_bytes = most_bytes;
 }
 
 static void reset_buffers(struct batch *batch, size_t keep)

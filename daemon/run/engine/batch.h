@@ -4,7 +4,7 @@
 
 #include <sys/queue.h>
 
-#include "core/format/format.h"
+#include "core/format/framer.h"
 #include "run/device/job.h"
 #include "run/engine/event_list.h"
 
@@ -47,6 +47,7 @@ struct batch {
     size_t used;
     struct buffer own; /* holds the records instead of `memory`, if one is too large for that */
     size_t count, max_count, run_count;
+    size_t most_records, most_bytes; /* that it is filled with this time */
     struct record *records;
     struct run *runs;
     struct buffer notes;
@@ -68,6 +69,19 @@ void batch_free(struct batch *batch, struct device *pinned_for);
 
 /* Makes it empty, and lets go of its models and of unusual amounts of memory. */
 void batch_clear(struct batch *batch);
+
+/* Before it is filled. `models` may be NULL. */
+void batch_set_limits(struct batch *batch, const struct model_set *models, size_t most_bytes);
+
+/* Adds a record, which lies at `offset`, to the last run. */
+void batch_add_record(struct batch *batch, const struct frame *frame, size_t offset);
+
+/* Whether it can take no further record, or has fewer than `room` bytes free. */
+static inline bool batch_is_full(const struct batch *batch, size_t room)
+{
+    return batch->capacity - batch->used < room || batch->count >= batch->most_records ||
+           batch->used >= batch->most_bytes || batch->own.data;
+}
 
 /* The size of some consecutive records, and a little for each. */
 static inline size_t batch_weight(const struct batch *batch, size_t first, size_t count)

@@ -6,8 +6,6 @@
 
 #include "run/engine/stream.h"
 
-#define MOST_TOTALS_BYTES (32 * MIB) /* of a batch, which matters only with many labels */
-
 bool intake_open(struct intake *intake, struct engine *engine, struct model_set *models,
                  const struct renderer *renderer, struct error *error)
 {
@@ -72,25 +70,16 @@ void intake_use_models(struct intake *intake, struct model_set *models)
     dispatch_forget_speed(&intake->engine->dispatch);
 }
 
-static bool is_full(const struct intake *intake, size_t room)
-{
-    const struct batch *batch = intake->open;
-    return batch->capacity - batch->used < room || batch->count >= intake->most_records ||
-           batch->used >= intake->most_bytes;
-}
-
 static void open_batch(struct intake *intake)
 {
-    size_t row_size = (intake->models ? intake->models->totals_length : 1) * sizeof(int64_t);
     intake->open = allocator_take(&intake->engine->batches);
-    intake->most_records = LESSER(intake->open->max_count, MOST_TOTALS_BYTES / row_size);
-    intake->most_bytes = intake->engine->dispatch.slice_bytes;
+    batch_set_limits(intake->open, intake->models, intake->engine->dispatch.slice_bytes);
 }
 
 struct batch *intake_batch(struct intake *intake, struct stream *stream, size_t room)
 {
     const struct allocator *batches = &intake->engine->batches;
-    if (intake->open && is_full(intake, room))
+    if (intake->open && batch_is_full(intake->open, room))
         intake_flush(intake);
     if (stream->is_in_open_batch)
         return intake->open;

@@ -16,7 +16,6 @@ struct intake {
     int wake_fd;   /* readable when there is something to collect */
 
     struct batch *open;
-    size_t most_records, most_bytes; /* in that batch */
     struct batch_queue in_flight;
     struct counters counters;
     struct histogram latency; /* from when a document was waiting to be read, to its delivery */

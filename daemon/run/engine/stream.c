@@ -53,17 +53,8 @@ static void add_record(struct stream *stream, struct batch *batch, const struct 
 {
     if (batch->run_count == 0 || batch->runs[batch->run_count - 1].stream != stream)
         start_run(stream, batch);
-    batch->runs[batch->run_count - 1].count++;
     batch->runs[batch->run_count - 1].layout.may_be_windows = stream->source.guess == GUESS_WINDOWS;
-    struct record *record = &batch->records[batch->count++];
-    *record = (struct record){offset, frame->record.size};
-    if (frame->rejection) {
-        record->reject = frame->rejection->code;
-        record->note = (uint32_t)batch->notes.size;
-        buffer_add(&batch->notes, frame->rejection->why.text,
-                   strlen(frame->rejection->why.text) + 1);
-    }
-    stream->intake->counters.documents_received++;
+    batch_add_record(batch, frame, offset);
 }
 
 static bool next_frame(struct stream *stream, struct bytes input, struct frame *frame)
@@ -92,8 +83,8 @@ static struct framing find_records(struct stream *stream, struct batch *batch, s
 {
     struct framing framing = {0};
     stream->backlog = true;
-    while (stream->backlog && batch->count < stream->intake->most_records &&
-           batch->used + framing.kept < stream->intake->most_bytes &&
+    while (stream->backlog && batch->count < batch->most_records &&
+           batch->used + framing.kept < batch->most_bytes &&
            stream_in_flight(stream) < stream->window) {
         struct frame frame;
         stream->backlog = next_frame(stream, bytes_after(input, framing.taken), &frame);
@@ -109,9 +100,7 @@ static struct framing find_records(struct stream *stream, struct batch *batch, s
 
 static size_t read_some(struct stream *stream, uint8_t *to, size_t size)
 {
-    uint64_t before = stream->source.bytes_read;
     size_t got = source_read(&stream->source, to, size);
-    stream->intake->counters.bytes_received += stream->source.bytes_read - before;
     stream->last_read = got ? got : stream->last_read;
     if (stream->source.spool)
         stream->framer.layout.format = &tap_record_format;
@@ -153,7 +142,6 @@ static void pump_through_held(struct stream *stream, struct batch *batch, size_t
     if (framing.kept > room) {
         batch->own = old;
         stream->oversized_bytes += old.capacity;
-        intake_flush(stream->intake);
         return;
     }
     memcpy(batch->memory + batch->used, old.data, framing.kept);
@@ -167,14 +155,15 @@ void stream_finish_if_done(struct stream *stream)
         stream->handlers->finish(stream);
 }
 
-enum pump_result stream_pump(struct stream *stream, size_t limit)
+size_t stream_room_wanted(const struct stream *stream)
 {
-    struct intake *intake = stream->intake;
+    return stream->held.size + LEAST_READ;
+}
+
+enum pump_result stream_fill(struct stream *stream, struct batch *batch, size_t limit)
+{
     size_t held = stream->held.size;
-    struct batch *batch = intake_batch(intake, stream, held + LEAST_READ);
-    if (!batch)
-        return PUMP_FULL;
-    limit = LESSER(limit, GREATER(intake->most_bytes, held + LEAST_READ));
+    limit = LESSER(limit, GREATER(batch->most_bytes, held + LEAST_READ));
     if (!stream->backlog && stream->source.state < SOURCE_ENDED && held <= stream->last_read &&
         held <= batch->capacity / 2)
         pump_into_batch(stream, batch, limit);
@@ -188,6 +177,21 @@ enum pump_result stream_pump(struct stream *stream, size_t limit)
     bool has_more =
         stream->backlog || stream->source.state >= SOURCE_ENDED || source_is_busy(&stream->source);
     return has_more ? PUMP_AGAIN : PUMP_READ;
+}
+
+enum pump_result stream_pump(struct stream *stream, size_t limit)
+{
+    struct intake *intake = stream->intake;
+    struct batch *batch = intake_batch(intake, stream, stream_room_wanted(stream));
+    if (!batch)
+        return PUMP_FULL;
+    uint64_t bytes = stream->source.bytes_read, records = stream->framer.records;
+    enum pump_result result = stream_fill(stream, batch, limit);
+    intake->counters.bytes_received += stream->source.bytes_read - bytes;
+    intake->counters.documents_received += stream->framer.records - records;
+    if (batch->own.data)
+        intake_flush(intake);
+    return result;
 }
 
 void stream_cut(struct stream *stream, const char *why)

@@ -54,6 +54,11 @@ void stream_open(struct stream *stream, struct intake *intake,
 /* Reads once, at most `limit` bytes, and puts the records that this completes into a batch. */
 enum pump_result stream_pump(struct stream *stream, size_t limit);
 
+/* The same for an owner that has no intake, and brings a batch of its own. That must be empty, or
+ * else not full for the room that the stream wants. */
+enum pump_result stream_fill(struct stream *stream, struct batch *batch, size_t limit);
+size_t stream_room_wanted(const struct stream *stream);
+
 /* Stops reading, as if the peer had vanished; pump on until the stream ends. An unfinished document
  * gets an error that says `why`, or no event if that is NULL. */
 void stream_cut(struct stream *stream, const char *why);
