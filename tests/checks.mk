@@ -47,9 +47,9 @@ soak:
 # Builds in a folder of its own, with those flags, and runs the unit tests and then pytest there.
 test_variant = $(REMAKE) BUILD=$(BUILD)/$(1) CFLAGS='-O1 -g $(2)' test-programs unit-tests && \
 	$(subst $(abspath $(BUILD)),$(abspath $(BUILD))/$(1),$(PYTEST))
-SANITIZABLE = -m 'not heavy and not opencl and not data'
+SANITIZABLE = -m 'not heavy and not opencl and not data and not rlimit'
 THREADED = -k 'test_daemon or test_pool or test_config or test_http or test_access or test_live \
-	or test_pressure or threads or shards'
+	or test_pressure or test_loops or test_fairness or threads or shards'
 
 test-sanitized:
 	@+$(call test_variant,sanitized,$(SANITIZERS)) $(SANITIZABLE)

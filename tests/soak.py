@@ -1,8 +1,8 @@
 """Usage: soak.py SECONDS
 
-One daemon on loopback, under 1,000 clients, slow and dead subscribers, reloads, and a capture that
-is replayed through a pipe. Every document must get its verdict, the counters must balance, and
-memory and descriptors must stay flat.
+One daemon with four loops, under 1,000 clients on loopback, slow and dead subscribers, reloads, and
+a capture that is replayed through a pipe. Every document must get its verdict, the counters must
+balance, and memory and descriptors must stay flat.
 """
 import asyncio
 import json
@@ -138,7 +138,8 @@ def main(seconds, folder):
     run("compile", "-o", folder / "words.model", "-", stdin=b"one\n")
     os.mkfifo(folder / "pipe")
     flags = ["-m", folder / "words.model", "--serve=0", "--publish=0", "--pcap", folder / "pipe"]
-    daemon = Daemon(folder, [*flags, "--output", folder / "out", "--set=max_backlog_bytes=2M"])
+    flags += ["--output", folder / "out", "--set=max_backlog_bytes=2M", "--set=loops=4"]
+    daemon = Daemon(folder, flags)
     try:
         soak = Soak(daemon, seconds)
         asyncio.run(soak.run(folder / "pipe"))

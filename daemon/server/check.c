@@ -6,36 +6,10 @@
 
 #include "core/base/log.h"
 #include "run/input/libpcap.h"
+#include "server/config/models.h"
 #include "server/doors/door.h"
-#include "server/doors/nats_feeds.h"
+#include "server/nats/pool.h"
 #include "server/sinks/output.h"
-
-static void blame(const struct settings *settings, const char *value, const struct error *error,
-                  struct mistakes *mistakes)
-{
-    mistakes_add(mistakes, settings, settings_line_of(settings, value), error);
-}
-
-/* Only if they fail together is each tried after the good ones before it, to find all at fault. */
-struct model_set *check_and_load_models(const struct settings *settings, struct mistakes *mistakes)
-{
-    const struct text_list *specs = &settings->models;
-    struct text_list good = {0};
-    struct error together, alone;
-    struct model_set *models = model_set_load(specs, &together);
-    size_t before = mistakes->count;
-    for (size_t i = 0; !models && specs->count > 1 && i < specs->count; i++) {
-        text_list_add(&good, specs->items[i]);
-        struct model_set *some = model_set_load(&good, &alone);
-        if (!some)
-            blame(settings, good.items[--good.count], &alone, mistakes);
-        model_set_release(some);
-    }
-    text_list_free(&good);
-    if (!models && mistakes->count == before)
-        blame(settings, specs->count ? specs->items[specs->count - 1] : NULL, &together, mistakes);
-    return models;
-}
 
 bool check_has_work(const struct settings *settings, size_t doors, struct error *error)
 {
@@ -83,10 +57,10 @@ static void check_doors(const struct settings *settings, struct mistakes *mistak
         for (size_t i = 0; i < specs.count; i++, door++)
             if (!door_parse(door, settings, kind, specs.items[i], &error) ||
                 !has_folder(door, &error) || clashes(door, doors, &error))
-                blame(settings, specs.items[i], &error, mistakes);
+                mistakes_blame(mistakes, settings, specs.items[i], &error);
     }
     while (door > doors)
-        door_close(--door);
+        door_free(--door);
     free(doors);
 }
 
@@ -94,18 +68,18 @@ static void check_taps(const struct settings *settings, struct mistakes *mistake
 {
     struct error error;
     if (!libpcap_check_filter(settings->tap.filter, &error))
-        blame(settings, settings->tap.filter, &error, mistakes);
+        mistakes_blame(mistakes, settings, settings->tap.filter, &error);
     for (size_t i = 0; i < settings->interfaces.count; i++) {
         const char *name = settings->interfaces.items[i];
         if (strcmp(name, "any") != 0 && !if_nametoindex(name) &&
             !fail(&error, "there is no interface \"%s\"; `ip link` lists them", name))
-            blame(settings, name, &error, mistakes);
+            mistakes_blame(mistakes, settings, name, &error);
     }
     for (size_t i = 0; i < settings->captures.count; i++) {
         const char *path = settings->captures.items[i];
         if (strcmp(path, "-") != 0 && access(path, R_OK) != 0 &&
             !fail(&error, "cannot read %s: %m", path))
-            blame(settings, path, &error, mistakes);
+            mistakes_blame(mistakes, settings, path, &error);
     }
 }
 
@@ -113,14 +87,14 @@ void check_all(const struct settings *settings, struct mistakes *mistakes)
 {
     struct engine_choice choice;
     struct error error;
-    struct model_set *models = check_and_load_models(settings, mistakes);
+    struct model_set *models = settings_load_models(settings, SIZE_MAX, 1, mistakes);
     check_doors(settings, mistakes);
     if (settings->output && !output_check(settings->output, models, &error))
-        blame(settings, settings->output, &error, mistakes);
-    if (settings->nats.url && !member_check(&settings->nats, &error))
-        blame(settings, settings->nats.url, &error, mistakes);
+        mistakes_blame(mistakes, settings, settings->output, &error);
+    if (settings->nats.url && !pool_check(&settings->nats, &error))
+        mistakes_blame(mistakes, settings, settings->nats.url, &error);
     if (!engine_choose(&choice, settings->engine.engines, &error))
-        blame(settings, settings->engine.engines, &error, mistakes);
+        mistakes_blame(mistakes, settings, settings->engine.engines, &error);
     check_taps(settings, mistakes);
     if (settings->invocation->path && !check_has_work(settings, door_count(settings), &error))
         log_warning("there is no door and no tap, so it starts only if systemd passes it sockets");

@@ -6,6 +6,3 @@
 void check_all(const struct settings *settings, struct mistakes *mistakes);
 
 bool check_has_work(const struct settings *settings, size_t doors, struct error *error);
-
-/* NULL on failure, with each mistake at its line. */
-struct model_set *check_and_load_models(const struct settings *settings, struct mistakes *mistakes);

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GRAMSIFT_BUILD", ROOT / "build"))
+SANITIZED = BUILD.name in ("sanitized", "threads")
 PATIENCE = int(os.environ.get("GRAMSIFT_PATIENCE", 120))  # only ever reached by a failure
 OCLGRIND = ("oclgrind", "--data-races", "--uniform-writes", "--check-api", "--build-options", "-O0")
 

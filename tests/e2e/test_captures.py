@@ -9,7 +9,7 @@ import pytest
 
 import wire
 from conftest import DATA
-from harness import BUILD, events, outcomes, parse, run, timeless
+from harness import BUILD, SANITIZED, events, outcomes, parse, run, timeless
 from wire import ACK, CLIENT, RESET, SERVER, SYN, Connection, ethernet, get, ip, pcap, udp
 
 PUBLIC = DATA / "captures"
@@ -337,7 +337,7 @@ def test_a_million_half_open_flows(digits, write, start, limit, reason):
     assert stats["labels"]["digits"]["match"] == 20 and stats["capture"]["gaps"] == 0
     assert stats["capture"]["evictions_by_reason"][reason] > 500_000
     assert stats["capture"]["memory_bytes"] <= 32 << 20
-    assert "sanitized" in str(BUILD) or daemon.peak_megabytes() < 60
+    assert SANITIZED or daemon.peak_megabytes() < 60
 
 
 def carriers(texts):

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 import wire
-from harness import BUILD, ROOT, events, jsonl, outcomes, parse, run, wait_until
+from harness import ROOT, SANITIZED, events, jsonl, outcomes, parse, run, wait_until
 
 
 def check(*flags, status=2):
@@ -155,7 +155,7 @@ def test_a_hundred_reloads_under_load(compile_list, start, engine):
         thread.join()
     assert seen.total() == sent[0] == sum(daemon.stats()["labels"]["a"].values())
     assert seen.keys() == {(b"1",) * 3, (b"2",) * 3}
-    assert "sanitized" in str(BUILD) or daemon.peak_megabytes() < settled + 20
+    assert SANITIZED or daemon.peak_megabytes() < settled + 20
 
 
 def test_models_limited_to_protocols_and_an_output_of_alerts(write, compile_list, tmp_path):

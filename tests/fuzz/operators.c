@@ -7,6 +7,7 @@
 #include "core/model/term_list.h"
 #include "run/process/thread.h"
 #include "server/doors/door.h"
+#include "server/server.h"
 #include "tests/fuzz/fuzz.h"
 #include "tools/cli/similar/ngram_file.h"
 

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 
 #include "core/base/log.h"
-#include "run/process/thread.h"
+#include "run/process/limits.h"
 
 #define USUAL_GROUP_SIZE 64
 
@@ -17,7 +17,7 @@ extern const unsigned char bench_source[]; /* the .cl files beneath this folder 
 static void add_cpu(struct rigs *rigs, const struct cpu_kernel *kernel, size_t threads)
 {
     struct rig *rig = &rigs->all[rigs->cpu_count++];
-    *rig = (struct rig){.kernel = kernel, .threads = threads ? threads : thread_cores()};
+    *rig = (struct rig){.kernel = kernel, .threads = threads ? threads : limits_cores()};
     snprintf(rig->name, sizeof rig->name, "%s", kernel->name);
     rigs->count++;
 }

@@ -1,4 +1,4 @@
-#include "run/process/thread.h"
+#include "run/process/limits.h"
 #include "tools/bench/measure.h"
 #include "tools/cli/commands.h"
 
@@ -62,7 +62,7 @@ static bool measure_every_engine(struct bench *bench, struct error *error)
     for (size_t rank = 0; (kernel = cpu_kernel_at(rank)); rank++)
         if (!measure(bench, kernel->name, 1, error))
             return false;
-    if (!bench->pipeline.engine_options.threads && !measure(bench, "cpu", thread_cores(), error))
+    if (!bench->pipeline.engine_options.threads && !measure(bench, "cpu", limits_cores(), error))
         return false;
     size_t count = devices_list(devices);
     bool any_gpu = false;
@@ -71,11 +71,11 @@ static bool measure_every_engine(struct bench *bench, struct error *error)
         snprintf(name, sizeof name, "opencl:%zu", i);
         if (!bench->as_json)
             printf("%s is %s, a %s\n", name, devices[i].name, devices[i].is_gpu ? "GPU" : "CPU");
-        if (!measure(bench, name, devices[i].is_gpu ? thread_cores() : 1, error))
+        if (!measure(bench, name, devices[i].is_gpu ? limits_cores() : 1, error))
             return false;
         any_gpu |= devices[i].is_gpu;
     }
-    return !any_gpu || measure(bench, "auto", thread_cores(), error);
+    return !any_gpu || measure(bench, "auto", limits_cores(), error);
 }
 
 int throughput_main(int argc, char **argv)
@@ -107,7 +107,7 @@ int throughput_main(int argc, char **argv)
     if (done && !bench.as_json)
         printf("%-16s %7s %10s %8s %12s %14s\n", "engine", "threads", "MB/s", "Gbit/s",
                "documents/s", "MB/CPU second");
-    done = done && (engine ? measure(&bench, engine, thread_cores(), &error)
+    done = done && (engine ? measure(&bench, engine, limits_cores(), &error)
                            : measure_every_engine(&bench, &error));
     workload_free(&bench.workload);
     pipeline_free(pipeline);

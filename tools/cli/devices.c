@@ -1,6 +1,6 @@
 #include "kernels/cpu/kernel.h"
 #include "run/device/tuning.h"
-#include "run/process/thread.h"
+#include "run/process/limits.h"
 #include "tools/cli/commands.h"
 
 int devices_main(int argc, char **argv)
@@ -10,7 +10,7 @@ int devices_main(int argc, char **argv)
     command_line_parse(&usage, argc, argv);
     const struct cpu_kernel *kernel;
     for (size_t rank = 0; (kernel = cpu_kernel_at(rank)); rank++)
-        printf("%-10s CPU, %zu cores%s\n", kernel->name, thread_cores(),
+        printf("%-10s CPU, %zu cores%s\n", kernel->name, limits_cores(),
                rank ? "" : "; used by auto and cpu");
 
     struct device_info devices[MAX_DEVICES];

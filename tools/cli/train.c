@@ -1,6 +1,6 @@
 #include "core/base/file.h"
 #include "core/text/baudot_text.h"
-#include "run/process/thread.h"
+#include "run/process/limits.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/pipeline.h"
 #include "tools/train/trainer.h"
@@ -131,6 +131,6 @@ int train_main(int argc, char **argv)
     recipe.method = (enum learner)method;
     recipe.once = count == COUNT_BY_METHOD ? method == METHOD_SVM : count == COUNT_ONCE;
     recipe.threads =
-        pipeline.engine_options.threads ? pipeline.engine_options.threads : thread_cores();
+        pipeline.engine_options.threads ? pipeline.engine_options.threads : limits_cores();
     return read_and_learn(&pipeline, &inputs, &recipe, output);
 }

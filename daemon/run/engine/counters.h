@@ -1,6 +1,7 @@
 /* Every counter is declared here once: its group and name in `stats`, and what it counts. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define COUNTERS(X)                                                                 \
@@ -18,9 +19,23 @@
     X(reloads, failed, "Reloads that left the old models in use")                   \
     X(subscribers, missed, "Events that subscribers lost by falling behind")
 
-/* Belongs to the thread of one event loop. */
+/* Each thread counts in its own, and whoever reports adds them up. */
 struct counters {
 #define X(group, name, help) uint64_t group##_##name;
     COUNTERS(X)
 #undef X
+};
+
+static inline void counters_add(struct counters *total, const struct counters *more)
+{
+#define X(group, name, help) total->group##_##name += more->group##_##name;
+    COUNTERS(X)
+#undef X
+}
+
+/* One of the plain numbers that `stats` and /metrics share: a counter, or a gauge. */
+struct figure {
+    const char *group, *name, *help;
+    uint64_t value;
+    bool only_grows;
 };

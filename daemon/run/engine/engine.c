@@ -2,6 +2,7 @@
 
 #include "core/base/log.h"
 #include "run/engine/known_answer.h"
+#include "run/process/limits.h"
 #include "run/process/thread.h"
 
 #define MOST_CPUS_BESIDE_GPU 16 /* that get large pinned batches of their own */
@@ -62,7 +63,7 @@ static bool open_devices(struct engine *engine, const struct engine_choice *choi
 static size_t count_cpu_workers(const struct engine_choice *choice,
                                 const struct engine_options *options)
 {
-    return GREATER(options->threads ? options->threads : thread_cores(), choice->kernel_count);
+    return GREATER(options->threads ? options->threads : limits_cores(), choice->kernel_count);
 }
 
 static void make_workers(struct engine *engine, const struct engine_choice *choice,

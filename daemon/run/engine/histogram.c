@@ -11,6 +11,15 @@ void histogram_add(struct histogram *histogram, uint64_t value, uint64_t times)
     histogram->largest = GREATER(histogram->largest, value);
 }
 
+void histogram_merge(struct histogram *total, const struct histogram *more)
+{
+    for (size_t bucket = 0; bucket < COUNT_OF(total->counts); bucket++)
+        total->counts[bucket] += more->counts[bucket];
+    total->total += more->total;
+    total->sum += more->sum;
+    total->largest = GREATER(total->largest, more->largest);
+}
+
 uint64_t histogram_quantile(const struct histogram *histogram, double share)
 {
     uint64_t seen = 0, bucket = 0;

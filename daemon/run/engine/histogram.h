@@ -13,6 +13,8 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t value, uint64_t times);
 
+void histogram_merge(struct histogram *total, const struct histogram *more);
+
 /* A value that at least `share` of all are no larger than; at most an eighth too high. */
 uint64_t histogram_quantile(const struct histogram *histogram, double share);
 

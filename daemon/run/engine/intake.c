@@ -6,12 +6,17 @@
 
 #include "run/engine/stream.h"
 
+void intake_init(struct intake *intake, struct engine *engine, struct model_set *models,
+                 const struct renderer *renderer, int wake_fd)
+{
+    *intake = (struct intake){engine, models, renderer, .wake_fd = wake_fd};
+    TAILQ_INIT(&intake->in_flight);
+}
+
 bool intake_open(struct intake *intake, struct engine *engine, struct model_set *models,
                  const struct renderer *renderer, struct error *error)
 {
-    *intake = (struct intake){.engine = engine, .models = models, .renderer = renderer};
-    TAILQ_INIT(&intake->in_flight);
-    intake->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    intake_init(intake, engine, models, renderer, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     return intake->wake_fd >= 0 || fail(error, "cannot make an eventfd: %m");
 }
 

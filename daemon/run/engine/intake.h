@@ -25,7 +25,12 @@ struct intake {
 bool intake_open(struct intake *intake, struct engine *engine, struct model_set *models,
                  const struct renderer *renderer, struct error *error);
 
-/* Every stream must have finished. Stop the engine after this, and then close. */
+/* The same, for an event loop that has an eventfd of its own. Such an intake is not closed. */
+void intake_init(struct intake *intake, struct engine *engine, struct model_set *models,
+                 const struct renderer *renderer, int wake_fd);
+
+/* Every stream must have finished, or else nothing be unsent. Stop the engine after this, and then
+ * close. */
 void intake_release(struct intake *intake);
 void intake_close(struct intake *intake);
 

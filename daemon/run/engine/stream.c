@@ -194,6 +194,12 @@ enum pump_result stream_pump(struct stream *stream, size_t limit)
     return result;
 }
 
+bool stream_fills_batch(const struct stream *stream)
+{
+    return stream->is_in_open_batch &&
+           !batch_is_full(stream->intake->open, stream_room_wanted(stream));
+}
+
 void stream_cut(struct stream *stream, const char *why)
 {
     if (stream->source.state >= SOURCE_ENDED)

@@ -63,6 +63,9 @@ size_t stream_room_wanted(const struct stream *stream);
  * gets an error that says `why`, or no event if that is NULL. */
 void stream_cut(struct stream *stream, const char *why);
 
+/* Whether another read would add to a batch that the stream has begun. */
+bool stream_fills_batch(const struct stream *stream);
+
 void stream_finish_if_done(struct stream *stream);
 
 /* For the intake. */
@@ -71,7 +74,7 @@ void stream_deliver(struct stream *stream, struct event_range events);
 /* What it holds beside batches. */
 static inline size_t stream_memory(const struct stream *stream)
 {
-    return stream->held.capacity + stream->oversized_bytes;
+    return stream->held.capacity + stream->oversized_bytes + source_memory(&stream->source);
 }
 
 static inline uint64_t stream_in_flight(const struct stream *stream)

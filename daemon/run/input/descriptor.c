@@ -8,10 +8,6 @@ size_t descriptor_read(struct source *source, uint8_t *to, size_t size)
 {
     ssize_t got =
         source->read ? source->read(source->read_context, to, size) : read(source->fd, to, size);
-    if (got == 0 && source->was_reset) {
-        got = -1;
-        errno = ECONNRESET;
-    }
     if (got >= 0) {
         source->state = got ? SOURCE_FLOWING : SOURCE_ENDED;
         source->bytes_read += (size_t)got;

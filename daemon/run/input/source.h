@@ -57,7 +57,6 @@ struct source {
     bool memory_is_scarce;
 
     enum source_state state;
-    bool was_reset;           /* as a write found out, so that no read will */
     struct rejection failure; /* why it is cut or damaged */
     uint64_t bytes_read;      /* from the descriptor */
     uint64_t bytes_given;

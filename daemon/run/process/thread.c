@@ -1,37 +1,11 @@
 #include "run/process/thread.h"
 
-#include <sched.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/base/log.h"
 #include "core/base/memory.h"
-
-/* 0 when there is no quota. */
-static size_t quota_cores(void)
-{
-    char line[64], *rest;
-    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-    if (!file)
-        return 0;
-    bool got = fgets(line, sizeof line, file) != NULL;
-    fclose(file);
-    size_t quota = got ? strtoul(line, &rest, 10) : 0;
-    size_t period = quota ? strtoul(rest, NULL, 10) : 0;
-    return period ? (quota + period - 1) / period : 0;
-}
-
-size_t thread_cores(void)
-{
-    cpu_set_t allowed;
-    size_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                       ? (size_t)CPU_COUNT(&allowed)
-                       : (size_t)sysconf(_SC_NPROCESSORS_ONLN);
-    size_t quota = quota_cores();
-    return quota ? LESSER(quota, cores) : cores;
-}
 
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 {

@@ -3,9 +3,6 @@
 #include <pthread.h>
 #include <stddef.h>
 
-/* The processors that this process may use, within its cgroup's quota. */
-size_t thread_cores(void);
-
 /* Exits if the system refuses. `name` shows in top and gdb. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
 

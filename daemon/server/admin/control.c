@@ -4,9 +4,7 @@
 #include <event2/bufferevent.h>
 #include <unistd.h>
 
-#include "server/admin/reload.h"
-#include "server/admin/stats.h"
-#include "server/sinks/output.h"
+#include "server/net/answer.h"
 
 #define MAX_CALLERS 64
 #define MAX_COMMAND_BYTES 4096
@@ -17,60 +15,31 @@ struct caller {
     struct control *control;
     struct bufferevent *connection;
     bool finished;    /* it has sent its last command */
-    uint64_t awaited; /* the reload whose result it must hear first, or 0 */
+    uint64_t awaited; /* the ticket of an answer that it must have first, or 0 */
 };
 
 struct control {
-    struct server *server;
+    struct loop *loop;
+    command_handler *obey;
+    void *self;
     LIST_HEAD(, caller) callers;
     size_t count;
-};
-
-static json_t *reopen(struct server *server)
-{
-    struct error error;
-    output_reopen(server->output);
-    if (server->output && !output_check(server->settings->output, NULL, &error))
-        return stats_refusal(&error);
-    return json_pack("{s:b}", "ok", true);
-}
-
-#define COMMAND_NAMES "stats, models, reload or reopen"
-static const struct {
-    const char *name;
-    json_t *(*answer)(struct server *server);
-} commands[] = {
-    {"stats", stats_report},
-    {"models", stats_models},
-    {"reopen", reopen},
 };
 
 /* Takes over the answer. */
 static void send_answer(struct caller *caller, json_t *answer)
 {
     struct buffer line = {0};
-    stats_write_line(answer, &line);
+    answer_write(answer, &line);
     bufferevent_write(caller->connection, line.data, line.size);
     buffer_free(&line);
 }
 
 static void obey(struct caller *caller, struct bytes command)
 {
-    struct server *server = caller->control->server;
-    struct error error;
-    if (bytes_are(command, "reload")) {
-        caller->awaited = reload_request(server->reload);
-        return;
-    }
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (bytes_are(command, commands[i].name)) {
-            send_answer(caller, commands[i].answer(server));
-            return;
-        }
-    }
-    error_set(&error, "there is no command \"%.*s\"; expected " COMMAND_NAMES,
-              BYTES_SHOWN(command));
-    send_answer(caller, stats_refusal(&error));
+    json_t *answer = caller->control->obey(caller->control->self, command, &caller->awaited);
+    if (!caller->awaited)
+        send_answer(caller, answer);
 }
 
 static void close_caller(struct caller *caller)
@@ -106,11 +75,11 @@ static void serve(struct bufferevent *connection, void *argument)
         close_caller(caller);
 }
 
-void control_tell_reloaded(struct control *control, uint64_t number, json_t *answer)
+void control_answer(struct control *control, uint64_t ticket, json_t *answer)
 {
     struct caller *caller;
     LIST_FOREACH (caller, &control->callers, link) {
-        if (caller->awaited == number) {
+        if (caller->awaited == ticket) {
             caller->awaited = 0;
             send_answer(caller, json_incref(answer));
         }
@@ -127,8 +96,9 @@ static void on_end(struct bufferevent *connection, short what, void *argument)
         serve(connection, caller);
 }
 
-void control_admit(struct control *control, int fd)
+void control_admit(void *self, int fd)
 {
+    struct control *control = self;
     if (control->count == MAX_CALLERS) {
         close(fd);
         return;
@@ -136,17 +106,17 @@ void control_admit(struct control *control, int fd)
     struct caller *caller = memory_new(1, sizeof *caller);
     caller->control = control;
     caller->connection =
-        memory_check(bufferevent_socket_new(control->server->loop, fd, BEV_OPT_CLOSE_ON_FREE));
+        memory_check(bufferevent_socket_new(control->loop->base, fd, BEV_OPT_CLOSE_ON_FREE));
     LIST_INSERT_HEAD(&control->callers, caller, link);
     control->count++;
     bufferevent_setcb(caller->connection, serve, serve, on_end, caller);
     bufferevent_enable(caller->connection, EV_READ);
 }
 
-struct control *control_new(struct server *server)
+struct control *control_new(struct loop *loop, command_handler *handler, void *self)
 {
     struct control *control = memory_new(1, sizeof *control);
-    control->server = server;
+    *control = (struct control){loop, handler, self};
     return control;
 }
 

@@ -1,14 +1,20 @@
 /* The control socket: a command line in, one line of JSON out. */
 #pragma once
 
-#include "server/server.h"
+#include <jansson.h>
 
-struct control *control_new(struct server *server);
+#include "core/base/bytes.h"
+#include "server/net/loop.h"
+
+/* Returns a new answer; or NULL, and sets `ticket` for an answer that control_answer will bring. */
+typedef json_t *command_handler(void *self, struct bytes command, uint64_t *ticket);
+
+struct control *control_new(struct loop *loop, command_handler *handler, void *self);
 
 /* Takes NULL. */
 void control_free(struct control *control);
 
-void control_admit(struct control *control, int fd);
+void control_admit(void *self, int fd);
 
-/* Answers those who asked for this reload. The answer stays the caller's. */
-void control_tell_reloaded(struct control *control, uint64_t number, json_t *answer);
+/* Answers all who hold that ticket, which is not 0. The answer stays the caller's. */
+void control_answer(struct control *control, uint64_t ticket, json_t *answer);

@@ -3,24 +3,8 @@
 #include <systemd/sd-daemon.h>
 
 #include "core/base/utf8.h"
-#include "server/doors/nats_feeds.h"
-#include "server/doors/taps.h"
-#include "server/sinks/output.h"
 
 #define FEEDS_PER_INTERVAL 4
-
-/* A stage of the pipeline. */
-struct stage {
-    uint64_t done;  /* any count that grows as it works */
-    uint64_t moved; /* when it last did, or had nothing to do */
-};
-
-struct health {
-    struct server *server;
-    struct stage workers, output;
-    uint64_t now;
-    uint64_t watchdog_interval, fed; /* the first is 0 without a watchdog */
-};
 
 static void observe(struct stage *stage, uint64_t done, bool has_work, uint64_t now)
 {
@@ -28,17 +12,16 @@ static void observe(struct stage *stage, uint64_t done, bool has_work, uint64_t 
         *stage = (struct stage){done, now};
 }
 
-void health_tick(struct health *health, uint64_t now)
+void health_tick(struct health *health, const struct status *status, uint64_t now)
 {
-    const struct server *server = health->server;
-    const struct counters *counters = &server->intake.counters;
+    const struct output *output = status->reactors->destinations.output;
+    const struct counters *counters = &status->counts.counters;
     health->now = now;
     observe(&health->workers, counters->documents_scored + counters->documents_rejected,
-            !TAILQ_EMPTY(&server->intake.in_flight), now);
-    observe(&health->output, output_written_bytes(server->output),
-            output_unwritten_bytes(server->output) > 0, now);
+            status->counts.have_batches, now);
+    observe(&health->output, output_written_bytes(output), output_unwritten_bytes(output) > 0, now);
     bool has_moved = health->workers.moved > health->fed &&
-                     (health->output.moved > health->fed || !output_is_full(server->output));
+                     (health->output.moved > health->fed || !output_is_full(output));
     if (health->watchdog_interval && has_moved &&
         now - health->fed >= health->watchdog_interval / FEEDS_PER_INTERVAL) {
         sd_notify(false, "WATCHDOG=1");
@@ -46,26 +29,27 @@ void health_tick(struct health *health, uint64_t now)
     }
 }
 
-static bool is_stuck(const struct health *health, const struct stage *stage)
+static bool is_stuck(const struct health *health, const struct stage *stage,
+                     const struct status *status)
 {
-    return clock_seconds(health->now - stage->moved) > health->server->settings->stuck_timeout;
+    return clock_seconds(health->now - stage->moved) > status->settings->stuck_timeout;
 }
 
-json_t *health_problems(const struct health *health)
+json_t *health_problems(const struct health *health, const struct status *status)
 {
-    const struct server *server = health->server;
-    const struct text_list *interfaces = &server->settings->interfaces;
+    const struct output *output = status->reactors->destinations.output;
+    const struct text_list *interfaces = &status->settings->interfaces;
     json_t *problems = memory_check(json_array());
-    if (server->phase != SERVER_RUNNING)
+    if (status->is_stopping)
         json_array_append_new(problems, json_string("the daemon is stopping"));
-    if (is_stuck(health, &health->workers))
+    if (is_stuck(health, &health->workers, status))
         json_array_append_new(problems, json_string("documents are stuck in the workers"));
-    if (output_is_failing(server->output) || is_stuck(health, &health->output))
+    if (output_is_failing(output) || is_stuck(health, &health->output, status))
         json_array_append_new(problems, json_string("the output takes no events"));
-    if (member_is_failing(server->member))
+    if (pool_is_failing(status->pool))
         json_array_append_new(problems, json_string("NATS cannot be used"));
     for (size_t i = 0; i < interfaces->count; i++) {
-        enum interface_state state = taps_interface_state(server->taps, i);
+        enum interface_state state = taps_interface_state(status->taps, i);
         char *problem = memory_print("the interface %s is %s", interfaces->items[i],
                                      interface_state_name(state));
         utf8_make_printable(problem);
@@ -76,17 +60,11 @@ json_t *health_problems(const struct health *health)
     return problems;
 }
 
-struct health *health_new(struct server *server)
+struct health health_start(void)
 {
-    struct health *health = memory_new(1, sizeof *health);
     uint64_t microseconds, now = clock_now();
-    *health = (struct health){server, {0, now}, {0, now}, now};
+    struct health health = {{0, now}, {0, now}, now};
     if (sd_watchdog_enabled(false, &microseconds) > 0)
-        health->watchdog_interval = microseconds * MICROSECOND;
+        health.watchdog_interval = microseconds * MICROSECOND;
     return health;
-}
-
-void health_free(struct health *health)
-{
-    free(health);
 }

@@ -3,15 +3,24 @@
 
 #include <jansson.h>
 
-#include "server/server.h"
+#include "server/admin/status.h"
 
-struct health *health_new(struct server *server);
+/* A stage of the pipeline. */
+struct stage {
+    uint64_t done;  /* any count that grows as it works */
+    uint64_t moved; /* when it last did, or had nothing to do */
+};
 
-/* Takes NULL. */
-void health_free(struct health *health);
+struct health {
+    struct stage workers, output;
+    uint64_t now;
+    uint64_t watchdog_interval, fed; /* the first is 0 without a watchdog */
+};
+
+struct health health_start(void);
 
 /* Feeds the watchdog, unless work has been waiting since the last time and none was done. */
-void health_tick(struct health *health, uint64_t now);
+void health_tick(struct health *health, const struct status *status, uint64_t now);
 
 /* A new array of sentences, which is empty if all is well. */
-json_t *health_problems(const struct health *health);
+json_t *health_problems(const struct health *health, const struct status *status);

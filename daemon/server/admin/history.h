@@ -1,17 +1,23 @@
-/* The last five minutes of the counts that the status page draws, and each worker's recent load. */
+/* The last five minutes of the counts that the status page draws. */
 #pragma once
 
-#include "server/server.h"
+#include <jansson.h>
 
-struct history *history_new(struct server *server);
+#include "core/base/buffer.h"
+#include "core/base/clock.h"
 
-/* Takes NULL. */
-void history_free(struct history *history);
+#define HISTORY_SAMPLES 150
+#define HISTORY_INTERVAL (2 * SECOND)
 
-void history_tick(struct history *history, uint64_t now);
+/* All zeros is empty. */
+struct history {
+    struct buffer samples[HISTORY_SAMPLES];
+    size_t taken;
+};
 
-/* A JSON array, oldest first, of objects that are parts of `stats`. */
+/* Takes over a report of `stats`, and keeps a part of it. */
+void history_add(struct history *history, json_t *stats);
+
+/* A JSON array of those parts, oldest first. */
 void history_write(const struct history *history, struct buffer *out);
-
-/* The share of the last two seconds in which it was busy. */
-double history_worker_load(const struct history *history, size_t worker);
+void history_free(struct history *history);

@@ -2,10 +2,6 @@
 
 #include "core/base/utf8.h"
 #include "core/base/version.h"
-#include "server/admin/health.h"
-#include "server/admin/stats.h"
-#include "server/doors/taps.h"
-#include "server/sinks/label_counts.h"
 
 /* The latency's buckets end at powers of two of nanoseconds: from 66 microseconds to 17 s. */
 #define FIRST_POWER 16
@@ -57,10 +53,10 @@ static void write_sample(const struct family *family, double value, const char *
 #define SAMPLE(family, value, ...) \
     write_sample(&(family), (double)(value), (const char *const[]){__VA_ARGS__, NULL})
 
-static void write_figures(const struct server *server, struct buffer *out)
+static void write_figures(const struct status *status, struct buffer *out)
 {
     struct figure figures[MAX_FIGURES];
-    for (size_t i = 0, count = stats_figures(server, figures); i < count; i++) {
+    for (size_t i = 0, count = status_figures(status, figures); i < count; i++) {
         const struct figure *figure = &figures[i];
         struct family family = declare(out, figure->help, "%s_%s%s", figure->group, figure->name,
                                        figure->only_grows ? "_total" : "");
@@ -68,10 +64,10 @@ static void write_figures(const struct server *server, struct buffer *out)
     }
 }
 
-static void write_capture(const struct server *server, struct buffer *out)
+static void write_capture(const struct status *status, struct buffer *out)
 {
-    const struct tap_totals *totals = taps_totals(server->taps);
-    const struct text_list *interfaces = &server->settings->interfaces;
+    const struct tap_totals *totals = taps_totals(status->taps);
+    const struct text_list *interfaces = &status->settings->interfaces;
     struct family family =
         declare(out, "When the last packet passed, or 0", "capture_last_packet_timestamp_seconds");
     SAMPLE(family, clock_seconds(totals->last_packet), NULL);
@@ -83,25 +79,25 @@ static void write_capture(const struct server *server, struct buffer *out)
     }
     family = declare(out, "Whether the interface is being captured", "capture_interface_up");
     for (size_t i = 0; i < interfaces->count; i++)
-        SAMPLE(family, taps_interface_state(server->taps, i) == INTERFACE_CAPTURING, "interface",
+        SAMPLE(family, taps_interface_state(status->taps, i) == INTERFACE_CAPTURING, "interface",
                interfaces->items[i]);
 }
 
-static void write_models(struct server *server, struct buffer *out)
+static void write_models(const struct status *status, struct buffer *out)
 {
-    const struct classifier *first = server->models->classifiers,
-                            *end = first + server->models->count;
+    const struct classifier *first = status->reactors->models->classifiers,
+                            *end = first + status->reactors->models->count;
     struct family family = declare(out, "The models in use", "model_info");
     for (const struct classifier *one = first; one < end; one++)
         SAMPLE(family, 1, "model", one->name, "checksum", model_checksum(one->model).text);
     family = declare(out, "Verdicts with each label", "verdicts_total");
     for (const struct classifier *one = first; one < end; one++)
         for (int label = 0; label < (int)one->model->label_count; label++)
-            SAMPLE(family, label_counts_get(server->label_counts, one, label), "model", one->name,
+            SAMPLE(family, label_counts_get(status->labels, one, label), "model", one->name,
                    "label", one->model->labels[label]);
     family = declare(out, "Verdicts with a null label", "unlabelled_total");
     for (const struct classifier *one = first; one < end; one++)
-        SAMPLE(family, label_counts_get(server->label_counts, one, NO_LABEL), "model", one->name);
+        SAMPLE(family, label_counts_get(status->labels, one, NO_LABEL), "model", one->name);
 }
 
 static void write_workers(const struct engine *engine, struct buffer *out)
@@ -126,7 +122,7 @@ static void write_workers(const struct engine *engine, struct buffer *out)
 static void write_latency(const struct histogram *latency, struct buffer *out)
 {
 #define LATENCY "gramsift_latency_seconds"
-    buffer_add_text(out, "# HELP " LATENCY " From a batch's first document to its events.\n"
+    buffer_add_text(out, "# HELP " LATENCY " From a document's wait to be read to its event.\n"
                          "# TYPE " LATENCY " histogram\n");
     for (unsigned power = FIRST_POWER; power <= LAST_POWER; power++)
         buffer_print(out, LATENCY "_bucket{le=\"%.11g\"} %ju\n", clock_seconds(1ULL << power),
@@ -136,19 +132,19 @@ static void write_latency(const struct histogram *latency, struct buffer *out)
                  (uintmax_t)latency->total, latency->sum / SECOND, (uintmax_t)latency->total);
 }
 
-void metrics_write(struct server *server, struct buffer *out)
+void metrics_write(const struct status *status, const struct health *health, struct buffer *out)
 {
-    json_t *problems = health_problems(server->health);
+    json_t *problems = health_problems(health, status);
     struct family family = declare(out, "The daemon's version", "build_info");
     SAMPLE(family, 1, "version", GRAMSIFT_VERSION);
     family = declare(out, "How long the daemon has run", "uptime_seconds");
-    SAMPLE(family, clock_seconds(clock_now() - server->started), NULL);
+    SAMPLE(family, clock_seconds(clock_now() - status->started), NULL);
     family = declare(out, "Whether /healthz finds all well", "healthy");
     SAMPLE(family, json_array_size(problems) == 0, NULL);
     json_decref(problems);
-    write_figures(server, out);
-    write_capture(server, out);
-    write_models(server, out);
-    write_workers(server->engine, out);
-    write_latency(&server->intake.latency, out);
+    write_figures(status, out);
+    write_capture(status, out);
+    write_models(status, out);
+    write_workers(status->engine, out);
+    write_latency(&status->counts.latency, out);
 }

@@ -1,6 +1,6 @@
 /* The stats in Prometheus's text format. */
 #pragma once
 
-#include "server/server.h"
+#include "server/admin/health.h"
 
-void metrics_write(struct server *server, struct buffer *out);
+void metrics_write(const struct status *status, const struct health *health, struct buffer *out);

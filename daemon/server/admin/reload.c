@@ -1,18 +1,13 @@
 #include "server/admin/reload.h"
 
-#include <sys/eventfd.h>
 #include <systemd/sd-daemon.h>
-#include <unistd.h>
 
 #include "core/base/log.h"
+#include "run/process/limits.h"
 #include "run/process/thread.h"
-#include "server/admin/control.h"
 #include "server/admin/stats.h"
-#include "server/check.h"
-#include "server/doors/door.h"
-#include "server/sinks/label_counts.h"
-#include "server/sinks/output.h"
-#include "server/sinks/subscriber.h"
+#include "server/config/models.h"
+#include "server/net/answer.h"
 
 #define PATIENCE (2 * SECOND) /* at the end, with a reload that is still reading */
 
@@ -25,43 +20,56 @@ struct attempt {
 };
 
 struct reload {
-    struct server *server;
-    int done_fd;
-    struct event *done;
+    struct loop *main_loop;
+    struct status *status;
+    struct listeners *listeners;
+    reload_handler *on_result;
+    void *self;
+
     pthread_t thread;
     uint64_t number; /* of the latest that was begun */
     bool is_running, is_wanted_again;
     struct attempt attempt;
 };
 
+static void finish(void *argument);
+
+/* The old models serve meanwhile, and the documents that they serve need memory too. */
+static struct model_set *load_models(struct attempt *attempt, const struct engine *engine)
+{
+    size_t spare = limits_spare_memory();
+    return settings_load_models(&attempt->settings, spare - spare / 8, engine_cpu_workers(engine),
+                                &attempt->mistakes);
+}
+
 static void *load(void *self)
 {
     struct reload *reload = self;
     struct attempt *attempt = &reload->attempt;
-    const struct server *server = reload->server;
+    const struct settings *present = reload->status->settings;
     struct error error;
-    settings_load(&attempt->settings, server->settings->invocation, &attempt->mistakes);
-    if (attempt->settings.models.count == 0 && server->settings->models.count > 0 &&
-        !fail(&error, "%s names no model any more", server->settings->invocation->path))
+    settings_load(&attempt->settings, present->invocation, &attempt->mistakes);
+    if (attempt->settings.models.count == 0 && present->models.count > 0 &&
+        !fail(&error, "%s names no model any more", present->invocation->path))
         mistakes_add(&attempt->mistakes, &attempt->settings, 0, &error);
     if (attempt->mistakes.count == 0)
-        attempt->models = check_and_load_models(&attempt->settings, &attempt->mistakes);
-    for (size_t i = 0; i < server->door_count; i++) {
-        const struct tls_files *files = &server->doors[i].tls_files;
+        attempt->models = load_models(attempt, reload->status->engine);
+    for (size_t i = 0; i < reload->listeners->count; i++) {
+        const struct tls_files *files = &reload->listeners->items[i].door.tls_files;
         if (files->certificate && !(attempt->contexts[i] = tls_context_new(files, true, &error)))
             mistakes_add(&attempt->mistakes, &attempt->settings, 0, &error);
     }
-    eventfd_write(reload->done_fd, 1);
+    loop_post(reload->main_loop, finish, &reload, sizeof(struct reload *));
     return NULL;
 }
 
 static void begin(struct reload *reload)
 {
-    if (reload->server->phase == SERVER_RUNNING)
+    if (!reload->status->is_stopping)
         sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju",
                    (uintmax_t)(clock_now() / MICROSECOND));
     reload->attempt =
-        (struct attempt){.contexts = memory_new(reload->server->door_count, sizeof(SSL_CTX *))};
+        (struct attempt){.contexts = memory_new(reload->listeners->count, sizeof(SSL_CTX *))};
     reload->number++;
     reload->is_running = true;
     reload->is_wanted_again = false;
@@ -71,7 +79,7 @@ static void begin(struct reload *reload)
 static void clear_attempt(struct reload *reload)
 {
     struct attempt *attempt = &reload->attempt;
-    for (size_t i = 0; i < reload->server->door_count; i++)
+    for (size_t i = 0; i < reload->listeners->count; i++)
         SSL_CTX_free(attempt->contexts[i]);
     free(attempt->contexts);
     model_set_release(attempt->models);
@@ -102,62 +110,62 @@ static json_t *list_unapplied(struct settings present, struct settings wanted)
     return names;
 }
 
-/* The attempt is left holding what was replaced. */
-static json_t *put_in_use(struct server *server, struct attempt *attempt)
+/* The attempt is left holding the certificates that were replaced. */
+static json_t *put_in_use(struct reload *reload)
 {
+    struct status *status = reload->status;
+    struct attempt *attempt = &reload->attempt;
     struct model_set *models = attempt->models;
-    intake_use_models(&server->intake, models);
-    label_counts_prune(server->label_counts, models);
-    attempt->models = server->models;
-    server->models = models;
-    for (size_t i = 0; i < server->door_count; i++) {
-        SSL_CTX *old = server->doors[i].tls;
-        server->doors[i].tls = attempt->contexts[i];
+    reactors_use_models(status->reactors, models);
+    status_update(status, true);
+    label_counts_prune(status->labels, models);
+    for (size_t i = 0; i < reload->listeners->count; i++) {
+        struct door *door = &reload->listeners->items[i].door;
+        SSL_CTX *old = door->tls;
+        door->tls = attempt->contexts[i];
         attempt->contexts[i] = old;
     }
-    subscribers_check_filters(server->subscribers, attempt->models);
-    server->intake.counters.reloads_succeeded++;
+    status->own.reloads_succeeded++;
     log_info("reloaded, with the model %s (%s)%s", models->classifiers[0].name,
              model_checksum(models->classifiers[0].model).text,
              models->count > 1 ? " among others" : "");
-    json_t *answer = stats_models(server);
+    json_t *answer = stats_models(models);
     json_object_set_new(answer, "needs_restart",
-                        list_unapplied(*server->settings, attempt->settings));
+                        list_unapplied(*status->settings, attempt->settings));
     return answer;
 }
 
-static json_t *refuse(struct server *server, struct mistakes *mistakes)
+static json_t *refuse(struct reload *reload)
 {
-    server->intake.counters.reloads_failed++;
+    struct mistakes *mistakes = &reload->attempt.mistakes;
+    reload->status->own.reloads_failed++;
     log_error("the reload failed, so the old models stay in use");
     if (mistakes->count > 1)
         error_add_context(&mistakes->first, "%zu mistakes; the first", mistakes->count);
-    return stats_refusal(&mistakes->first);
+    return answer_refusal(&mistakes->first);
 }
 
-static void finish(struct reload *reload)
+static void finish(void *argument)
 {
-    struct server *server = reload->server;
+    struct reload *reload = *(struct reload **)argument;
     struct attempt *attempt = &reload->attempt;
+    const struct output *output = reload->status->reactors->destinations.output;
     struct error error;
-    eventfd_t signals;
-    eventfd_read(reload->done_fd, &signals);
+    if (!reload->is_running) /* it was given up */
+        return;
     pthread_join(reload->thread, NULL);
-    if (attempt->models && !output_suits(server->output, attempt->models, &error))
+    if (attempt->models && !output_suits(output, attempt->models, &error))
         mistakes_add(&attempt->mistakes, &attempt->settings, 0, &error);
-    json_t *answer = attempt->mistakes.count || !attempt->models
-                         ? refuse(server, &attempt->mistakes)
-                         : put_in_use(server, attempt);
-    control_tell_reloaded(server->control, reload->number, answer);
+    json_t *answer =
+        attempt->mistakes.count || !attempt->models ? refuse(reload) : put_in_use(reload);
+    reload->on_result(reload->self, reload->number, answer);
     json_decref(answer);
     clear_attempt(reload);
-    if (server->phase == SERVER_RUNNING)
+    if (!reload->status->is_stopping)
         sd_notify(false, "READY=1");
     if (reload->is_wanted_again)
         begin(reload);
 }
-
-EVENT_CALLBACK(on_done, finish)
 
 uint64_t reload_request(struct reload *reload)
 {
@@ -168,32 +176,26 @@ uint64_t reload_request(struct reload *reload)
     return reload->number + reload->is_wanted_again;
 }
 
-struct reload *reload_new(struct server *server, struct error *error)
+struct reload *reload_new(struct loop *main_loop, struct status *status,
+                          struct listeners *listeners, reload_handler *on_result, void *self)
 {
-    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (fd < 0) {
-        error_set(error, "cannot make an eventfd: %m");
-        return NULL;
-    }
     struct reload *reload = memory_new(1, sizeof *reload);
-    *reload = (struct reload){server, fd,
-                              server_event(server, fd, EV_READ | EV_PERSIST, on_done, reload)};
-    event_add(reload->done, NULL);
+    *reload = (struct reload){main_loop, status, listeners, on_result, self};
     return reload;
 }
 
-bool reload_free(struct reload *reload)
+bool reload_stop(struct reload *reload)
 {
-    if (!reload)
+    if (!reload || !reload->is_running)
         return true;
-    if (reload->is_running) {
-        struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + PATIENCE);
-        if (pthread_timedjoin_np(reload->thread, NULL, &deadline) != 0)
-            return false;
-        clear_attempt(reload);
-    }
-    event_free(reload->done);
-    close(reload->done_fd);
-    free(reload);
+    struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + PATIENCE);
+    if (pthread_timedjoin_np(reload->thread, NULL, &deadline) != 0)
+        return false;
+    clear_attempt(reload);
     return true;
+}
+
+void reload_free(struct reload *reload)
+{
+    free(reload);
 }

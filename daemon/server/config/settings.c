@@ -3,6 +3,7 @@
 #include "core/base/log.h"
 #include "core/base/version.h"
 #include "run/process/command_line.h"
+#include "run/process/limits.h"
 #include "server/config/config_file.h"
 
 #define DAY 86400
@@ -118,6 +119,8 @@ void settings_rows(struct settings *s, struct option_row *rows)
         {"output", OPTION_TEXT, &s->output, "FILE|-", "append events to a file, losslessly"});
     rows = add_rows(add_rows(rows, "events", events), "engine", engine);
     rows = ADD_ROWS(rows, "engine",
+        {"loops", OPTION_COUNT, &s->loops, "N",
+         "threads that read and deliver; by default one for each CPU worker", 1, MAX_LOOPS},
         {"batch_bytes", OPTION_SIZE, &s->engine.batch_bytes, "SIZE",
          "of a batch; by default what suits the engines", LEAST_BATCH_BYTES, MOST_BATCH_BYTES},
         {"device_workers", OPTION_COUNT, &s->engine.device_workers, "N",
@@ -196,6 +199,12 @@ void mistakes_add(struct mistakes *mistakes, const struct settings *settings, si
         mistakes->first = placed;
 }
 
+void mistakes_blame(struct mistakes *mistakes, const struct settings *settings, const char *text,
+                    const struct error *error)
+{
+    mistakes_add(mistakes, settings, settings_line_of(settings, text), error);
+}
+
 /* A list on the command line replaces the file's. */
 static bool override(const struct settings *settings, const struct option_row *row,
                      const char *value, struct error *error)
@@ -231,12 +240,30 @@ static void apply_command_line(struct settings *settings, const struct option_ro
     }
 }
 
+/* Each budget is at most a share of the memory, and together they leave much of it to the models
+ * and the workers. A document's limit is among them, because one document may overdraw. */
+static void fit_budgets(struct settings *settings, size_t memory)
+{
+    const struct {
+        size_t *budget, divisor;
+    } shares[] = {
+        {&settings->max_document_bytes, 8},   {&settings->max_request_bytes, 8},
+        {&settings->max_unfinished_bytes, 8}, {&settings->max_backlog_bytes, 32},
+        {&settings->max_reply_bytes, 32},     {&settings->tap.max_memory, 8},
+        {&settings->tap.max_queue_bytes, 32}, {&settings->tap.buffer_bytes, 16},
+        {&settings->nats.max_held_bytes, 32},
+    };
+    for (size_t i = 0; i < COUNT_OF(shares); i++)
+        *shares[i].budget = LESSER(*shares[i].budget, ROUND_UP(memory / shares[i].divisor, MIB));
+}
+
 void settings_load(struct settings *settings, const struct invocation *invocation,
                    struct mistakes *mistakes)
 {
     struct option_row rows[SETTING_ROWS];
     *settings = defaults;
     settings->invocation = invocation;
+    fit_budgets(settings, limits_memory());
     settings_rows(settings, rows);
     if (invocation->path)
         config_file_read(settings, rows, mistakes);

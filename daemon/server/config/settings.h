@@ -6,7 +6,8 @@
 #include "run/tap/setup.h"
 #include "server/nats/options.h"
 
-#define SETTING_ROWS 72
+#define SETTING_ROWS 80
+#define MAX_LOOPS 256
 
 /* The command line, which is kept because a reload reads the file again beneath it. */
 struct invocation {
@@ -20,6 +21,7 @@ struct settings {
     struct text_list models, listen, serve, publish, http, interfaces, captures;
     const char *output, *control;
     struct engine_options engine;
+    size_t loops; /* 0 to follow the workers */
     struct event_style events;
     struct tap_options tap;
     struct nats_options nats;
@@ -46,6 +48,10 @@ struct mistakes {
 /* Without a `line`, the mistake is on the command line. */
 void mistakes_add(struct mistakes *mistakes, const struct settings *settings, size_t line,
                   const struct error *error);
+
+/* The same, at the line that gave this very text. */
+void mistakes_blame(struct mistakes *mistakes, const struct settings *settings, const char *text,
+                    const struct error *error);
 
 /* Exits after --help, --version or a flag that it does not know. */
 void invocation_parse(struct invocation *invocation, int argc, char **argv);

@@ -1,50 +1,109 @@
-/* What sends documents: the clients of --listen and --serve doors, HTTP requests, taps and a
- * pool's messages. */
+/* One feed, from its first byte to its last reply, and what the feeds of a loop have in common.
+ * Other parts of the daemon use feeds.h. */
 #pragma once
 
-#include "run/tap/spool.h"
-#include "server/doors/door.h"
+#include "run/engine/stream.h"
+#include "server/config/settings.h"
+#include "server/doors/quota.h"
+#include "server/doors/replies.h"
+#include "server/sinks/sinks.h"
 
-struct feeds *feeds_new(struct server *server);
-
-/* None may have work. Takes NULL. */
-void feeds_free(struct feeds *feeds);
-
-/* Documents come from the spool, or else from the body, or else from the connection. */
-struct feed_plan {
-    const struct read_options *read_options;
-    struct connection connection;
-    bool answers;
-
-    /* A tap's feed is never cut: its owner stops the tap instead. */
-    struct spool *spool;
-
-    /* Of an HTTP request, whose response has begun, or of a message. */
-    const struct buffer *body;
-    const struct event_style *style;
-    bool in_chunks, is_private; /* the second keeps its events from subscribers and the output */
-
-    /* A message is never cut either. Its owner stores its events, and may refuse it unread. */
-    void (*on_events)(void *owner, uint64_t stream, struct event_range events);
-    const struct rejection *refusal;
-
-    /* Whoever sets this keeps the connection, and is told why the feed broke off, if it did. It may
-     * admit another feed. */
-    void (*on_end)(void *owner, const struct rejection *failure, bool was_cut);
-    void *owner;
+/* What the feeds of all loops count together. */
+struct feed_totals {
+    struct quota unfinished;
+    atomic_size_t reply_bytes;
+    atomic_uint_least64_t streams_opened; /* taps number their flows from this too */
 };
 
-void feeds_admit(struct feeds *feeds, struct feed_plan plan);
+/* Is called on the loop when the feed has ended, and told why it broke off, if it did. */
+struct feed_owner {
+    void (*on_end)(void *self, const struct rejection *failure, bool was_cut);
+    void *self;
+};
 
-/* Call when batches have come free, or the output has room again. */
-void feeds_resume(struct feeds *feeds);
-void feeds_tick(struct feeds *feeds, uint64_t now);
+enum feed_kind {
+    FEED_OF_CLIENT,
+    FEED_OF_REQUEST,
+    FEED_OF_MESSAGE,
+    FEED_OF_TAP,
+};
 
-/* Stops reading them all, for the daemon's end, and logs what is lost. */
-void feeds_cut(struct feeds *feeds);
+/* What a feed waits for. */
+enum feed_state {
+    FEED_WATCHED,   /* its socket to be readable */
+    FEED_READY,     /* its turn, after it was silent */
+    FEED_QUEUED,    /* its next turn */
+    FEED_AHEAD,     /* its documents to come back, since it has had its share of the batches */
+    FEED_CROWDED,   /* memory from the quota */
+    FEED_UNREAD,    /* its client to read its replies */
+    FEED_ENDED,     /* its last documents to come back */
+    FEED_REPLYING,  /* its last replies to be sent */
+    FEED_LINGERING, /* its client, which was cut, to be silent and have its replies */
+    FEED_STATES,
+};
 
-size_t feeds_count(const struct feeds *feeds);
-size_t feeds_undelivered_bytes(const struct feeds *feeds);
+struct feed {
+    struct stream stream;
+    struct feeds *feeds;
+    enum feed_kind kind;
+    struct feed_owner owner;
+    struct replies replies;
+    struct bytes body;                                        /* of a request or a message */
+    bool is_private;                                          /* of a request */
+    void (*on_events)(void *self, struct event_range events); /* of a message */
 
-/* Whether any is still being read or has documents in flight. */
-bool feeds_have_work(const struct feeds *feeds);
+    TAILQ_ENTRY(feed) in_state, in_large;
+    enum feed_state state;
+    struct event *readable;
+    uint64_t last_heard;    /* or, of a request, when it last took a reply */
+    uint64_t known_waiting; /* how far its bytes had come at the stream's `waiting_since` */
+    bool was_cut;
+
+    struct account account;
+    bool is_large; /* it holds, or needs, more than a small document does */
+
+    /* While it is large and others wait for memory: all that time, and the part that is its fault.
+     */
+    uint64_t contended_time, blocking_time;
+};
+
+TAILQ_HEAD(feed_queue, feed);
+
+struct feeds {
+    struct loop *loop;
+    struct intake *intake;
+    struct sinks *sinks;
+    struct feed_totals *totals;
+    const struct settings *settings;
+
+    struct feed_queue by_state[FEED_STATES], large;
+    size_t count;
+    bool is_draining;
+    bool last_was_ready; /* of the two states that await a turn */
+    uint64_t last_deadline_check;
+    struct event *turns_due, *flush_due, *deadlines_due;
+};
+
+/* The caller fills in what its kind has, and gives it a state. */
+struct feed *feed_new(struct feeds *feeds, enum feed_kind kind, uint64_t number,
+                      const struct read_options *options, int fd);
+void feed_close(struct feed *feed);
+
+void feed_set_state(struct feed *feed, enum feed_state state);
+
+/* Reads about a batch's worth. False if nobody can read for now. The feed may be freed. */
+bool feed_take_turn(struct feed *feed);
+
+/* Tells the quota what it holds. */
+void feed_count_memory(struct feed *feed);
+
+/* Whether it may read on, or else has a place in the quota's queue. */
+bool feed_has_memory(struct feed *feed);
+
+/* As stream_cut. It ends in its next turns. */
+void feed_cut(struct feed *feed, const char *why);
+
+static inline bool feed_may_be_cut(const struct feed *feed)
+{
+    return feed->kind == FEED_OF_CLIENT || feed->kind == FEED_OF_REQUEST;
+}

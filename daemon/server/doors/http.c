@@ -1,84 +1,93 @@
 #include "server/doors/http.h"
-#include "core/base/log.h"
 
 #include <errno.h>
 
-#include "server/admin/stats.h"
-#include "server/doors/feed.h"
-#include "server/doors/http_routes.h"
+#include "core/base/log.h"
+#include "server/net/answer.h"
 
 #define READ_BYTES (64 * KIB)
 #define SMALL_BODY (64 * KIB) /* is taken even when the large ones fill their budget */
 #define LINGER (2 * SECOND)
 
-enum visitor_state {
-    VISITOR_ASKING,
-    VISITOR_ANSWERED, /* and is being sent `out` */
-    VISITOR_ORDERING, /* the same, and then its body goes to a feed */
-    VISITOR_FED,      /* which has the connection for now */
-    VISITOR_LEAVING,  /* is closed once it stops sending, so that it can read its answer */
+enum client_state {
+    CLIENT_ASKING,
+    CLIENT_WAITING,  /* for a report from the main loop */
+    CLIENT_ANSWERED, /* and is being sent `out` */
+    CLIENT_POSTED,   /* the same, and then its body goes to a feed */
+    CLIENT_FED,      /* which has the connection for now */
+    CLIENT_LEAVING,  /* is closed once it stops sending, so that it can read its answer */
 };
 
-struct visitor {
-    TAILQ_ENTRY(visitor) by_age;
-    struct web *web;
+struct http_client {
+    TAILQ_ENTRY(http_client) by_age;
+    struct http *http;
     const struct door *door;
     struct connection connection;
     struct event *readable, *writable;
-    enum visitor_state state;
-    uint64_t since;       /* it last got anywhere */
-    uint64_t order_began; /* 0 unless it has an order */
+    enum client_state state;
+    uint64_t since;      /* it last got anywhere */
+    uint64_t post_began; /* 0 unless it has a POST to /classify */
     bool was_answered;
     struct buffer in, out;
     struct request request;
-    struct order order;
+    struct post_options post;
 };
 
-struct web {
-    struct server *server;
-    TAILQ_HEAD(, visitor) by_age;
-    size_t count, orders, body_bytes;
-    uint64_t last_crowded; /* when a body last found no room */
+struct http {
+    struct loop *loop;
+    struct feeds *feeds;
+    struct counters *counters;
+    struct http_shared *shared;
+    const struct settings *settings;
+    TAILQ_HEAD(, http_client) by_age;
+    bool is_draining, is_cut;
 };
 
-static void note_progress(struct visitor *visitor)
+struct response {
+    struct http_client *client;
+    int status;
+    const char *type;
+    struct buffer body;
+};
+
+static void note_progress(struct http_client *client)
 {
-    visitor->since = clock_now();
-    TAILQ_REMOVE(&visitor->web->by_age, visitor, by_age);
-    TAILQ_INSERT_TAIL(&visitor->web->by_age, visitor, by_age);
+    client->since = clock_now();
+    TAILQ_REMOVE(&client->http->by_age, client, by_age);
+    TAILQ_INSERT_TAIL(&client->http->by_age, client, by_age);
 }
 
-static void set_state(struct visitor *visitor, enum visitor_state state)
+static void set_state(struct http_client *client, enum client_state state)
 {
-    visitor->state = state;
-    note_progress(visitor);
-    event_del(visitor->readable);
-    event_del(visitor->writable);
-    if (state == VISITOR_ASKING || state == VISITOR_LEAVING)
-        event_add(visitor->readable, NULL);
-    else if (state != VISITOR_FED)
-        event_add(visitor->writable, NULL);
+    client->state = state;
+    note_progress(client);
+    event_del(client->readable);
+    event_del(client->writable);
+    if (state == CLIENT_ASKING || state == CLIENT_LEAVING)
+        event_add(client->readable, NULL);
+    else if (state == CLIENT_ANSWERED || state == CLIENT_POSTED)
+        event_add(client->writable, NULL);
 }
 
-static void forget_request(struct visitor *visitor)
+static void forget_request(struct http_client *client)
 {
-    visitor->web->body_bytes -= visitor->request.body.size;
-    visitor->web->orders -= visitor->order_began != 0;
-    visitor->order_began = 0;
-    request_reset(&visitor->request);
-    order_free(&visitor->order);
+    client->http->shared->body_bytes -= client->request.body.size;
+    client->http->shared->posts -= client->post_began != 0;
+    client->post_began = 0;
+    request_reset(&client->request);
+    post_options_free(&client->post);
 }
 
-static void close_visitor(struct visitor *visitor)
+static void close_client(struct http_client *client)
 {
-    forget_request(visitor);
-    TAILQ_REMOVE(&visitor->web->by_age, visitor, by_age);
-    event_free(visitor->readable);
-    event_free(visitor->writable);
-    connection_close(&visitor->connection);
-    buffer_free(&visitor->in);
-    buffer_free(&visitor->out);
-    free(visitor);
+    forget_request(client);
+    TAILQ_REMOVE(&client->http->by_age, client, by_age);
+    event_free(client->readable);
+    event_free(client->writable);
+    connection_close(&client->connection);
+    buffer_free(&client->in);
+    buffer_free(&client->out);
+    free(client);
 }
 
 static const char *phrase_of(int status)
@@ -100,290 +109,323 @@ static const char *phrase_of(int status)
 }
 
 /* All but the length and the blank line. */
-static void write_head(struct visitor *visitor, int status, const char *type)
+static void write_head(struct http_client *client, int status, const char *type)
 {
-    struct request *request = &visitor->request;
-    request->closes |= visitor->web->server->phase != SERVER_RUNNING;
-    buffer_print(&visitor->out,
+    struct request *request = &client->request;
+    request->closes |= client->http->is_draining;
+    buffer_print(&client->out,
                  "HTTP/1.1 %d %s\r\nContent-Type: %s\r\nCache-Control: no-store\r\n"
                  "X-Content-Type-Options: nosniff\r\n"
                  "Content-Security-Policy: default-src 'self'; img-src data:; "
                  "frame-ancestors 'none'\r\n%s",
                  status, phrase_of(status), type, request->closes ? "Connection: close\r\n" : "");
     if (status == 405)
-        buffer_print(&visitor->out, "Allow: %s\r\n",
-                     routes_is_order(request) ? "POST" : "GET, HEAD");
+        buffer_print(&client->out, "Allow: %s\r\n", routes_is_post(request) ? "POST" : "GET, HEAD");
 }
 
-static void respond(struct visitor *visitor, struct response *response)
+static void respond(void *argument)
 {
-    write_head(visitor, response->status, response->type);
-    buffer_print(&visitor->out, "Content-Length: %zu\r\n\r\n", response->body.size);
-    if (!bytes_are(visitor->request.method, "HEAD"))
-        buffer_add_bytes(&visitor->out, buffer_bytes(&response->body));
+    struct response *response = argument;
+    struct http_client *client = response->client;
+    write_head(client, response->status, response->type);
+    buffer_print(&client->out, "Content-Length: %zu\r\n\r\n", response->body.size);
+    if (!bytes_are(client->request.method, "HEAD"))
+        buffer_add_bytes(&client->out, buffer_bytes(&response->body));
     buffer_free(&response->body);
-    set_state(visitor, VISITOR_ANSWERED);
+    set_state(client, CLIENT_ANSWERED);
 }
 
-static void refuse(struct visitor *visitor, const struct refusal *refusal)
+static void refuse(struct http_client *client, const struct refusal *refusal)
 {
-    struct response response = {refusal->status, "application/json"};
-    visitor->request.closes = true;
-    stats_write_line(stats_refusal(&refusal->why), &response.body);
-    respond(visitor, &response);
+    struct response response = {client, refusal->status, "application/json"};
+    client->request.closes = true;
+    answer_write(answer_refusal(&refusal->why), &response.body);
+    respond(&response);
 }
 
-static void answer(struct visitor *visitor)
+/* On the main loop. The client's own loop leaves it alone meanwhile. */
+static void write_report(void *argument)
 {
-    if (routes_is_order(&visitor->request)) {
-        write_head(visitor, 200, "application/x-ndjson");
-        buffer_add_text(&visitor->out,
-                        visitor->request.is_old ? "\r\n" : "Transfer-Encoding: chunked\r\n\r\n");
-        set_state(visitor, VISITOR_ORDERING);
+    struct response *response = argument;
+    const struct http *http = response->client->http;
+    enum report report = route_of(&response->client->request)->report;
+    if (!http->shared->write_report(http->shared->reporter, report, &response->body))
+        response->status = 503;
+    LOOP_POST(http->loop, respond, *response);
+}
+
+static void answer(struct http_client *client)
+{
+    if (routes_is_post(&client->request)) {
+        write_head(client, 200, "application/x-ndjson");
+        buffer_add_text(&client->out,
+                        client->request.is_old ? "\r\n" : "Transfer-Encoding: chunked\r\n\r\n");
+        set_state(client, CLIENT_POSTED);
         return;
     }
-    struct response response;
-    routes_answer(visitor->web->server, &visitor->request, &response);
-    respond(visitor, &response);
+    const struct route *route = route_of(&client->request);
+    struct response response = {client, 200, route->type};
+    if (route->file) {
+        buffer_add_text(&response.body, (const char *)route->file);
+        respond(&response);
+        return;
+    }
+    set_state(client, CLIENT_WAITING);
+    LOOP_POST(client->http->shared->main_loop, write_report, response);
 }
 
 /* They never fill the door, so that its health can always be asked. */
-static bool take_order(struct visitor *visitor, struct refusal *refusal)
+static bool take_post(struct http_client *client, struct refusal *refusal)
 {
-    struct web *web = visitor->web;
-    size_t most = web->server->settings->max_http_connections;
-    if (web->orders >= GREATER(most - 1 - most / 8, 1))
+    struct http *http = client->http;
+    size_t most = http->settings->max_http_connections;
+    if (http->shared->posts++ >= GREATER(most - 1 - most / 8, 1)) {
+        http->shared->posts--;
         return refuse_request(refusal, 503, "POSTs nearly fill max_http_connections; try again");
-    web->orders++;
-    visitor->order_began = clock_now();
-    return routes_read_order(visitor->door, &visitor->request, &visitor->order, refusal);
+    }
+    client->post_began = clock_now();
+    return routes_read_post(client->door, &client->request, &http->settings->events, &client->post,
+                            refusal);
 }
 
-static bool take_head(struct visitor *visitor, struct refusal *refusal)
+static bool take_head(struct http_client *client, struct refusal *refusal)
 {
-    const struct request *request = &visitor->request;
-    if (!routes_allow(visitor->door, request, refusal) ||
-        (routes_is_order(request) && !take_order(visitor, refusal)))
+    const struct request *request = &client->request;
+    if (!routes_allow(client->door, request, refusal) ||
+        (routes_is_post(request) && !take_post(client, refusal)))
         return false;
     if (request->expects_consent && request->stage != REQUEST_WHOLE) {
-        buffer_add_text(&visitor->out, "HTTP/1.1 100 Continue\r\n\r\n");
-        event_add(visitor->writable, NULL);
+        buffer_add_text(&client->out, "HTTP/1.1 100 Continue\r\n\r\n");
+        event_add(client->writable, NULL);
     }
     return true;
 }
 
-static bool take_input(struct visitor *visitor, struct bytes *in, struct refusal *refusal)
+static bool take_input(struct http_client *client, struct bytes *in, struct refusal *refusal)
 {
-    struct web *web = visitor->web;
-    const struct settings *settings = web->server->settings;
-    struct request *request = &visitor->request;
+    struct http *http = client->http;
+    const struct settings *settings = http->settings;
+    struct request *request = &client->request;
     size_t limit = LESSER(settings->max_request_bytes, settings->max_unfinished_bytes);
     if (request->stage == REQUEST_HEAD &&
         (!request_read(request, in, limit, refusal) ||
-         (request->stage != REQUEST_HEAD && !take_head(visitor, refusal))))
+         (request->stage != REQUEST_HEAD && !take_head(client, refusal))))
         return false;
     if (request->stage == REQUEST_HEAD)
         return true;
     size_t before = request->body.size;
     bool good = request_read(request, in, limit, refusal);
-    web->body_bytes += request->body.size - before;
+    http->shared->body_bytes += request->body.size - before;
     if (request->body.size > before)
-        note_progress(visitor);
+        note_progress(client);
     if (!good || request->body.size <= SMALL_BODY ||
-        web->body_bytes <= settings->max_unfinished_bytes)
+        http->shared->body_bytes <= settings->max_unfinished_bytes)
         return good;
-    web->last_crowded = clock_now();
+    http->shared->last_crowded = clock_now();
     return refuse_request(refusal, 503, "other requests fill max_unfinished_bytes; try again");
 }
 
-static void use_input(struct visitor *visitor)
+static void use_input(struct http_client *client)
 {
-    struct bytes in = buffer_bytes(&visitor->in);
+    struct bytes in = buffer_bytes(&client->in);
     struct refusal refusal;
-    bool good = take_input(visitor, &in, &refusal);
-    buffer_drop_front(&visitor->in, visitor->in.size - in.size);
+    bool good = take_input(client, &in, &refusal);
+    buffer_drop_front(&client->in, client->in.size - in.size);
+    if (client->in.size == 0)
+        buffer_free(&client->in);
     if (!good)
-        refuse(visitor, &refusal);
-    else if (visitor->request.stage == REQUEST_WHOLE)
-        answer(visitor);
+        refuse(client, &refusal);
+    else if (client->request.stage == REQUEST_WHOLE)
+        answer(client);
 }
 
-static void hear(struct visitor *visitor)
+static void read_input(struct http_client *client)
 {
     bool heard;
-    if (visitor->state == VISITOR_LEAVING) {
-        if (!connection_discard(&visitor->connection, &heard))
-            close_visitor(visitor);
+    if (client->state == CLIENT_LEAVING) {
+        if (!connection_discard(&client->connection, &heard))
+            close_client(client);
         return;
     }
     ssize_t got =
-        connection_read(&visitor->connection, buffer_room(&visitor->in, READ_BYTES), READ_BYTES);
+        connection_read(&client->connection, buffer_room(&client->in, READ_BYTES), READ_BYTES);
     if (got > 0) {
-        visitor->in.size += (size_t)got;
-        use_input(visitor);
+        client->in.size += (size_t)got;
+        use_input(client);
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
-        close_visitor(visitor);
+        close_client(client);
     }
 }
 
-EVENT_CALLBACK(on_readable, hear)
+EVENT_CALLBACK(on_readable, read_input)
 
-static void end_request(struct visitor *visitor)
+static void end_request(struct http_client *client)
 {
-    bool closes = visitor->request.closes;
-    visitor->was_answered = true;
-    forget_request(visitor);
-    set_state(visitor, closes ? VISITOR_LEAVING : VISITOR_ASKING);
+    bool closes = client->request.closes;
+    client->was_answered = true;
+    forget_request(client);
+    set_state(client, closes ? CLIENT_LEAVING : CLIENT_ASKING);
     if (closes)
-        connection_end(&visitor->connection);
+        connection_end(&client->connection);
     else
-        use_input(visitor);
+        use_input(client);
 }
 
 static void take_back(void *self, const struct rejection *failure, bool was_cut)
 {
-    struct visitor *visitor = self;
+    struct http_client *client = self;
     (void)failure; /* it was an event */
-    visitor->request.closes |= was_cut;
-    end_request(visitor);
+    client->request.closes |= was_cut;
+    end_request(client);
 }
 
-static void hand_to_feed(struct visitor *visitor)
+static void hand_to_feed(struct http_client *client)
 {
-    struct order *order = &visitor->order;
-    if (visitor->web->server->phase == SERVER_FLUSHING) {
-        close_visitor(visitor);
+    struct post_options *post = &client->post;
+    if (client->http->is_cut) {
+        close_client(client);
         return;
     }
-    set_state(visitor, VISITOR_FED);
-    feeds_admit(visitor->web->server->feeds,
-                (struct feed_plan){&order->read_options, visitor->connection, .answers = true,
-                                   .body = &visitor->request.body, .style = &order->style,
-                                   .in_chunks = !visitor->request.is_old,
-                                   .is_private = !order->publishes, .on_end = take_back,
-                                   .owner = visitor});
+    set_state(client, CLIENT_FED);
+    struct feeds *feeds = client->http->feeds;
+    feeds_add_request(
+        feeds, (struct feed_stream){feeds_next_number(feeds), &post->read_options, &post->style},
+        (struct request_feed){buffer_bytes(&client->request.body), client->connection,
+                              .is_chunked = !client->request.is_old, .is_private = !post->publishes,
+                              .owner = {take_back, client}});
 }
 
-static void send_out(struct visitor *visitor)
+static void send_out(struct http_client *client)
 {
-    ssize_t sent = connection_send(&visitor->connection, buffer_bytes(&visitor->out));
+    ssize_t sent = connection_send(&client->connection, buffer_bytes(&client->out));
     if (sent < 0) {
-        close_visitor(visitor);
+        close_client(client);
         return;
     }
-    buffer_drop_front(&visitor->out, (size_t)sent);
+    buffer_drop_front(&client->out, (size_t)sent);
     if (sent)
-        note_progress(visitor);
-    if (visitor->out.size)
+        note_progress(client);
+    if (client->out.size)
         return;
-    buffer_free(&visitor->out);
-    event_del(visitor->writable);
-    if (visitor->state == VISITOR_ORDERING)
-        hand_to_feed(visitor);
-    else if (visitor->state == VISITOR_ANSWERED)
-        end_request(visitor);
+    buffer_free(&client->out);
+    event_del(client->writable);
+    if (client->state == CLIENT_POSTED)
+        hand_to_feed(client);
+    else if (client->state == CLIENT_ANSWERED)
+        end_request(client);
 }
 
 EVENT_CALLBACK(on_writable, send_out)
 
-/* Those who have no documents under way can come again. */
-static bool make_way(struct web *web)
+static struct http_client *find_idlest(const struct http *http)
 {
-    struct visitor *visitor;
-    TAILQ_FOREACH (visitor, &web->by_age, by_age) {
-        if (!visitor->order_began) {
-            close_visitor(visitor);
-            return true;
-        }
-    }
-    return false;
+    struct http_client *client = TAILQ_FIRST(&http->by_age);
+    while (client && (client->post_began || client->state == CLIENT_WAITING))
+        client = TAILQ_NEXT(client, by_age);
+    return client;
 }
 
-bool web_admit(struct web *web, const struct door *door, struct connection connection)
+uint64_t http_idle_since(const struct http *http)
 {
-    struct server *server = web->server;
-    if (web->count >= server->settings->max_http_connections && !make_way(web))
-        return false;
-    struct visitor *visitor = memory_new(1, sizeof *visitor);
-    ++*(connection.count = &web->count);
-    *visitor = (struct visitor){
-        .web = web,
+    const struct http_client *client = find_idlest(http);
+    return client ? client->since : UINT64_MAX;
+}
+
+void http_close_idlest(struct http *http)
+{
+    struct http_client *client = find_idlest(http);
+    if (client)
+        close_client(client);
+}
+
+void http_admit(struct http *http, const struct door *door, struct connection connection)
+{
+    struct http_client *client = memory_new(1, sizeof *client);
+    *client = (struct http_client){
+        .http = http,
         .door = door,
         .connection = connection,
-        .readable = server_event(server, connection.fd, EV_READ | EV_PERSIST, on_readable, visitor),
+        .readable =
+            loop_event(http->loop, connection.fd, EV_READ | EV_PERSIST, on_readable, client),
         .writable =
-            server_event(server, connection.fd, EV_WRITE | EV_PERSIST, on_writable, visitor)};
-    TAILQ_INSERT_TAIL(&web->by_age, visitor, by_age);
-    set_state(visitor, VISITOR_ASKING);
-    return true;
+            loop_event(http->loop, connection.fd, EV_WRITE | EV_PERSIST, on_writable, client)};
+    TAILQ_INSERT_TAIL(&http->by_age, client, by_age);
+    set_state(client, CLIENT_ASKING);
 }
 
-static bool is_uploading(const struct visitor *visitor)
+static bool is_uploading(const struct http_client *client)
 {
-    return routes_is_order(&visitor->request) && visitor->state == VISITOR_ASKING;
+    return routes_is_post(&client->request) && client->state == CLIENT_ASKING;
 }
 
-static bool has_overstayed(const struct visitor *visitor, uint64_t now)
+static bool has_overstayed(const struct http_client *client, uint64_t now)
 {
-    const struct settings *settings = visitor->web->server->settings;
+    const struct settings *settings = client->http->settings;
     uint64_t patience =
-        visitor->state == VISITOR_LEAVING ? LINGER : (uint64_t)(settings->stall_timeout * SECOND);
-    bool holds_up_others =
-        is_uploading(visitor) && visitor->request.body.size > SMALL_BODY &&
-        visitor->web->last_crowded > visitor->order_began &&
-        now > visitor->order_began + (uint64_t)(settings->finish_timeout * SECOND);
-    return holds_up_others || (visitor->state != VISITOR_FED && now >= visitor->since + patience);
+        client->state == CLIENT_LEAVING ? LINGER : (uint64_t)(settings->stall_timeout * SECOND);
+    bool holds_up_others = is_uploading(client) && client->request.body.size > SMALL_BODY &&
+                           client->http->shared->last_crowded > client->post_began &&
+                           now > client->post_began + (uint64_t)(settings->finish_timeout * SECOND);
+    bool is_ours = client->state != CLIENT_FED && client->state != CLIENT_WAITING;
+    return holds_up_others || (is_ours && now >= client->since + patience);
 }
 
-void web_tick(struct web *web, uint64_t now)
+void http_tick(struct http *http, uint64_t now)
 {
-    for (struct visitor *visitor = TAILQ_FIRST(&web->by_age), *next; visitor; visitor = next) {
-        next = TAILQ_NEXT(visitor, by_age);
-        if (!has_overstayed(visitor, now))
+    for (struct http_client *client = TAILQ_FIRST(&http->by_age), *next; client; client = next) {
+        next = TAILQ_NEXT(client, by_age);
+        if (!has_overstayed(client, now))
             continue;
-        web->server->intake.counters.connections_stalled += visitor->request.body.size > 0;
-        close_visitor(visitor);
+        http->counters->connections_stalled += client->request.body.size > 0;
+        close_client(client);
     }
 }
 
-bool web_is_reading(const struct web *web, uint64_t since)
+bool http_is_reading(const struct http *http, uint64_t since)
 {
-    const struct visitor *visitor;
-    TAILQ_FOREACH (visitor, &web->by_age, by_age) {
-        bool is_due = !visitor->was_answered || visitor->in.size || visitor->request.head.size;
-        if (is_uploading(visitor) || visitor->state == VISITOR_ORDERING ||
-            (visitor->state <= VISITOR_ANSWERED && is_due && visitor->since >= since))
+    const struct http_client *client;
+    TAILQ_FOREACH (client, &http->by_age, by_age) {
+        bool is_due = !client->was_answered || client->in.size || client->request.head.size;
+        if (is_uploading(client) || client->state == CLIENT_POSTED ||
+            (client->state <= CLIENT_ANSWERED && is_due && client->since >= since))
             return true;
     }
     return false;
 }
 
-void web_cut(struct web *web)
+void http_drain(struct http *http)
 {
-    for (struct visitor *visitor = TAILQ_FIRST(&web->by_age), *next; visitor; visitor = next) {
-        next = TAILQ_NEXT(visitor, by_age);
-        if (!is_uploading(visitor))
+    http->is_draining = true;
+}
+
+void http_cut(struct http *http)
+{
+    http->is_cut = true;
+    for (struct http_client *client = TAILQ_FIRST(&http->by_age), *next; client; client = next) {
+        next = TAILQ_NEXT(client, by_age);
+        if (!is_uploading(client))
             continue;
-        log_warning("cut a POST after %zu bytes", visitor->request.body.size);
-        refuse(visitor, &(struct refusal){503, {"the daemon is stopping"}});
-        send_out(visitor);
+        log_warning("cut a POST after %zu bytes", client->request.body.size);
+        refuse(client, &(struct refusal){503, {"the daemon is stopping"}});
+        send_out(client);
     }
 }
 
-struct web *web_new(struct server *server)
+struct http *http_new(struct loop *loop, struct feeds *feeds, struct counters *counters,
+                      struct http_shared *shared, const struct settings *settings)
 {
-    struct web *web = memory_new(1, sizeof *web);
-    web->server = server;
-    TAILQ_INIT(&web->by_age);
-    return web;
+    struct http *http = memory_new(1, sizeof *http);
+    *http = (struct http){loop, feeds, counters, shared, settings};
+    TAILQ_INIT(&http->by_age);
+    return http;
 }
 
-void web_free(struct web *web)
+void http_free(struct http *http)
 {
-    for (struct visitor *visitor = web ? TAILQ_FIRST(&web->by_age) : NULL, *next; visitor;
-         visitor = next) {
-        next = TAILQ_NEXT(visitor, by_age);
-        close_visitor(visitor);
+    for (struct http_client *client = http ? TAILQ_FIRST(&http->by_age) : NULL, *next; client;
+         client = next) {
+        next = TAILQ_NEXT(client, by_age);
+        close_client(client);
     }
-    free(web);
+    free(http);
 }

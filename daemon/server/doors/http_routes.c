@@ -4,10 +4,6 @@
 
 #include "core/text/header.h"
 #include "core/text/transfer.h"
-#include "server/admin/health.h"
-#include "server/admin/history.h"
-#include "server/admin/metrics.h"
-#include "server/admin/stats.h"
 
 #define JSON "application/json"
 #define OWN_KEYS 3
@@ -15,59 +11,22 @@
 
 extern const unsigned char page_html[], page_css[], page_js[];
 
-static void answer_health(struct server *server, struct response *response)
-{
-    json_t *problems = health_problems(server->health);
-    bool is_well = json_array_size(problems) == 0;
-    response->status = is_well ? 200 : 503;
-    stats_write_line(json_pack("{s:b,s:o}", "ok", is_well, "problems", problems), &response->body);
-}
-
-static void answer_metrics(struct server *server, struct response *response)
-{
-    metrics_write(server, &response->body);
-}
-
-static void answer_stats(struct server *server, struct response *response)
-{
-    stats_write_line(stats_report(server), &response->body);
-}
-
-static void answer_history(struct server *server, struct response *response)
-{
-    history_write(server->history, &response->body);
-}
-
-static const struct route {
-    const char *path, *type;
-    void (*answer)(struct server *server, struct response *response);
-    const unsigned char *file;
-} routes[] = {
-    {"/", "text/html; charset=utf-8", .file = page_html},
-    {"/status.css", "text/css; charset=utf-8", .file = page_css},
-    {"/status.js", "text/javascript; charset=utf-8", .file = page_js},
-    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", answer_metrics},
-    {"/healthz", JSON, answer_health},
-    {"/stats", JSON, answer_stats},
-    {"/history", JSON, answer_history},
+static const struct route routes[] = {
+    {"/", "text/html; charset=utf-8", page_html},
+    {"/status.css", "text/css; charset=utf-8", page_css},
+    {"/status.js", "text/javascript; charset=utf-8", page_js},
+    {"/metrics", "text/plain; version=0.0.4; charset=utf-8", .report = REPORT_METRICS},
+    {"/healthz", JSON, .report = REPORT_HEALTH},
+    {"/stats", JSON, .report = REPORT_STATS},
+    {"/history", JSON, .report = REPORT_HISTORY},
 };
 
-static const struct route *route_of(const struct request *request)
+const struct route *route_of(const struct request *request)
 {
     for (size_t i = 0; i < COUNT_OF(routes); i++)
         if (bytes_are(request->path, routes[i].path))
             return &routes[i];
     return NULL;
-}
-
-void routes_answer(struct server *server, const struct request *request, struct response *response)
-{
-    const struct route *route = route_of(request);
-    *response = (struct response){200, route->type};
-    if (route->file)
-        buffer_add_text(&response->body, (const char *)route->file);
-    else
-        route->answer(server, response);
 }
 
 static bool names_this_machine(const struct door *door, struct bytes host)
@@ -106,7 +65,7 @@ bool routes_allow(const struct door *door, const struct request *request, struct
     if (request->origin.at && !is_same_origin(door, request))
         return refuse_request(refusal, 403, "the Origin \"%.*s\" is foreign",
                               BYTES_SHOWN(request->origin));
-    if (routes_is_order(request))
+    if (routes_is_post(request))
         return bytes_are(request->method, "POST") ||
                refuse_request(refusal, 405, "expected POST, with documents as its body");
     if (!route_of(request))
@@ -129,37 +88,37 @@ static const char *format_for(struct bytes content_type)
     return NULL;
 }
 
-static bool read_query(struct order *order, struct bytes query, struct error *error)
+static bool read_query(struct post_options *post, struct bytes query, struct error *error)
 {
     struct option_row keys[OWN_KEYS + READ_OPTION_ROWS] = {
-        {"top", OPTION_COUNT, &order->style.top, .most = MAX_LABELS},
-        {"explain", OPTION_COUNT, &order->style.explain, .most = MOST_EXPLAINED},
-        {"publish", OPTION_SWITCH, &order->publishes},
+        {"top", OPTION_COUNT, &post->style.top, .most = MAX_LABELS},
+        {"explain", OPTION_COUNT, &post->style.explain, .most = MOST_EXPLAINED},
+        {"publish", OPTION_SWITCH, &post->publishes},
     };
-    read_options_rows(&order->read_options, keys + OWN_KEYS);
-    buffer_room(&order->query, 2 * query.size); /* so that it never moves */
+    read_options_rows(&post->read_options, keys + OWN_KEYS);
+    buffer_room(&post->query, 2 * query.size); /* so that it never moves */
     while (query.size) {
-        char *assignment = (char *)order->query.data + order->query.size;
-        percent_decode(bytes_cut(&query, '&'), &order->query);
-        buffer_add_byte(&order->query, 0);
+        char *assignment = (char *)post->query.data + post->query.size;
+        percent_decode(bytes_cut(&query, '&'), &post->query);
+        buffer_add_byte(&post->query, 0);
         if (*assignment && !option_assign(keys, assignment, error))
             return false;
     }
     return true;
 }
 
-bool routes_read_order(const struct door *door, const struct request *request, struct order *order,
-                       struct refusal *refusal)
+bool routes_read_post(const struct door *door, const struct request *request,
+                      const struct event_style *style, struct post_options *post,
+                      struct refusal *refusal)
 {
-    struct read_options *read_options = &order->read_options;
-    *order = (struct order){.read_options = door->read_options,
-                            .style = door->server->settings->events,
-                            .publishes = true};
+    struct read_options *read_options = &post->read_options;
+    *post = (struct post_options){
+        .read_options = door->read_options, .style = *style, .publishes = true};
     read_options->text_fields = (struct text_list){0};
     refusal->status = 400;
-    bool good = read_query(order, request->query, &refusal->why);
-    order->text_fields = read_options->text_fields;
-    if (order->text_fields.count == 0)
+    bool good = read_query(post, request->query, &refusal->why);
+    post->text_fields = read_options->text_fields;
+    if (post->text_fields.count == 0)
         read_options->text_fields = door->read_options.text_fields;
     if (!read_options->format)
         read_options->format = format_for(request->content_type);
@@ -170,8 +129,8 @@ bool routes_read_order(const struct door *door, const struct request *request, s
             fail(&refusal->why, "a door does not take packets"));
 }
 
-void order_free(struct order *order)
+void post_options_free(struct post_options *post)
 {
-    buffer_free(&order->query);
-    text_list_free(&order->text_fields);
+    buffer_free(&post->query);
+    text_list_free(&post->text_fields);
 }

@@ -4,15 +4,22 @@
 #include "server/doors/door.h"
 #include "server/doors/http_request.h"
 
-/* All zeros is empty. */
-struct response {
-    int status;
-    const char *type;
-    struct buffer body;
+/* What the daemon tells of itself. */
+enum report {
+    REPORT_METRICS,
+    REPORT_HEALTH,
+    REPORT_STATS,
+    REPORT_HISTORY,
+};
+
+struct route {
+    const char *path, *type;
+    const unsigned char *file; /* or else: */
+    enum report report;
 };
 
 /* What a POST to /classify asks for. */
-struct order {
+struct post_options {
     struct buffer query; /* the texts below point into it */
     struct read_options read_options;
     struct text_list text_fields;
@@ -23,15 +30,16 @@ struct order {
 /* Looks at the head: whether the request may be made at all. */
 bool routes_allow(const struct door *door, const struct request *request, struct refusal *refusal);
 
-static inline bool routes_is_order(const struct request *request)
+static inline bool routes_is_post(const struct request *request)
 {
     return bytes_are(request->path, "/classify");
 }
 
-/* Free the order even on failure. */
-bool routes_read_order(const struct door *door, const struct request *request, struct order *order,
-                       struct refusal *refusal);
-void order_free(struct order *order);
+/* Free the options even on failure. */
+bool routes_read_post(const struct door *door, const struct request *request,
+                      const struct event_style *style, struct post_options *post,
+                      struct refusal *refusal);
+void post_options_free(struct post_options *post);
 
-/* For any other request that was allowed. */
-void routes_answer(struct server *server, const struct request *request, struct response *response);
+/* Of any other request that was allowed. */
+const struct route *route_of(const struct request *request);

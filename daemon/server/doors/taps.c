@@ -7,8 +7,6 @@
 #include "core/base/log.h"
 #include "run/input/capture_file.h"
 #include "run/input/libpcap.h"
-#include "server/doors/feed.h"
-#include "server/doors/nats_feeds.h"
 
 struct live_tap {
     struct interface *interface;
@@ -16,7 +14,9 @@ struct live_tap {
 };
 
 struct taps {
-    struct server *server;
+    const struct settings *settings;
+    struct loop *main_loop;
+    struct reactors *reactors;
     struct read_options read_options;
     struct tap_setup setup;
     struct live_tap *live; /* each interface's threads lie together */
@@ -26,13 +26,40 @@ struct taps {
     size_t files_done;
     struct capture_file *file;
     struct spool *file_spool;
+    struct reactor *file_reactor;
+    struct rejection file_failure;
     int fd;
     bool is_stopping, has_failed;
 };
 
+/* A spool on its way to a reactor. */
+struct tap_handover {
+    struct reactor *reactor;
+    struct feed_stream stream;
+    struct spool *spool;
+    struct feed_owner owner;
+};
+
+static void start_feed(void *argument)
+{
+    const struct tap_handover *handover = argument;
+    feeds_add_tap(handover->reactor->feeds, handover->stream, handover->spool, handover->owner);
+}
+
+static struct reactor *hand_over(struct taps *taps, struct spool *spool, struct feed_owner owner)
+{
+    struct tap_handover handover = {reactors_choose(taps->reactors),
+                                    {++*taps->setup.streams_opened, &taps->read_options},
+                                    spool,
+                                    owner};
+    handover.reactor->load++;
+    LOOP_POST(&handover.reactor->loop, start_feed, handover);
+    return handover.reactor;
+}
+
 static const char *present_path(const struct taps *taps)
 {
-    return taps->server->settings->captures.items[taps->files_done];
+    return taps->settings->captures.items[taps->files_done];
 }
 
 static void close_file(struct taps *taps)
@@ -48,15 +75,25 @@ static void close_file(struct taps *taps)
 
 static void read_next_file(struct taps *taps);
 
-static void end_file(void *self, const struct rejection *failure, bool was_cut)
+static void end_file(void *argument)
 {
-    struct taps *taps = self;
-    (void)was_cut;
+    struct taps *taps = *(struct taps **)argument;
+    const struct rejection *failure = &taps->file_failure;
+    taps->file_reactor->load--;
     if (failure->code)
         log_error("%s: %s", present_path(taps), failure->why.text);
     taps->has_failed |= failure->code != REJECT_NONE;
     close_file(taps);
     read_next_file(taps);
+}
+
+/* On the file's reactor. */
+static void report_end(void *self, const struct rejection *failure, bool was_cut)
+{
+    struct taps *taps = self;
+    (void)was_cut;
+    taps->file_failure = *failure;
+    loop_post(taps->main_loop, end_file, &taps, sizeof(struct taps *));
 }
 
 /* Opening a named pipe must not wait for its writer. */
@@ -71,16 +108,14 @@ static bool open_file(struct taps *taps, struct error *error)
         return false;
     taps->file =
         capture_file_start(&(struct source){taps->fd, .tap = &taps->setup}, taps->file_spool);
-    feeds_admit(taps->server->feeds,
-                (struct feed_plan){&taps->read_options, .spool = taps->file_spool,
-                                   .on_end = end_file, .owner = taps});
+    taps->file_reactor = hand_over(taps, taps->file_spool, (struct feed_owner){report_end, taps});
     return true;
 }
 
 static void read_next_file(struct taps *taps)
 {
     struct error error;
-    while (!taps->is_stopping && taps->files_done < taps->server->settings->captures.count &&
+    while (!taps->is_stopping && taps->files_done < taps->settings->captures.count &&
            !open_file(taps, &error)) {
         log_failure(&error);
         taps->has_failed = true;
@@ -98,7 +133,7 @@ static bool check_files(const struct text_list *paths, struct error *error)
 
 static bool open_interfaces(struct taps *taps, struct error *error)
 {
-    const struct settings *settings = taps->server->settings;
+    const struct settings *settings = taps->settings;
     size_t threads = settings->tap.threads, count = settings->interfaces.count * threads;
     uint16_t first_group = (uint16_t)getpid();
     if (getrandom(&first_group, sizeof first_group, 0) < 0)
@@ -115,20 +150,15 @@ static bool open_interfaces(struct taps *taps, struct error *error)
     return true;
 }
 
-static void end_live(void *self, const struct rejection *failure, bool was_cut)
+struct taps *taps_start(const struct settings *settings, struct loop *main_loop,
+                        struct reactors *reactors, struct error *error)
 {
-    (void)was_cut;
-    (void)self;
-    (void)failure;
-}
-
-struct taps *taps_start(struct server *server, struct error *error)
-{
-    const struct settings *settings = server->settings;
     struct taps *taps = memory_new(1, sizeof *taps);
-    *taps = (struct taps){server,
+    *taps = (struct taps){settings,
+                          main_loop,
+                          reactors,
                           {.max_document_bytes = settings->max_document_bytes},
-                          {&settings->tap, &taps->read_options, &server->streams_opened}};
+                          {&settings->tap, &taps->read_options, &reactors->totals.streams_opened}};
     if (!libpcap_check_filter(settings->tap.filter, error) ||
         !check_files(&settings->captures, error) || !open_interfaces(taps, error)) {
         taps_free(taps);
@@ -136,9 +166,7 @@ struct taps *taps_start(struct server *server, struct error *error)
     }
     for (size_t i = 0; i < taps->live_count; i++) {
         interface_start(taps->live[i].interface, taps->live[i].spool);
-        feeds_admit(server->feeds,
-                    (struct feed_plan){&taps->read_options, .spool = taps->live[i].spool,
-                                       .on_end = end_live});
+        hand_over(taps, taps->live[i].spool, (struct feed_owner){0});
     }
     for (size_t i = 0; i < settings->interfaces.count; i++)
         log_info("capture on %s", settings->interfaces.items[i]);
@@ -160,14 +188,10 @@ void taps_stop(struct taps *taps)
     log_warning("the rest of %s is not read", present_path(taps));
 }
 
-bool taps_were_all_the_work(const struct taps *taps)
+bool taps_have_ended(const struct taps *taps)
 {
-    const struct settings *settings = taps->server->settings;
-    for (size_t i = 0; i < taps->server->door_count; i++)
-        if (taps->server->doors[i].kind <= DOOR_SERVE)
-            return false;
-    return settings->captures.count && taps->files_done == settings->captures.count &&
-           settings->interfaces.count == 0 && !member_takes_documents(taps->server->member);
+    size_t files = taps->settings->captures.count;
+    return files && taps->files_done == files && taps->live_count == 0;
 }
 
 const struct tap_totals *taps_totals(const struct taps *taps)
@@ -177,7 +201,7 @@ const struct tap_totals *taps_totals(const struct taps *taps)
 
 enum interface_state taps_interface_state(const struct taps *taps, size_t index)
 {
-    return interface_state(taps->live[index * taps->server->settings->tap.threads].interface);
+    return interface_state(taps->live[index * taps->settings->tap.threads].interface);
 }
 
 bool taps_free(struct taps *taps)

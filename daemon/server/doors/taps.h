@@ -1,17 +1,19 @@
-/* The daemon's --interface and --pcap inputs. */
+/* The daemon's --interface and --pcap inputs. They belong to the main loop, but each has a thread
+ * that reads packets, and is a feed of some reactor. */
 #pragma once
 
 #include "run/input/interface.h"
-#include "server/server.h"
+#include "server/doors/reactor.h"
 
 /* NULL on failure, with nothing started. */
-struct taps *taps_start(struct server *server, struct error *error);
+struct taps *taps_start(const struct settings *settings, struct loop *main_loop,
+                        struct reactors *reactors, struct error *error);
 
 /* Their feeds end soon after this. */
 void taps_stop(struct taps *taps);
 
-/* Whether capture files were the only inputs, and have all been read. */
-bool taps_were_all_the_work(const struct taps *taps);
+/* Whether they are capture files alone, and have all been read. */
+bool taps_have_ended(const struct taps *taps);
 
 const struct tap_totals *taps_totals(const struct taps *taps);
 

@@ -1,7 +1,6 @@
 #include "server/nats/outbox.h"
 
 #include <poll.h>
-#include <sys/eventfd.h>
 
 #include "core/base/clock.h"
 #include "core/base/log.h"
@@ -47,9 +46,7 @@ static void settle_round(struct outbox *outbox)
         outbox->acknowledged++;
         delivery_free(publication->settles);
     }
-    uint64_t before = atomic_fetch_sub(&outbox->unstored_bytes, bytes);
-    if (before >= FULL_BYTES && before - bytes < FULL_BYTES)
-        eventfd_write(outbox->wake_fd, 1);
+    outbox->unstored_bytes -= bytes;
 }
 
 static bool store(struct client_thread *client, struct error *error)
@@ -64,11 +61,10 @@ static bool store(struct client_thread *client, struct error *error)
     return true;
 }
 
-struct outbox *outbox_start(const struct nats_plan *plan, int wake_fd)
+struct outbox *outbox_start(const struct nats_plan *plan)
 {
     struct outbox *outbox = memory_new(1, sizeof *outbox);
     outbox->client = (struct client_thread){{plan}, EVENT_STREAM, "storing events", store};
-    outbox->wake_fd = wake_fd;
     STAILQ_INIT(&outbox->waiting);
     STAILQ_INIT(&outbox->sending);
     client_thread_start(&outbox->client);
@@ -86,6 +82,11 @@ void outbox_add(struct outbox *outbox, struct publication_queue *publications)
     STAILQ_CONCAT(&outbox->waiting, publications);
     pthread_mutex_unlock(&outbox->client.lock);
     pthread_cond_signal(&outbox->client.changed);
+}
+
+const char *outbox_subject(const struct outbox *outbox)
+{
+    return outbox->client.broker.plan->options.events_subject;
 }
 
 bool outbox_is_full(const struct outbox *outbox)

@@ -6,15 +6,17 @@
 
 struct outbox {
     struct client_thread client;
-    int wake_fd;                      /* written when it is no longer full */
     struct publication_queue waiting; /* under the lock */
     struct publication_queue sending; /* the thread's own */
     atomic_uint_fast64_t unstored_bytes, stored_bytes, acknowledged;
 };
 
-struct outbox *outbox_start(const struct nats_plan *plan, int wake_fd);
+struct outbox *outbox_start(const struct nats_plan *plan);
 
-/* Takes them all. */
+/* What the subjects of its publications start with. */
+const char *outbox_subject(const struct outbox *outbox);
+
+/* Takes them all. Any thread may add. */
 void outbox_add(struct outbox *outbox, struct publication_queue *publications);
 
 /* While it is, inputs must wait. */

@@ -48,6 +48,20 @@ bool connection_discard(const struct connection *connection, bool *any)
     return true;
 }
 
+/* TCP takes an urgent byte out of the stream. If something on the way puts it back, it is a space,
+ * which JSON allows. A Unix socket needs no probe, since it hangs up. */
+void connection_probe(const struct connection *connection)
+{
+    int family = AF_UNIX;
+    getsockopt(connection->fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    if (family == AF_UNIX)
+        return;
+    if (!connection->tls)
+        send(connection->fd, " ", 1, MSG_OOB | MSG_NOSIGNAL);
+    else if (SSL_key_update(connection->tls, SSL_KEY_UPDATE_NOT_REQUESTED) == 1)
+        SSL_do_handshake(connection->tls);
+}
+
 static void say_goodbye(SSL *tls)
 {
     if (tls && SSL_is_init_finished(tls) && !(SSL_get_shutdown(tls) & SSL_SENT_SHUTDOWN))
@@ -62,9 +76,12 @@ void connection_end(const struct connection *connection)
 
 void connection_close(const struct connection *connection)
 {
+    /* First, because the peer may come again as soon as it sees the end. */
+    if (connection->of_daemon)
+        --*connection->of_daemon;
+    if (connection->of_loop)
+        --*connection->of_loop;
     say_goodbye(connection->tls);
     SSL_free(connection->tls);
     close(connection->fd);
-    if (connection->count)
-        --*connection->count;
 }

@@ -1,13 +1,17 @@
 /* A non-blocking socket that a door accepted, with or without TLS. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "core/base/bytes.h"
 #include "server/net/tls.h"
 
 struct connection {
     int fd;
-    SSL *tls;      /* or NULL */
-    size_t *count; /* of open connections, to which it has added itself; or NULL */
+    SSL *tls; /* or NULL */
+
+    /* Counts of open connections, which it leaves when it is closed; either may be NULL. */
+    atomic_size_t *of_daemon, *of_loop;
 };
 
 /* As read(). `size` is at least TLS_RECORD_BYTES. */
@@ -23,6 +27,10 @@ size_t connection_queued_bytes(const struct connection *connection);
 /* Reads and throws away what has come, since closing on unread data resets the connection and can
  * cost the peer our last lines. False at the peer's end. */
 bool connection_discard(const struct connection *connection, bool *any);
+
+/* Sends something that the peer's program does not see, and to which a closed socket answers with a
+ * reset. Only between lines, and with nothing left to send. */
+void connection_probe(const struct connection *connection);
 
 /* We will send no more. */
 void connection_end(const struct connection *connection);

@@ -3,24 +3,24 @@
 #include <openssl/err.h>
 
 #include "core/base/log.h"
+#include "core/base/memory.h"
 
-#define MOST_HANDSHAKES 1024
 #define PATIENCE 10.0 /* seconds */
 
 struct handshake {
     TAILQ_ENTRY(handshake) by_age;
     struct handshakes *all;
-    struct door *door;
-    struct connection connection;
-    struct endpoint peer;
+    struct handshake_request request;
     struct event *ready;
     uint64_t deadline;
 };
 
 struct handshakes {
     TAILQ_HEAD(, handshake) by_age;
-    size_t count;
-    uint64_t last_start;
+    size_t count, most;
+    uint64_t last_start, patience;
+    struct loop *loop;
+    struct counters *counters;
 };
 
 static void forget(struct handshake *handshake)
@@ -34,11 +34,11 @@ static void forget(struct handshake *handshake)
 /* The peer's unread bytes are discarded, so that it sees our alert rather than a reset. */
 static void give_up(struct handshake *handshake, const char *why)
 {
-    struct connection connection = handshake->connection;
+    struct connection connection = handshake->request.connection;
     bool heard;
-    handshake->door->server->intake.counters.connections_tls_failed++;
-    log_warning("%s refused %s: TLS failed: %s", handshake->door->name.text,
-                endpoint_text(&handshake->peer).text, why);
+    handshake->all->counters->connections_tls_failed++;
+    log_warning("%s refused %s: TLS failed: %s", handshake->request.door_name,
+                endpoint_text(&handshake->request.peer).text, why);
     forget(handshake);
     connection_discard(&connection, &heard);
     connection_close(&connection);
@@ -46,46 +46,42 @@ static void give_up(struct handshake *handshake, const char *why)
 
 static void step(evutil_socket_t fd, short what, void *self)
 {
-    struct handshake *handshake = self, done = *handshake;
-    SSL *tls = handshake->connection.tls;
+    struct handshake *handshake = self;
+    struct handshake_request request = handshake->request;
+    SSL *tls = handshake->request.connection.tls;
     struct error error;
     uint64_t now = clock_now();
     ERR_clear_error();
     int result = SSL_accept(tls), need = SSL_get_error(tls, result);
     if (result == 1) {
         forget(handshake);
-        door_let_in(done.door, done.connection, &done.peer);
+        request.on_success(&request);
     } else if (need != SSL_ERROR_WANT_READ && need != SSL_ERROR_WANT_WRITE) {
         tls_explain(tls, result, &error);
         give_up(handshake, error.text);
     } else if (what == EV_TIMEOUT || now >= handshake->deadline) {
         give_up(handshake, "it took too long");
     } else {
-        event_assign(handshake->ready, handshake->door->server->loop, fd,
+        event_assign(handshake->ready, handshake->all->loop->base, fd,
                      need == SSL_ERROR_WANT_READ ? EV_READ : EV_WRITE, step, handshake);
         timer_start(handshake->ready, handshake->deadline - now);
     }
 }
 
-void handshakes_start(struct handshakes *all, struct door *door, int fd,
-                      const struct endpoint *peer)
+void handshakes_start(struct handshakes *all, const struct handshake_request *request)
 {
-    double patience = LESSER(PATIENCE, door->server->settings->stall_timeout);
-    if (all->count == MOST_HANDSHAKES)
+    if (all->count == all->most)
         give_up(TAILQ_FIRST(&all->by_age), "too many handshakes are under way");
     struct handshake *handshake = memory_new(1, sizeof *handshake);
-    *handshake =
-        (struct handshake){.all = all,
-                           .door = door,
-                           .connection = {fd, memory_check(SSL_new(door->tls))},
-                           .peer = *peer,
-                           .ready = server_event(door->server, fd, EV_READ, step, handshake),
-                           .deadline = clock_now() + (uint64_t)(patience * SECOND)};
-    memory_check(SSL_set_fd(handshake->connection.tls, fd) ? handshake : NULL);
+    all->last_start = clock_now();
+    *handshake = (struct handshake){
+        .all = all,
+        .request = *request,
+        .ready = loop_event(all->loop, request->connection.fd, EV_READ, step, handshake),
+        .deadline = all->last_start + all->patience};
     TAILQ_INSERT_TAIL(&all->by_age, handshake, by_age);
     all->count++;
-    all->last_start = clock_now();
-    timer_start(handshake->ready, (uint64_t)(patience * SECOND));
+    timer_start(handshake->ready, all->patience);
 }
 
 bool handshakes_have_begun(const struct handshakes *all, uint64_t since)
@@ -93,9 +89,14 @@ bool handshakes_have_begun(const struct handshakes *all, uint64_t since)
     return all->count > 0 && all->last_start >= since;
 }
 
-struct handshakes *handshakes_new(void)
+struct handshakes *handshakes_new(struct loop *loop, struct counters *counters, size_t most,
+                                  double stall_timeout)
 {
     struct handshakes *all = memory_new(1, sizeof *all);
+    *all = (struct handshakes){.most = most,
+                               .patience = (uint64_t)(LESSER(PATIENCE, stall_timeout) * SECOND),
+                               .loop = loop,
+                               .counters = counters};
     TAILQ_INIT(&all->by_age);
     return all;
 }
@@ -103,7 +104,7 @@ struct handshakes *handshakes_new(void)
 void handshakes_free(struct handshakes *all)
 {
     for (struct handshake *one = all ? TAILQ_FIRST(&all->by_age) : NULL, *next; one; one = next) {
-        struct connection connection = one->connection;
+        struct connection connection = one->request.connection;
         next = TAILQ_NEXT(one, by_age);
         forget(one);
         connection_close(&connection);

@@ -85,6 +85,12 @@ bool filter_set(struct filter *filter, json_t *request, struct model_set *models
     return good;
 }
 
+void filter_forget_models(struct filter *filter)
+{
+    model_set_release(filter->models);
+    filter->models = NULL;
+}
+
 void filter_free(struct filter *filter)
 {
     json_decref(filter->request);

@@ -23,6 +23,9 @@ bool filter_set(struct filter *filter, json_t *request, struct model_set *models
                 struct error *warning, struct error *error);
 void filter_free(struct filter *filter);
 
+/* Lets go of the models that it last saw. It works itself out again for the next event. */
+void filter_forget_models(struct filter *filter);
+
 /* Whether these models have all that it names. */
 bool filter_suits(const struct filter *filter, struct model_set *models, struct error *error);
 

@@ -6,7 +6,6 @@ struct label_counts {
     /* Of the latest events, by number. The first of each row is for no label. */
     struct model_set *models;
     uint64_t recent[MAX_MODELS][MAX_LABELS + 1];
-    bool has_recent;
 
     json_t *earlier; /* by model and label, with "" for no label */
 };
@@ -22,32 +21,27 @@ static uint64_t look_up(const json_t *counts, const struct classifier *classifie
     return (uint64_t)json_integer_value(json_object_get(labels, name_of(classifier, label)));
 }
 
-static void store(json_t *counts, const struct classifier *classifier, int label, uint64_t count)
+static void add(json_t *counts, const char *model, const char *label, json_int_t count)
 {
-    if (!json_object_get(counts, classifier->name))
-        json_object_set_new(counts, classifier->name, json_object());
-    json_object_set_new(json_object_get(counts, classifier->name), name_of(classifier, label),
-                        json_integer((json_int_t)count));
-}
-
-static void file_away(struct label_counts *counts)
-{
-    for (size_t m = 0; counts->has_recent && m < counts->models->count; m++) {
-        const struct classifier *classifier = &counts->models->classifiers[m];
-        for (int label = NO_LABEL; label < (int)classifier->model->label_count; label++) {
-            uint64_t *recent = &counts->recent[m][label + 1];
-            if (*recent)
-                store(counts->earlier, classifier, label,
-                      look_up(counts->earlier, classifier, label) + *recent);
-            *recent = 0;
-        }
-    }
-    counts->has_recent = false;
+    if (!json_object_get(counts, model))
+        json_object_set_new(counts, model, json_object());
+    json_t *labels = json_object_get(counts, model);
+    json_object_set_new(labels, label,
+                        json_integer(json_integer_value(json_object_get(labels, label)) + count));
 }
 
 static void use_models(struct label_counts *counts, struct model_set *models)
 {
-    file_away(counts);
+    for (size_t m = 0; counts->models && m < counts->models->count; m++) {
+        const struct classifier *classifier = &counts->models->classifiers[m];
+        for (int label = NO_LABEL; label < (int)classifier->model->label_count; label++) {
+            uint64_t *recent = &counts->recent[m][label + 1];
+            if (*recent)
+                add(counts->earlier, classifier->name, name_of(classifier, label),
+                    (json_int_t)*recent);
+            *recent = 0;
+        }
+    }
     model_set_release(counts->models);
     counts->models = model_set_hold(models);
 }
@@ -56,7 +50,6 @@ void label_counts_add(struct label_counts *counts, struct event_range events)
 {
     if (counts->models != events.list->models)
         use_models(counts, events.list->models);
-    counts->has_recent = true;
     for (size_t i = events.first; i < events.first + events.count; i++) {
         const struct verdict *verdicts = event_verdicts(events.list, i);
         for (size_t m = 0; !event_mark(events.list, i).reject && m < counts->models->count; m++)
@@ -64,21 +57,32 @@ void label_counts_add(struct label_counts *counts, struct event_range events)
     }
 }
 
-uint64_t label_counts_get(struct label_counts *counts, const struct classifier *classifier,
+void label_counts_move(struct label_counts *from, struct label_counts *to)
+{
+    const char *model, *label;
+    json_t *labels, *count;
+    use_models(from, NULL);
+    json_object_foreach (from->earlier, model, labels) {
+        json_object_foreach (labels, label, count)
+            add(to->earlier, model, label, json_integer_value(count));
+    }
+    json_object_clear(from->earlier);
+}
+
+uint64_t label_counts_get(const struct label_counts *counts, const struct classifier *classifier,
                           int label)
 {
-    file_away(counts);
     return look_up(counts->earlier, classifier, label);
 }
 
 void label_counts_prune(struct label_counts *counts, const struct model_set *models)
 {
     json_t *kept = memory_check(json_object());
-    use_models(counts, NULL);
     for (const struct classifier *one = models->classifiers;
          one < models->classifiers + models->count; one++)
         for (int label = NO_LABEL; label < (int)one->model->label_count; label++)
-            store(kept, one, label, look_up(counts->earlier, one, label));
+            add(kept, one->name, name_of(one, label),
+                (json_int_t)look_up(counts->earlier, one, label));
     json_decref(counts->earlier);
     counts->earlier = kept;
 }

@@ -10,8 +10,11 @@ void label_counts_free(struct label_counts *counts);
 
 void label_counts_add(struct label_counts *counts, struct event_range events);
 
-/* `label` may be NO_LABEL. */
-uint64_t label_counts_get(struct label_counts *counts, const struct classifier *classifier,
+/* Empties one into another. */
+void label_counts_move(struct label_counts *from, struct label_counts *to);
+
+/* Of what was moved here. `label` may be NO_LABEL. */
+uint64_t label_counts_get(const struct label_counts *counts, const struct classifier *classifier,
                           int label);
 
 /* Forgets the labels that these models lack. */

@@ -5,23 +5,22 @@
 #include <libgen.h>
 #include <math.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "core/base/log.h"
 #include "run/process/thread.h"
-#include "server/sinks/filter.h"
 
 #define FULL_BYTES (8 * MIB)
 #define WRITE_BYTES (64 * KIB) /* small enough that a slow pipe shows progress */
+#define KEPT_BYTES MIB
 #define RETRY_MILLISECONDS 250
 
 struct output {
     char *path;
-    int fd, wake_fd;
+    int fd;
     struct filter filter;
-    uint64_t patience;
     pthread_t thread;
 
     pthread_mutex_t lock;
@@ -121,8 +120,7 @@ static void *run(void *argument)
         writing = output->waiting;
         output->waiting = spare;
         closing = output->closing;
-        if (atomic_exchange(&output->full, false))
-            eventfd_write(output->wake_fd, 1);
+        output->full = false;
         pthread_mutex_unlock(&output->lock);
         reopen_if_asked(output);
         write_lines(output, buffer_bytes(&writing));
@@ -204,18 +202,17 @@ bool output_suits(const struct output *output, struct model_set *models, struct 
            fail_within(error, "output %s", output->path);
 }
 
-struct output *output_open(struct server *server, struct error *error)
+struct output *output_open(const char *spec, struct model_set *models, struct error *error)
 {
     struct output *output = memory_new(1, sizeof *output);
-    output->path = memory_print("%s", server->settings->output);
-    output->wake_fd = server->intake.wake_fd;
-    output->patience = (uint64_t)(GREATER(server->settings->drain_timeout, 1) * SECOND);
-    if (!read_keys(output, server->models, error) ||
+    output->path = memory_print("%s", spec);
+    if (!read_keys(output, models, error) ||
         ((output->fd = open_file(output)) < 0 && !fail(error, "cannot open it: %m"))) {
         error_add_context(error, "output %s", output->path);
         free_output(output);
         return NULL;
     }
+    filter_forget_models(&output->filter);
     pthread_mutex_init(&output->lock, NULL);
     pthread_cond_init(&output->changed, NULL);
     output->thread = thread_start("output", run, output);
@@ -230,14 +227,14 @@ static void raise_flag(struct output *output, bool *flag)
     pthread_cond_signal(&output->changed);
 }
 
-bool output_close(struct output *output)
+bool output_close(struct output *output, uint64_t patience)
 {
     if (!output)
         return true;
     raise_flag(output, &output->closing);
     bool joined = false;
     for (uint64_t before = UINT64_MAX; !joined && output->unwritten < before;) {
-        struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + output->patience);
+        struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + patience);
         before = output->unwritten;
         joined = pthread_timedjoin_np(output->thread, NULL, &deadline) == 0;
     }
@@ -254,16 +251,32 @@ bool output_close(struct output *output)
     return closed && !lost;
 }
 
-void output_add_events(struct output *output, struct event_range events)
+void output_filter_init(struct output_filter *own, const struct output *output)
 {
-    pthread_mutex_lock(&output->lock);
-    size_t before = output->waiting.size;
-    if (filter_is_open(&output->filter))
-        buffer_add_bytes(&output->waiting, event_lines(events));
-    else
+    *own = (struct output_filter){output->filter};
+    json_incref(own->filter.request);
+}
+
+void output_filter_free(struct output_filter *own)
+{
+    filter_free(&own->filter);
+    buffer_free(&own->passed);
+}
+
+void output_add_events(struct output *output, struct output_filter *own, struct event_range events)
+{
+    struct bytes lines = event_lines(events);
+    if (!filter_is_open(&own->filter)) {
+        buffer_reset(&own->passed, KEPT_BYTES);
         for (size_t i = events.first; i < events.first + events.count; i++)
-            filter_copy(&output->filter, events.list, i, &output->waiting);
-    output->unwritten += output->waiting.size - before;
+            filter_copy(&own->filter, events.list, i, &own->passed);
+        lines = buffer_bytes(&own->passed);
+    }
+    if (lines.size == 0)
+        return;
+    pthread_mutex_lock(&output->lock);
+    buffer_add_bytes(&output->waiting, lines);
+    output->unwritten += lines.size;
     output->full = output->waiting.size >= FULL_BYTES;
     pthread_mutex_unlock(&output->lock);
     pthread_cond_signal(&output->changed);
@@ -292,11 +305,6 @@ uint64_t output_unwritten_bytes(const struct output *output)
 uint64_t output_written_bytes(const struct output *output)
 {
     return output ? output->written : 0;
-}
-
-bool output_wants_texts(const struct output *output)
-{
-    return output && output->filter.with_text;
 }
 
 void output_reopen(struct output *output)

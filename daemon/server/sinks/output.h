@@ -1,24 +1,34 @@
 /* --output: events to a file, losslessly. A thread of its own writes them, so a slow disk slows the
- * inputs but never the event loop. All but output_add_events take NULL, for no output. */
+ * inputs but never an event loop. Any thread may add events, and ask how it is doing. */
 #pragma once
 
-#include "server/server.h"
+#include "server/sinks/filter.h"
 
 /* NULL on failure. */
-struct output *output_open(struct server *server, struct error *error);
+struct output *output_open(const char *spec, struct model_set *models, struct error *error);
+
+/* A thread's own copy of the output's filter, and room for the lines that pass it. */
+struct output_filter {
+    struct filter filter;
+    struct buffer passed;
+};
+
+void output_filter_init(struct output_filter *own, const struct output *output);
+void output_filter_free(struct output_filter *own);
+void output_add_events(struct output *output, struct output_filter *own, struct event_range events);
 
 /* Whether it could be opened. Without models, its filter's labels are not checked. */
 bool output_check(const char *spec, struct model_set *models, struct error *error);
 
+/* All that follow take NULL, for no output. */
+
 /* Whether these models have the labels that its filter names. */
 bool output_suits(const struct output *output, struct model_set *models, struct error *error);
 
-/* Writes the rest, unless the file takes nothing for drain_timeout. False if events were lost. */
-bool output_close(struct output *output);
+/* Writes the rest, unless the file takes nothing for that long. False if events were lost. */
+bool output_close(struct output *output, uint64_t patience);
 
-void output_add_events(struct output *output, struct event_range events);
-
-/* While it is full, inputs must wait. The intake is woken when it has room again. */
+/* While it is full, inputs must wait. */
 bool output_is_full(const struct output *output);
 
 /* It can never be written again, as when the reader of a pipe has gone. */
@@ -28,7 +38,6 @@ bool output_is_broken(const struct output *output);
 bool output_is_failing(const struct output *output);
 uint64_t output_unwritten_bytes(const struct output *output);
 uint64_t output_written_bytes(const struct output *output);
-bool output_wants_texts(const struct output *output);
 
 /* For log rotation. */
 void output_reopen(struct output *output);

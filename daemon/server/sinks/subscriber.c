@@ -1,6 +1,5 @@
-/* Events are stored once, in a chain of chunks, and each subscriber has a place in it. When the
- * chain outgrows its limit the oldest chunk goes, and whoever was still there is told how much they
- * missed. So a slow subscriber costs the others nothing. */
+/* Each subscriber has a place in the backlog. One that falls too far behind skips ahead, and is
+ * told how much it missed. So a slow subscriber costs the others nothing. */
 #include "server/sinks/subscriber.h"
 
 #include <errno.h>
@@ -11,19 +10,12 @@
 #include "core/base/version.h"
 #include "server/sinks/filter.h"
 
-#define CHUNK_BYTES (256 * KIB)
-#define PENDING_BYTES (32 * KIB) /* filtered lines are gathered until there are this many */
+#define PENDING_BYTES (32 * KIB) /* lines are gathered until there are this many */
 #define MAX_PENDING_BYTES (256 * KIB)
 #define MAX_REQUEST_BYTES (64 * KIB)
-#define STEPS_PER_WAKE 64
-#define MOST_MODEL_SETS 4 /* that the backlog keeps in memory */
-
-struct chunk {
-    struct chunk *next;
-    struct event_list events;
-    size_t readers;
-    uint64_t generation; /* grows with each change of models */
-};
+#define EVENTS_PER_STEP 4096
+#define LONGEST_TURN (5 * MILLISECOND)
+#define PROBE_INTERVAL SECOND
 
 struct subscriber {
     TAILQ_ENTRY(subscriber) link;
@@ -31,6 +23,7 @@ struct subscriber {
     struct connection connection;
     struct event *readable, *writable;
     bool may_have_text, blocked, half_closed;
+    uint64_t last_probe; /* 0 before the first */
     struct filter filter;
 
     struct chunk *chunk;
@@ -42,84 +35,41 @@ struct subscriber {
 };
 
 struct subscribers {
-    struct server *server;
+    struct watcher watcher;
+    struct backlog *backlog;
+    struct model_set *models;
+    struct counters *counters;
     TAILQ_HEAD(, subscriber) list;
-    struct chunk *oldest, *newest; /* there is always one */
-    size_t count, wanting_text, bytes;
+    size_t count;
 };
 
-static void move_to(struct subscriber *subscriber, struct chunk *chunk)
+static void advance(struct subscriber *subscriber)
 {
-    subscriber->chunk->readers--;
-    subscriber->chunk = chunk;
+    subscriber->chunk = backlog_advance(subscriber->all->backlog, subscriber->chunk);
     subscriber->index = 0;
-    chunk->readers++;
 }
 
-static void free_oldest(struct subscribers *all)
+static void skip_outgrown(struct subscriber *subscriber)
 {
-    struct chunk *chunk = all->oldest;
-    all->oldest = chunk->next;
-    all->bytes -= event_list_bytes(&chunk->events);
-    event_list_reset(&chunk->events, 0);
-    free(chunk);
-}
-
-static void trim(struct subscribers *all)
-{
-    while (all->oldest != all->newest && all->oldest->readers == 0)
-        free_oldest(all);
-}
-
-static void skip_chunk(struct subscriber *subscriber)
-{
-    const struct event_list *events = &subscriber->chunk->events;
-    size_t missed = 0;
-    for (size_t i = subscriber->index; i < events->count; i++)
-        missed += filter_passes(&subscriber->filter, events, i);
-    subscriber->missed += missed;
-    subscriber->all->server->intake.counters.subscribers_missed += missed;
-    move_to(subscriber, subscriber->chunk->next);
-}
-
-static void enforce_limit(struct subscribers *all)
-{
-    while ((all->bytes > all->server->settings->max_backlog_bytes && all->oldest != all->newest) ||
-           all->newest->generation - all->oldest->generation >= MOST_MODEL_SETS) {
-        struct subscriber *subscriber;
-        TAILQ_FOREACH (subscriber, &all->list, link)
-            if (subscriber->chunk == all->oldest)
-                skip_chunk(subscriber);
-        trim(all);
+    while (backlog_has_outgrown(subscriber->all->backlog, subscriber->chunk)) {
+        const struct event_list *events = &subscriber->chunk->events;
+        size_t missed = 0;
+        for (size_t i = subscriber->index; i < events->count; i++)
+            missed += filter_passes(&subscriber->filter, events, i);
+        subscriber->missed += missed;
+        subscriber->all->counters->subscribers_missed += missed;
+        advance(subscriber);
     }
-}
-
-void subscribers_add_events(struct subscribers *all, struct event_range events)
-{
-    struct event_list *newest = &all->newest->events;
-    if (all->count == 0)
-        return;
-    if (event_list_bytes(newest) >=
-            LESSER(CHUNK_BYTES, all->server->settings->max_backlog_bytes / 4) ||
-        (newest->count && newest->models != events.list->models)) {
-        uint64_t generation = all->newest->generation + (newest->models != events.list->models);
-        all->newest = all->newest->next = memory_new(1, sizeof *all->newest);
-        all->newest->generation = generation;
-        newest = &all->newest->events;
-    }
-    all->bytes -= event_list_bytes(newest);
-    event_list_append(newest, events);
-    all->bytes += event_list_bytes(newest);
 }
 
 static void close_subscriber(struct subscriber *subscriber)
 {
     struct subscribers *all = subscriber->all;
     TAILQ_REMOVE(&all->list, subscriber, link);
-    all->count--;
-    all->wanting_text -= subscriber->filter.with_text;
-    subscriber->chunk->readers--;
-    trim(all);
+    if (--all->count == 0)
+        backlog_unwatch(all->backlog, &all->watcher);
+    backlog_want_texts(all->backlog, -subscriber->filter.with_text);
+    backlog_release(all->backlog, subscriber->chunk);
     event_free(subscriber->readable);
     event_free(subscriber->writable);
     connection_close(&subscriber->connection);
@@ -132,7 +82,7 @@ static void close_subscriber(struct subscriber *subscriber)
 static bool has_events(struct subscriber *subscriber)
 {
     while (subscriber->index == subscriber->chunk->events.count && subscriber->chunk->next)
-        move_to(subscriber, subscriber->chunk->next);
+        advance(subscriber);
     return subscriber->index < subscriber->chunk->events.count;
 }
 
@@ -144,13 +94,19 @@ static void report_gap(struct subscriber *subscriber)
     subscriber->missed = 0;
 }
 
+static struct bytes rest_of_chunk(const struct subscriber *subscriber)
+{
+    const struct event_list *events = &subscriber->chunk->events;
+    return event_lines(
+        (struct event_range){events, subscriber->index, events->count - subscriber->index});
+}
+
 /* Sends straight from the chunk. The rest of a line that is cut becomes the subscriber's own, so
  * that the chunk can go at any time. */
 static ssize_t send_shared(struct subscriber *subscriber)
 {
     const struct event_list *events = &subscriber->chunk->events;
-    struct bytes lines = event_lines(
-        (struct event_range){events, subscriber->index, events->count - subscriber->index});
+    struct bytes lines = rest_of_chunk(subscriber);
     ssize_t sent = connection_send(&subscriber->connection, lines);
     if (sent == (ssize_t)lines.size) {
         subscriber->index = events->count;
@@ -171,11 +127,12 @@ static ssize_t send_step(struct subscriber *subscriber)
         report_gap(subscriber);
         /* TLS must be offered the same bytes again, and the chunk may be gone by then. */
         if (pending->size == 0 && filter_is_open(&subscriber->filter) &&
-            !subscriber->connection.tls)
+            !subscriber->connection.tls && rest_of_chunk(subscriber).size >= PENDING_BYTES / 4)
             return send_shared(subscriber);
-        const struct event_list *events = &subscriber->chunk->events;
-        while (pending->size < PENDING_BYTES && subscriber->index < events->count)
-            filter_copy(&subscriber->filter, events, subscriber->index++, pending);
+        for (int i = 0;
+             i < EVENTS_PER_STEP && pending->size < PENDING_BYTES && has_events(subscriber); i++)
+            filter_copy(&subscriber->filter, &subscriber->chunk->events, subscriber->index++,
+                        pending);
         if (pending->size == 0)
             return 1;
     }
@@ -203,7 +160,8 @@ static void watch(struct event *event, bool wanted)
 static void send_some(struct subscriber *subscriber)
 {
     ssize_t sent = 1;
-    for (int step = 0; step < STEPS_PER_WAKE && sent > 0 && has_more(subscriber); step++)
+    for (uint64_t end = clock_now() + LONGEST_TURN;
+         sent > 0 && has_more(subscriber) && clock_now() < end;)
         sent = send_step(subscriber);
     if (sent < 0) {
         close_subscriber(subscriber);
@@ -213,7 +171,7 @@ static void send_some(struct subscriber *subscriber)
     /* Each request is answered, so one that never reads is not listened to for ever. */
     watch(subscriber->readable,
           !subscriber->half_closed && subscriber->pending.size < MAX_PENDING_BYTES);
-    trim(subscriber->all);
+    skip_outgrown(subscriber);
 }
 
 EVENT_CALLBACK(on_writable, send_some)
@@ -223,10 +181,11 @@ void subscribers_send(struct subscribers *all)
     for (struct subscriber *subscriber = TAILQ_FIRST(&all->list), *next; subscriber;
          subscriber = next) {
         next = TAILQ_NEXT(subscriber, link);
-        if (!subscriber->blocked)
+        if (subscriber->blocked)
+            skip_outgrown(subscriber);
+        else if (has_more(subscriber))
             send_some(subscriber);
     }
-    enforce_limit(all);
 }
 
 static bool apply_request(struct subscriber *subscriber, struct bytes line, struct error *warning,
@@ -243,10 +202,9 @@ static bool apply_request(struct subscriber *subscriber, struct bytes line, stru
         json_decref(request);
         return fail(error, "this door gives no text; the daemon needs --publish ADDR,text=yes");
     }
-    all->wanting_text -= subscriber->filter.with_text;
-    bool set = filter_set(&subscriber->filter, request, all->server->models, warning, error);
-    all->wanting_text += subscriber->filter.with_text;
-    server_consider_flush(all->server);
+    bool had_text = subscriber->filter.with_text;
+    bool set = filter_set(&subscriber->filter, request, all->models, warning, error);
+    backlog_want_texts(all->backlog, subscriber->filter.with_text - had_text);
     return set;
 }
 
@@ -260,15 +218,19 @@ static void confirm(struct buffer *out, const char *warning)
     buffer_add_text(out, "}\n");
 }
 
-void subscribers_check_filters(struct subscribers *all, struct model_set *old)
+void subscribers_use_models(struct subscribers *all, struct model_set *models)
 {
+    struct model_set *old = all->models;
     struct subscriber *subscriber;
     struct error error;
-    TAILQ_FOREACH (subscriber, &all->list, link)
+    all->models = models;
+    TAILQ_FOREACH (subscriber, &all->list, link) {
+        filter_forget_models(&subscriber->filter);
         if (subscriber->pending.size < MAX_PENDING_BYTES &&
             filter_suits(&subscriber->filter, old, &error) &&
-            !filter_suits(&subscriber->filter, all->server->models, &error))
+            !filter_suits(&subscriber->filter, all->models, &error))
             confirm(&subscriber->pending, error.text);
+    }
     subscribers_send(all);
 }
 
@@ -339,42 +301,42 @@ static void greet(struct subscriber *subscriber, const struct model_set *models)
     buffer_add_text(out, "]}\n");
 }
 
-void subscribers_admit(struct subscribers *all, const struct door *door,
-                       struct connection connection)
+void subscribers_admit(struct subscribers *all, struct connection connection, bool may_have_text)
 {
-    int fd = connection.fd;
+    struct loop *loop = all->watcher.loop;
     struct subscriber *subscriber = memory_new(1, sizeof *subscriber);
+    if (all->count++ == 0)
+        backlog_watch(all->backlog, &all->watcher);
     *subscriber = (struct subscriber){
         .all = all,
         .connection = connection,
-        .readable = server_event(all->server, fd, EV_READ | EV_PERSIST, on_readable, subscriber),
-        .writable = server_event(all->server, fd, EV_WRITE | EV_PERSIST, on_writable, subscriber),
-        .may_have_text = door->offers_text,
-        .chunk = all->newest,
-        .index = all->newest->events.count};
-    all->newest->readers++;
-    all->count++;
+        .readable = loop_event(loop, connection.fd, EV_READ | EV_PERSIST, on_readable, subscriber),
+        .writable = loop_event(loop, connection.fd, EV_WRITE | EV_PERSIST, on_writable, subscriber),
+        .may_have_text = may_have_text,
+        .chunk = backlog_hold_newest(all->backlog)};
+    subscriber->index = subscriber->chunk->events.count;
     TAILQ_INSERT_TAIL(&all->list, subscriber, link);
-    greet(subscriber, all->server->models);
+    greet(subscriber, all->models);
     send_some(subscriber);
 }
 
-/* After a half-close nothing watches the socket, so with no events to send we would never learn
- * that the subscriber has gone. */
-void subscribers_tick(struct subscribers *all)
+/* One that has closed looks just like one that has only half-closed, until it is sent something. */
+void subscribers_tick(struct subscribers *all, uint64_t now, bool places_are_needed)
 {
     for (struct subscriber *subscriber = TAILQ_FIRST(&all->list), *next; subscriber;
          subscriber = next) {
         next = TAILQ_NEXT(subscriber, link);
-        if (subscriber->half_closed &&
-            poll(&(struct pollfd){.fd = subscriber->connection.fd}, 1, 0) > 0)
+        if (!subscriber->half_closed)
+            continue;
+        if (!subscriber->blocked &&
+            (!subscriber->last_probe ||
+             (places_are_needed && now > subscriber->last_probe + PROBE_INTERVAL))) {
+            connection_probe(&subscriber->connection);
+            subscriber->last_probe = now;
+        }
+        if (poll(&(struct pollfd){.fd = subscriber->connection.fd}, 1, 0) > 0)
             close_subscriber(subscriber);
     }
-}
-
-bool subscribers_want_texts(const struct subscribers *all)
-{
-    return all->wanting_text > 0;
 }
 
 bool subscribers_are_up_to_date(const struct subscribers *all)
@@ -388,11 +350,11 @@ bool subscribers_are_up_to_date(const struct subscribers *all)
 
 size_t subscribers_undelivered_bytes(const struct subscribers *all)
 {
-    size_t bytes = all->bytes;
+    size_t bytes = 0;
     const struct subscriber *subscriber;
     TAILQ_FOREACH (subscriber, &all->list, link)
         bytes += connection_queued_bytes(&subscriber->connection) +
-                 subscriber->chunk->events.count - subscriber->index;
+                 backlog_bytes_from(all->backlog, subscriber->chunk) - subscriber->index;
     return bytes;
 }
 
@@ -403,14 +365,21 @@ size_t subscribers_count(const struct subscribers *all)
 
 size_t subscribers_backlog_bytes(const struct subscribers *all)
 {
-    return all->bytes;
+    size_t most = 0;
+    const struct subscriber *subscriber;
+    TAILQ_FOREACH (subscriber, &all->list, link) {
+        size_t bytes =
+            subscriber->blocked ? backlog_bytes_from(all->backlog, subscriber->chunk) : 0;
+        most = GREATER(most, bytes);
+    }
+    return most;
 }
 
-struct subscribers *subscribers_new(struct server *server)
+struct subscribers *subscribers_new(struct loop *loop, struct backlog *backlog,
+                                    struct model_set *models, struct counters *counters)
 {
     struct subscribers *all = memory_new(1, sizeof *all);
-    all->server = server;
-    all->oldest = all->newest = memory_new(1, sizeof *all->newest);
+    *all = (struct subscribers){{.loop = loop}, backlog, models, counters};
     TAILQ_INIT(&all->list);
     return all;
 }
@@ -428,7 +397,5 @@ void subscribers_free(struct subscribers *all)
         connection_discard(&subscriber->connection, &heard);
         close_subscriber(subscriber);
     }
-    while (all->oldest)
-        free_oldest(all);
     free(all);
 }

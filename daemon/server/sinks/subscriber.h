@@ -1,29 +1,33 @@
-/* The clients of --publish doors. */
+/* One loop's clients of --publish doors. */
 #pragma once
 
-#include "server/doors/door.h"
+#include "run/engine/counters.h"
+#include "server/net/connection.h"
+#include "server/sinks/backlog.h"
 
-struct subscribers *subscribers_new(struct server *server);
+/* The models stay the caller's. */
+struct subscribers *subscribers_new(struct loop *loop, struct backlog *backlog,
+                                    struct model_set *models, struct counters *counters);
 
 /* Takes NULL. */
 void subscribers_free(struct subscribers *all);
 
-void subscribers_admit(struct subscribers *all, const struct door *door,
-                       struct connection connection);
+void subscribers_admit(struct subscribers *all, struct connection connection, bool may_have_text);
 
-/* Adding only stores. Send once after adding all that is ready. */
-void subscribers_add_events(struct subscribers *all, struct event_range events);
+/* Call when the backlog may have grown. */
 void subscribers_send(struct subscribers *all);
 
-/* After a reload: warns those whose filter names a model or a label that has gone. */
-void subscribers_check_filters(struct subscribers *all, struct model_set *old);
+/* Warns those whose filter names a model or a label that has gone. The old models must be alive. */
+void subscribers_use_models(struct subscribers *all, struct model_set *models);
 
-void subscribers_tick(struct subscribers *all);
+/* Closes those that have gone, and looks harder for them while their places are needed. */
+void subscribers_tick(struct subscribers *all, uint64_t now, bool places_are_needed);
 
-bool subscribers_want_texts(const struct subscribers *all);
 bool subscribers_are_up_to_date(const struct subscribers *all);
 
 /* Roughly; it changes whenever any of them takes something. */
 size_t subscribers_undelivered_bytes(const struct subscribers *all);
 size_t subscribers_count(const struct subscribers *all);
+
+/* Of the one that is furthest behind. */
 size_t subscribers_backlog_bytes(const struct subscribers *all);

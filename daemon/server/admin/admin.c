@@ -1,0 +1,113 @@
+#include "server/admin/admin.h"
+
+#include "server/admin/metrics.h"
+#include "server/admin/stats.h"
+#include "server/net/answer.h"
+
+static json_t *report_stats(struct admin *admin)
+{
+    status_update(&admin->status, true);
+    return stats_report(&admin->status, &admin->health);
+}
+
+static json_t *report_models(struct admin *admin)
+{
+    return stats_models(admin->status.reactors->models);
+}
+
+static json_t *reopen(struct admin *admin)
+{
+    struct output *output = admin->status.reactors->destinations.output;
+    struct error error;
+    output_reopen(output);
+    if (output && !output_check(admin->status.settings->output, NULL, &error))
+        return answer_refusal(&error);
+    return json_pack("{s:b}", "ok", true);
+}
+
+#define COMMAND_NAMES "stats, models, reload or reopen"
+static const struct {
+    const char *name;
+    json_t *(*answer)(struct admin *admin);
+} commands[] = {
+    {"stats", report_stats},
+    {"models", report_models},
+    {"reopen", reopen},
+};
+
+static json_t *obey(void *self, struct bytes command, uint64_t *ticket)
+{
+    struct admin *admin = self;
+    struct error error;
+    if (bytes_are(command, "reload")) {
+        *ticket = reload_request(admin->reload);
+        return NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (bytes_are(command, commands[i].name))
+            return commands[i].answer(admin);
+    error_set(&error, "there is no command \"%.*s\"; expected " COMMAND_NAMES,
+              BYTES_SHOWN(command));
+    return answer_refusal(&error);
+}
+
+static bool write_health(const struct admin *admin, struct buffer *out)
+{
+    json_t *problems = health_problems(&admin->health, &admin->status);
+    bool is_well = json_array_size(problems) == 0;
+    answer_write(json_pack("{s:b,s:o}", "ok", is_well, "problems", problems), out);
+    return is_well;
+}
+
+bool admin_write_report(void *self, enum report report, struct buffer *out)
+{
+    struct admin *admin = self;
+    switch (report) {
+    case REPORT_HEALTH:
+        return write_health(admin, out);
+    case REPORT_METRICS:
+        status_update(&admin->status, true);
+        metrics_write(&admin->status, &admin->health, out);
+        break;
+    case REPORT_STATS:
+        answer_write(report_stats(admin), out);
+        break;
+    case REPORT_HISTORY:
+        history_write(&admin->history, out);
+        break;
+    }
+    return true;
+}
+
+void admin_tick(struct admin *admin, uint64_t now)
+{
+    struct status *status = &admin->status;
+    bool is_sample_due = !admin->history.taken || now - status->loads_measured >= HISTORY_INTERVAL;
+    status_update(status, is_sample_due);
+    health_tick(&admin->health, status, now);
+    if (!is_sample_due)
+        return;
+    status_measure_loads(status, now);
+    history_add(&admin->history, stats_report(status, &admin->health));
+}
+
+static void tell_reloaded(void *self, uint64_t number, json_t *answer)
+{
+    control_answer(((struct admin *)self)->control, number, answer);
+}
+
+void admin_open(struct admin *admin, struct loop *main_loop, struct listeners *listeners)
+{
+    status_init(&admin->status);
+    admin->health = health_start();
+    admin->control = control_new(main_loop, obey, admin);
+    admin->reload = reload_new(main_loop, &admin->status, listeners, tell_reloaded, admin);
+}
+
+void admin_close(struct admin *admin)
+{
+    reload_free(admin->reload);
+    control_free(admin->control);
+    history_free(&admin->history);
+    status_free(&admin->status);
+}

@@ -1,0 +1,24 @@
+#include "server/config/models.h"
+
+/* Only if they fail together is each tried after the good ones before it, to find all at fault. */
+struct model_set *settings_load_models(const struct settings *settings, size_t spare_bytes,
+                                       size_t threads, struct mistakes *mistakes)
+{
+    const struct text_list *specs = &settings->models;
+    struct text_list good = {0};
+    struct error together, alone;
+    struct model_set *models = model_set_load_within(specs, spare_bytes, threads, &together);
+    size_t before = mistakes->count;
+    for (size_t i = 0; !models && specs->count > 1 && i < specs->count; i++) {
+        text_list_add(&good, specs->items[i]);
+        struct model_set *some = model_set_load_within(&good, spare_bytes, threads, &alone);
+        if (!some)
+            mistakes_blame(mistakes, settings, good.items[--good.count], &alone);
+        model_set_release(some);
+    }
+    text_list_free(&good);
+    if (!models && mistakes->count == before)
+        mistakes_blame(mistakes, settings, specs->count ? specs->items[specs->count - 1] : NULL,
+                       &together);
+    return models;
+}

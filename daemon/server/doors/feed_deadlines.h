@@ -1,0 +1,10 @@
+/* Cuts the feeds that keep memory or a place for too long. */
+#pragma once
+
+#include "server/doors/feed.h"
+
+/* For finish_timeout: those whose documents keep others waiting for memory. */
+void cut_blocking_feeds(struct feeds *feeds, uint64_t now);
+
+/* For stall_timeout: those that are silent in mid-document, or leave their replies unread. */
+void cut_stalled_feeds(struct feeds *feeds, uint64_t now);

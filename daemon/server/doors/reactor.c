@@ -1,0 +1,253 @@
+#include "server/doors/reactor.h"
+
+#include <sys/resource.h>
+
+#include "run/process/limits.h"
+
+/* Loops that the user did not ask for leave most descriptors and memory to the clients. */
+#define DESCRIPTORS_PER_LOOP 32
+#define BYTES_PER_LOOP (128 * MIB)
+
+static void collect(void *self)
+{
+    struct reactor *reactor = self;
+    intake_collect(&reactor->intake);
+    feeds_resume(reactor->feeds);
+    subscribers_send(reactor->subscribers);
+}
+
+/* Unpacking gzip costs more than scoring it, so there are as many loops as workers. */
+static size_t count_loops(const struct settings *settings, const struct engine *engine)
+{
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    size_t workers = engine_cpu_workers(engine), memory = limits_memory();
+    size_t affordable = LESSER(files.rlim_cur / DESCRIPTORS_PER_LOOP, memory / BYTES_PER_LOOP);
+    size_t usual = LESSER(LESSER(workers, MAX_LOOPS), affordable);
+    return settings->loops ? settings->loops : GREATER(usual, 1);
+}
+
+static void equip(struct reactor *reactor, struct reactors *reactors, size_t count,
+                  const struct settings *settings, struct engine *engine)
+{
+    struct loop *loop = &reactor->loop;
+    struct counters *counters = &reactor->intake.counters;
+    intake_init(&reactor->intake, engine, reactors->models, &reactors->renderer, loop->wake_fd);
+    reactor->intake.isolates = true;
+    reactor->sinks = sinks_new(loop, reactors->destinations);
+    reactor->feeds = feeds_new(loop, &reactor->intake, reactor->sinks, &reactors->totals, settings);
+    reactor->subscribers =
+        subscribers_new(loop, reactors->destinations.backlog, reactors->models, counters);
+    reactor->handshakes =
+        handshakes_new(loop, counters, MOST_HANDSHAKES / count, settings->stall_timeout);
+    reactor->http = http_new(loop, reactor->feeds, counters, &reactors->http, settings);
+}
+
+struct reactors *reactors_new(const struct settings *settings, struct engine *engine,
+                              struct model_set *models, struct destinations destinations,
+                              struct error *error)
+{
+    size_t count = count_loops(settings, engine);
+    struct reactors *reactors = memory_new(1, sizeof *reactors + count * sizeof(struct reactor));
+    quota_init(&reactors->totals.unfinished, settings->max_unfinished_bytes);
+    reactors->destinations = destinations;
+    reactors->renderer = event_renderer(&settings->events);
+    reactors->models = model_set_hold(models);
+    while (reactors->count < count) {
+        struct reactor *reactor = &reactors->all[reactors->count++];
+        if (!loop_open(&reactor->loop, collect, reactor, error)) {
+            reactors_free(reactors);
+            return NULL;
+        }
+        equip(reactor, reactors, count, settings, engine);
+    }
+    return reactors;
+}
+
+void reactors_start(struct reactors *reactors)
+{
+    for (size_t i = 0; i < reactors->count; i++)
+        loop_start(&reactors->all[i].loop);
+}
+
+void reactors_stop(struct reactors *reactors)
+{
+    for (size_t i = 0; reactors && i < reactors->count; i++) {
+        loop_join(&reactors->all[i].loop);
+        intake_release(&reactors->all[i].intake);
+    }
+}
+
+void reactors_free(struct reactors *reactors)
+{
+    if (!reactors)
+        return;
+    for (size_t i = 0; i < reactors->count; i++) {
+        struct reactor *reactor = &reactors->all[i];
+        loop_run_tasks(&reactor->loop);
+        handshakes_free(reactor->handshakes);
+        feeds_free(reactor->feeds);
+        http_free(reactor->http);
+        subscribers_free(reactor->subscribers);
+        sinks_free(reactor->sinks);
+        loop_close(&reactor->loop);
+    }
+    model_set_release(reactors->models);
+    free(reactors);
+}
+
+struct reactor *reactors_choose(struct reactors *reactors)
+{
+    size_t best = reactors->next;
+    for (size_t step = 1; step < reactors->count; step++) {
+        size_t i = (reactors->next + step) % reactors->count;
+        best = reactors->all[i].load < reactors->all[best].load ? i : best;
+    }
+    reactors->next = (best + 1) % reactors->count;
+    return &reactors->all[best];
+}
+
+static void call_each(struct reactors *reactors, void (*task)(void *reactor, void *argument),
+                      void *argument)
+{
+    for (size_t i = 0; i < reactors->count; i++)
+        loop_call(&reactors->all[i].loop, task, argument);
+}
+
+static void use_models(void *self, void *models)
+{
+    struct reactor *reactor = self;
+    intake_use_models(&reactor->intake, models);
+    subscribers_use_models(reactor->subscribers, models);
+}
+
+void reactors_use_models(struct reactors *reactors, struct model_set *models)
+{
+    call_each(reactors, use_models, models);
+    backlog_note_reload(reactors->destinations.backlog);
+    model_set_release(reactors->models);
+    reactors->models = model_set_hold(models);
+}
+
+static void tick(void *self, void *places_are_needed)
+{
+    struct reactor *reactor = self;
+    uint64_t now = clock_now();
+    feeds_tick(reactor->feeds, now);
+    http_tick(reactor->http, now);
+    subscribers_tick(reactor->subscribers, now, *(bool *)places_are_needed);
+}
+
+void reactors_tick(struct reactors *reactors, bool places_are_needed)
+{
+    call_each(reactors, tick, &places_are_needed);
+}
+
+struct idlest {
+    uint64_t since;
+    struct reactor *reactor;
+};
+
+static void find_idlest(void *self, void *argument)
+{
+    struct idlest *idlest = argument, own = {http_idle_since(((struct reactor *)self)->http), self};
+    if (own.since < idlest->since)
+        *idlest = own;
+}
+
+static void close_idlest(void *self, void *unused)
+{
+    (void)unused;
+    http_close_idlest(((struct reactor *)self)->http);
+}
+
+void reactors_close_idlest_http(struct reactors *reactors)
+{
+    struct idlest idlest = {UINT64_MAX};
+    call_each(reactors, find_idlest, &idlest);
+    if (idlest.reactor)
+        loop_call(&idlest.reactor->loop, close_idlest, NULL);
+}
+
+struct count_request {
+    struct reactor_counts *counts;
+    struct label_counts *labels;
+};
+
+static void add_counts(void *self, void *argument)
+{
+    struct reactor *reactor = self;
+    const struct count_request *request = argument;
+    struct reactor_counts *counts = request->counts;
+    size_t backlog_bytes = subscribers_backlog_bytes(reactor->subscribers);
+    counters_add(&counts->counters, &reactor->intake.counters);
+    histogram_merge(&counts->latency, &reactor->intake.latency);
+    counts->feeds += feeds_count(reactor->feeds);
+    counts->subscribers += subscribers_count(reactor->subscribers);
+    counts->backlog_bytes = GREATER(counts->backlog_bytes, backlog_bytes);
+    counts->have_batches |= !TAILQ_EMPTY(&reactor->intake.in_flight);
+    if (request->labels)
+        sinks_count_labels(reactor->sinks, request->labels);
+}
+
+void reactors_count(struct reactors *reactors, struct reactor_counts *counts,
+                    struct label_counts *labels)
+{
+    *counts = (struct reactor_counts){0};
+    call_each(reactors, add_counts, &(struct count_request){counts, labels});
+}
+
+static void drain(void *self, void *unused)
+{
+    struct reactor *reactor = self;
+    (void)unused;
+    feeds_drain(reactor->feeds);
+    http_drain(reactor->http);
+}
+
+void reactors_drain(struct reactors *reactors)
+{
+    call_each(reactors, drain, NULL);
+}
+
+static void cut(void *self, void *unused)
+{
+    struct reactor *reactor = self;
+    (void)unused;
+    feeds_cut(reactor->feeds);
+    http_cut(reactor->http);
+}
+
+void reactors_cut(struct reactors *reactors)
+{
+    call_each(reactors, cut, NULL);
+}
+
+static void find_inputs(void *self, void *argument)
+{
+    const struct reactor *reactor = self;
+    struct unfinished_work *work = argument;
+    work->has_callers |= http_is_reading(reactor->http, work->since) ||
+                         handshakes_have_begun(reactor->handshakes, work->since);
+    work->has_inputs |= feeds_have_work(reactor->feeds);
+    work->has_clients |= feeds_count(reactor->feeds) > 0;
+    work->undelivered_bytes += feeds_undelivered_bytes(reactor->feeds);
+}
+
+static void find_laggards(void *self, void *argument)
+{
+    struct reactor *reactor = self;
+    struct unfinished_work *work = argument;
+    subscribers_send(reactor->subscribers);
+    work->has_laggards |= !subscribers_are_up_to_date(reactor->subscribers);
+    work->undelivered_bytes += subscribers_undelivered_bytes(reactor->subscribers);
+}
+
+/* Subscribers are asked last, since the feeds of any loop may have just given them events. */
+struct unfinished_work reactors_find_work(struct reactors *reactors, uint64_t since)
+{
+    struct unfinished_work work = {since};
+    call_each(reactors, find_inputs, &work);
+    call_each(reactors, find_laggards, &work);
+    return work;
+}

@@ -1,0 +1,83 @@
+/* A reactor is an event loop on a thread of its own, with the connections that it was given and the
+ * batches that they fill. It reads, unpacks and frames their documents, and delivers their events.
+ *
+ * Only the main thread calls the reactors_ functions. */
+#pragma once
+
+#include "server/doors/http.h"
+#include "server/net/handshake.h"
+#include "server/sinks/subscriber.h"
+
+struct reactor {
+    struct loop loop;
+    atomic_size_t load; /* its connections and taps */
+
+    /* For the tasks that run on its loop. */
+    struct intake intake;
+    struct sinks *sinks;
+    struct feeds *feeds;
+    struct subscribers *subscribers;
+    struct handshakes *handshakes;
+    struct http *http;
+};
+
+struct reactors {
+    struct feed_totals totals;
+    struct http_shared http;
+    struct destinations destinations;
+    struct renderer renderer;
+    struct model_set *models; /* held */
+    size_t count, next;
+    struct reactor all[];
+};
+
+/* NULL on failure. The rest of `http` must be set before they start. */
+struct reactors *reactors_new(const struct settings *settings, struct engine *engine,
+                              struct model_set *models, struct destinations destinations,
+                              struct error *error);
+void reactors_start(struct reactors *reactors);
+
+/* No feed may have work. Afterwards their tasks run on the calling thread, and the engine may be
+ * stopped. Both take NULL. */
+void reactors_stop(struct reactors *reactors);
+void reactors_free(struct reactors *reactors);
+
+/* The least loaded, and among equals each in its turn. */
+struct reactor *reactors_choose(struct reactors *reactors);
+
+/* For the documents that are read from now on. Each batch holds its own set. */
+void reactors_use_models(struct reactors *reactors, struct model_set *models);
+
+/* `places_are_needed` says that max_connections is reached. */
+void reactors_tick(struct reactors *reactors, bool places_are_needed);
+
+/* Closes the HTTP client that has been idle longest, if any is idle. */
+void reactors_close_idlest_http(struct reactors *reactors);
+
+/* What they have counted, added up. */
+struct reactor_counts {
+    struct counters counters;
+    struct histogram latency;
+    size_t feeds, subscribers, backlog_bytes;
+    bool have_batches; /* in flight */
+};
+
+/* With `labels`, adds to it the verdicts since the last time. */
+void reactors_count(struct reactors *reactors, struct reactor_counts *counts,
+                    struct label_counts *labels);
+
+/* The daemon stops in two steps: its clients are told so, and later they are read no more. */
+void reactors_drain(struct reactors *reactors);
+void reactors_cut(struct reactors *reactors);
+
+/* What keeps the daemon from stopping. */
+struct unfinished_work {
+    uint64_t since;    /* given: whoever connected after this may yet speak */
+    bool has_callers;  /* who have not become feeds yet */
+    bool has_inputs;   /* that are being read, or have documents in flight */
+    bool has_clients;  /* at all */
+    bool has_laggards; /* among the subscribers */
+    size_t undelivered_bytes;
+};
+
+struct unfinished_work reactors_find_work(struct reactors *reactors, uint64_t since);

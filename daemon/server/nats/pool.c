@@ -1,0 +1,82 @@
+#include "server/nats/pool.h"
+
+bool pool_check(const struct nats_options *options, struct error *error)
+{
+    struct nats_plan plan;
+    bool good = nats_plan_make(&plan, options, error) && broker_check_plan(&plan, error);
+    nats_plan_free(&plan);
+    return good;
+}
+
+struct pool *pool_join(const struct nats_options *options, size_t max_document_bytes, int wake_fd,
+                       struct error *error)
+{
+    struct pool *pool = memory_new(1, sizeof *pool);
+    struct nats_plan *plan = &pool->plan;
+    if (!nats_plan_make(plan, options, error) || !broker_check_plan(plan, error)) {
+        nats_plan_free(plan);
+        free(pool);
+        return NULL;
+    }
+    plan->read_options.max_document_bytes = max_document_bytes;
+    pool->outbox = outbox_start(plan);
+    if (plan->options.take_documents)
+        pool->inbox = inbox_start(plan, wake_fd);
+    return pool;
+}
+
+bool pool_gives_documents(const struct pool *pool)
+{
+    return pool && pool->inbox;
+}
+
+void pool_stop_taking(struct pool *pool)
+{
+    if (pool_gives_documents(pool))
+        pool->inbox->is_paused = true;
+}
+
+bool pool_leave(struct pool *pool, uint64_t patience)
+{
+    if (!pool)
+        return true;
+    pool_stop_taking(pool);
+    bool complete = outbox_free(pool->outbox, patience);
+    if (pool->inbox)
+        inbox_free(pool->inbox);
+    broker_end_library();
+    nats_plan_free(&pool->plan);
+    free(pool);
+    return complete;
+}
+
+bool pool_is_failing(const struct pool *pool)
+{
+    return pool &&
+           (pool->outbox->client.is_failing || (pool->inbox && pool->inbox->client.is_failing));
+}
+
+size_t pool_figures(const struct pool *pool, struct figure *figures)
+{
+    static const struct inbox none;
+    if (!pool)
+        return 0;
+    const struct outbox *outbox = pool->outbox;
+    const struct inbox *inbox = pool->inbox ? pool->inbox : &none;
+    bool is_connected = outbox->client.is_working && (!pool->inbox || inbox->client.is_working);
+    const struct figure all[POOL_FIGURES] = {
+        {"nats", "connected", "Whether messages can be taken and stored", is_connected},
+        {"nats", "lag", "Messages that no daemon of the pool has taken yet", inbox->lag},
+        {"nats", "unacknowledged", "Messages that the pool's daemons hold", inbox->unacknowledged},
+        {"nats", "held_bytes", "For messages that this daemon holds", inbox->held_bytes},
+        {"nats", "unstored_bytes", "For events that await the server", outbox->unstored_bytes},
+        {"nats", "received", "Messages taken", inbox->received, true},
+        {"nats", "redelivered", "Messages that had been delivered before", inbox->redelivered,
+         true},
+        {"nats", "acknowledged", "Messages whose events are stored", outbox->acknowledged, true},
+        {"nats", "stored_bytes", "Events stored", outbox->stored_bytes, true},
+        {"nats", "outages", "Times that storing events broke off", outbox->client.failures, true},
+    };
+    memcpy(figures, all, sizeof all);
+    return POOL_FIGURES;
+}

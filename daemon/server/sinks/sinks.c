@@ -1,0 +1,85 @@
+#include "server/sinks/sinks.h"
+
+#include "server/nats/router.h"
+
+#define LONGEST_PUBLICATION_WAIT (20 * MILLISECOND) /* the server stores few messages a second */
+
+struct sinks {
+    struct loop *loop;
+    struct destinations to;
+    struct label_counts *label_counts;
+    struct output_filter output_filter;
+    struct router router;
+    struct event *publications_due;
+};
+
+void sinks_publish(struct sinks *sinks, struct event_range events)
+{
+    label_counts_add(sinks->label_counts, events);
+    backlog_add(sinks->to.backlog, events, sinks->loop);
+    if (sinks->to.output)
+        output_add_events(sinks->to.output, &sinks->output_filter, events);
+}
+
+static void send_publications(struct sinks *sinks)
+{
+    struct publication_queue done = STAILQ_HEAD_INITIALIZER(done);
+    router_flush(&sinks->router, &done);
+    outbox_add(sinks->to.outbox, &done);
+}
+
+EVENT_CALLBACK(on_publications_due, send_publications)
+
+void sinks_store(struct sinks *sinks, struct event_range events)
+{
+    struct publication_queue done = STAILQ_HEAD_INITIALIZER(done);
+    if (!sinks->to.outbox)
+        return;
+    router_add(&sinks->router, events, &done);
+    outbox_add(sinks->to.outbox, &done);
+    if (!evtimer_pending(sinks->publications_due, NULL))
+        timer_start(sinks->publications_due, LONGEST_PUBLICATION_WAIT);
+}
+
+bool sinks_are_full(const struct sinks *sinks)
+{
+    return output_is_full(sinks->to.output) || backlog_is_full(sinks->to.backlog) ||
+           (sinks->to.outbox && outbox_is_full(sinks->to.outbox));
+}
+
+bool sinks_want_texts(const struct sinks *sinks)
+{
+    return sinks->output_filter.filter.with_text || backlog_wants_texts(sinks->to.backlog);
+}
+
+void sinks_count_labels(struct sinks *sinks, struct label_counts *totals)
+{
+    label_counts_move(sinks->label_counts, totals);
+}
+
+struct sinks *sinks_new(struct loop *loop, struct destinations destinations)
+{
+    struct sinks *sinks = memory_new(1, sizeof *sinks);
+    sinks->loop = loop;
+    sinks->to = destinations;
+    sinks->label_counts = label_counts_new();
+    sinks->publications_due = loop_event(loop, -1, 0, on_publications_due, sinks);
+    if (destinations.output)
+        output_filter_init(&sinks->output_filter, destinations.output);
+    if (destinations.outbox)
+        sinks->router =
+            (struct router){outbox_subject(destinations.outbox), publication_random_id()};
+    return sinks;
+}
+
+void sinks_free(struct sinks *sinks)
+{
+    if (!sinks)
+        return;
+    if (sinks->to.outbox)
+        send_publications(sinks);
+    event_free(sinks->publications_due);
+    output_filter_free(&sinks->output_filter);
+    label_counts_free(sinks->label_counts);
+    free(sinks);
+}

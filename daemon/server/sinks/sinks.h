@@ -1,0 +1,30 @@
+/* Where one loop's events go, beside the client that asked: to subscribers, the output and NATS. */
+#pragma once
+
+#include "server/nats/outbox.h"
+#include "server/sinks/backlog.h"
+#include "server/sinks/label_counts.h"
+#include "server/sinks/output.h"
+
+/* What all loops write to. The last two may be NULL. */
+struct destinations {
+    struct backlog *backlog;
+    struct output *output;
+    struct outbox *outbox;
+};
+
+struct sinks *sinks_new(struct loop *loop, struct destinations destinations);
+
+/* Passes on what it still holds. Takes NULL. */
+void sinks_free(struct sinks *sinks);
+
+/* To all but NATS, where the events of a message go with that message's acknowledgement. */
+void sinks_publish(struct sinks *sinks, struct event_range events);
+void sinks_store(struct sinks *sinks, struct event_range events);
+
+/* Whether one that may lose nothing has no room, so that inputs must wait. */
+bool sinks_are_full(const struct sinks *sinks);
+bool sinks_want_texts(const struct sinks *sinks);
+
+/* Adds what has been published since the last time. */
+void sinks_count_labels(struct sinks *sinks, struct label_counts *totals);
