@@ -31,6 +31,14 @@ size_t totals_length(const struct term_table *tables, size_t count)
     return length;
 }
 
+size_t scorer_bytes(const struct term_table *tables, size_t count)
+{
+    size_t bytes = sizeof(struct scorer) + count * sizeof(struct tally);
+    for (size_t i = 0; i < count; i++)
+        bytes += tables[i].shape.once ? tables[i].shape.slots : 0;
+    return bytes;
+}
+
 struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_table *tables,
                              size_t count)
 {

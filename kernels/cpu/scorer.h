@@ -16,6 +16,9 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
                              size_t count);
 void scorer_destroy(struct scorer *scorer);
 
+/* What scorer_create allocates. */
+size_t scorer_bytes(const struct term_table *tables, size_t count);
+
 /* The length of a document's totals: its tokens, then table_totals() for each table. */
 size_t totals_length(const struct term_table *tables, size_t count);
 

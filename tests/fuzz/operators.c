@@ -4,7 +4,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "core/model/term_list.h"
+#include "core/model/ngram/term_list.h"
 #include "run/process/thread.h"
 #include "server/doors/door.h"
 #include "server/server.h"

@@ -60,7 +60,7 @@ void fuzz_kernels(struct trial trial)
         uint64_t seed = 1;
         for (size_t i = 0; i < TABLES; i++) {
             models[i] = random_model(&seed, i * i * 2, i ? 3 : TERM_MAX_TOKENS, i % 2);
-            tables[i] = models[i]->table;
+            tables[i] = models[i]->dictionary->table;
         }
         for (; cpu_kernel_at(count); count++)
             scorers[count] = scorer_create(cpu_kernel_at(count), tables, TABLES);

@@ -9,8 +9,8 @@
 #include <cmocka.h>
 #undef fail /* ours returns an error */
 
-#include "core/model/build.h"
-#include "core/model/index/method.h"
+#include "core/model/index/index_kind.h"
+#include "core/model/ngram/build.h"
 
 /* Below `limit`. */
 size_t random_below(uint64_t *seed, size_t limit);

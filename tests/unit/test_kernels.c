@@ -24,7 +24,7 @@ static int set_up(void **state)
     uint64_t seed = 1;
     for (size_t i = 0; i < MODELS; i++) {
         fixture->models[i] = random_model(&seed, kinds[i].labels, kinds[i].longest, kinds[i].once);
-        fixture->tables[i] = fixture->models[i]->table;
+        fixture->tables[i] = fixture->models[i]->dictionary->table;
     }
     fixture->length = totals_length(fixture->tables, MODELS);
     return 0;

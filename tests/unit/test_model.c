@@ -1,5 +1,5 @@
 #include "core/base/key_map.h"
-#include "core/model/placement.h"
+#include "core/table/placement.h"
 #include "core/text/baudot_text.h"
 #include "kernels/cpu/scorer.h"
 #include "tests/unit/support.h"
@@ -14,8 +14,9 @@ static void every_key_gets_a_slot_of_its_own(void **state)
             keys[i] = key_absorb(0, i + 1, c);
         struct table_shape shape = {0};
         struct placement placement;
+        struct budget *budget = BUDGET_UNLIMITED;
         struct error error;
-        assert_true(placement_find(&placement, &shape, keys, counts[c], &error));
+        assert_true(placement_find(&placement, &shape, keys, counts[c], budget, &error));
         bool *taken = memory_new(shape.slots, sizeof *taken);
         for (size_t i = 0; i < counts[c]; i++) {
             uint32_t bucket = placement.buckets[key_high(keys[i]) >> shape.bucket_shift];
@@ -24,7 +25,7 @@ static void every_key_gets_a_slot_of_its_own(void **state)
             assert_false(taken[placement.slots[i]]);
             taken[placement.slots[i]] = true;
         }
-        placement_free(&placement);
+        placement_free(&placement, budget);
         free(taken);
         free(keys);
     }
@@ -84,20 +85,22 @@ static void damaged_facts_never_lead_a_kernel_astray(void **state)
                                  sound->container.size};
         struct error error;
         memcpy(copy.header, sound->container.header, copy.size);
-        uint8_t *facts = container_section(&copy, SECTION_FACTS);
+        uint8_t *facts = container_section(&copy, SECTION_METADATA);
         if (round % 2)
-            facts[random_below(&seed, container_section_size(&copy, SECTION_FACTS))] =
+            facts[random_below(&seed, container_section_size(&copy, SECTION_METADATA))] =
                 (uint8_t)('0' + round % 10);
         else
-            copy.header->sections[random_below(&seed, MODEL_SECTIONS)].size /= 2;
+            copy.header->sections[random_below(&seed, NGRAM_SECTIONS)].size /= 2;
         struct model *model = model_open(copy, &error);
         refused += !model;
         if (!model)
             continue;
         int64_t totals[2 + MAX_LABELS];
-        struct scorer *scorer = scorer_create(cpu_kernel_at(0), &model->table, 1);
+        struct scorer *scorer = scorer_create(cpu_kernel_at(0), &model->dictionary->table, 1);
         assert_true(scorer_run(scorer, text.data, text.size, SYNTAX_NORMALISED, totals, NULL));
-        assert_true(model_spelling(model, model->table.shape.slots - 1).size < copy.size);
+        assert_true(
+            dictionary_spelling(model->dictionary, model->dictionary->table.shape.slots - 1).size <
+            copy.size);
         scorer_destroy(scorer);
         model_free(model);
     }

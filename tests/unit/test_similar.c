@@ -25,7 +25,7 @@ static void gram_schmidt_is_as_defined(void **state)
     static const double expected[] = {1, 1, 0, 0.5, -0.5, 1, -2. / 3, 2. / 3, 2. / 3};
     (void)state;
     for (size_t k = 0; cpu_kernel_at(k); k++) {
-        const struct builder builder = {.threads = 2, .kernel = cpu_kernel_at(k)};
+        const struct builder builder = {.kernel = cpu_kernel_at(k)};
         double u[] = {1, 1, 0, 1, 0, 1, 0, 1, 1}, parallel[] = {1, 2, 2, 4};
         unsigned first = 0, second = 0;
         assert_int_equal(orthogonalise(&builder, u, 3, 3), 3);
@@ -93,8 +93,8 @@ static void weights_are_tf_idf(void **state)
     const struct specimen specimens[] = {{{texts[0], 5}}, {{texts[1], 1}}, {{texts[2], 1}}};
     struct model *model = index_of(&cosine_method, specimens, COUNT_OF(specimens));
     (void)state;
-    assert_near(ldexp(model->index->weights[0], -UNIT_BITS), 0.944203);
-    assert_near(ldexp(model->index->weights[1], -UNIT_BITS), 0.329364);
+    assert_near(ldexp(model_index(model)->weights[0], -UNIT_BITS), 0.944203);
+    assert_near(ldexp(model_index(model)->weights[1], -UNIT_BITS), 0.329364);
     model_free(model);
 }
 

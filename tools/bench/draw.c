@@ -1,8 +1,8 @@
 #include "tools/bench/draw.h"
 
 #include "core/base/key_map.h"
-#include "core/model/build.h"
-#include "core/model/term_list.h"
+#include "core/model/ngram/build.h"
+#include "core/model/ngram/term_list.h"
 
 #define LONGEST_TERM 60
 #define BYTES_READ_PER_TERM 80

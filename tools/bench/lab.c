@@ -72,7 +72,7 @@ static bool set_up(struct lab *lab, const struct text_list *inputs, struct error
     struct pipeline *pipeline = &lab->pipeline;
     if (!pipeline_load_models(pipeline, error))
         return false;
-    if (pipeline->models->count > 1 || lab_model(lab)->index)
+    if (pipeline->models->count > 1 || !lab_model(lab)->dictionary)
         return fail(error, "expected one model, which is trained or a term list");
     if (inputs->count == 0)
         log_info("no input was named, so the text is made up");
@@ -81,7 +81,7 @@ static bool set_up(struct lab *lab, const struct text_list *inputs, struct error
         return false;
     log_info("%zu documents, %.1f MB of text and %lld terms", lab->sample.count,
              (double)lab->sample.text.size / 1e6,
-             json_integer_value(json_object_get(lab_model(lab)->facts, "terms")));
+             json_integer_value(json_object_get(lab_model(lab)->metadata, "terms")));
     return rigs_open(&lab->rigs, &pipeline->engine_options, lab->seconds, error);
 }
 
@@ -148,8 +148,8 @@ static void score_share(void *context, size_t thread)
     for (size_t at; (at = atomic_fetch_add(&scoring->next, DOCUMENTS_PER_TURN)) < sample->count;) {
         for (size_t end = LESSER(at + DOCUMENTS_PER_TURN, sample->count); at < end; at++) {
             struct span span = sample_span(sample, at);
-            workspace_score(own, (struct bytes){sample->text.data + span.offset, span.size},
-                            span.syntax);
+            judge_probe(&own->judge, (struct bytes){sample->text.data + span.offset, span.size},
+                        span.syntax);
         }
     }
 }

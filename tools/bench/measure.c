@@ -17,7 +17,9 @@
 static void add_word(struct buffer *out, const struct model *model, uint64_t *state)
 {
     uint64_t rank = (uint64_t)pow(MADE_VOCABULARY, next_random(state) / 0x1p32), seed = rank;
-    struct bytes term = model_spelling(model, next_random(&seed) % model->table.shape.slots);
+    const struct dictionary *terms = model->dictionary;
+    uint32_t slot = next_random(&seed) % (terms ? terms->table.shape.slots : 1);
+    struct bytes term = terms ? dictionary_spelling(terms, slot) : (struct bytes){0};
     if (rank % 4 == 0 && term.size)
         buffer_add_bytes(out, term);
     else

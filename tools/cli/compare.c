@@ -116,11 +116,11 @@ static bool compare(struct comparison *comparison, struct gathering *gathering, 
     builder_free(&gathering->builder);
     if (!model)
         return false;
-    comparison->index = model->index;
+    comparison->index = model_index(model);
     comparison->threads = engine_cpu_workers(engine);
     comparison->searchers = memory_new(comparison->threads, sizeof *comparison->searchers);
     for (size_t i = 0; i < comparison->threads; i++)
-        searcher_init(&comparison->searchers[i], &model->index->recipe, model->index,
+        searcher_init(&comparison->searchers[i], &comparison->index->recipe, comparison->index,
                       engine->workers[i].workspace.kernel,
                       engine->workers[i].workspace.accelerator);
     bool done = run_all(comparison, error);

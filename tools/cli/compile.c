@@ -1,5 +1,5 @@
 #include "core/base/file.h"
-#include "core/model/term_list.h"
+#include "core/model/ngram/term_list.h"
 #include "core/text/charset.h"
 #include "run/input/text_file.h"
 #include "tools/cli/commands.h"

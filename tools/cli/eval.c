@@ -5,7 +5,7 @@
 /* A worker sends its judgement, and then the true label. */
 static void render(const void *tally, const struct outcome *outcome, struct buffer *out)
 {
-    struct judged judged = tally_judge(tally, outcome->verdicts, outcome->totals);
+    struct judged judged = tally_judge(tally, &outcome->workspace->judge);
     buffer_add(out, &judged, sizeof judged);
     buffer_add_bytes(out, outcome->document.label);
 }

@@ -26,10 +26,10 @@ static void print_table(json_t *description, const struct model *model)
     json_t *value;
     json_object_del(description, "biases");
     json_object_del(description, "lengths");
-    if (!model->index)
+    if (model->dictionary)
         json_object_set_new(description, "longest_term",
-                            json_integer(GREATER(table_max_tokens(&model->table.shape),
-                                                 model->table.shape.baudot_words)));
+                            json_integer(GREATER(table_max_tokens(&model->dictionary->table.shape),
+                                                 model->dictionary->table.shape.baudot_words)));
     json_object_foreach (description, key, value) {
         char *name = memory_print("%s", key);
         utf8_make_printable(name);

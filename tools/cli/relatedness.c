@@ -40,7 +40,7 @@ static struct sighted_word take_word(struct bytes *rendered)
 static void render(const void *context, const struct outcome *outcome, struct buffer *out)
 {
     const struct counting *counting = context;
-    struct searcher *own = workspace_describer(outcome->workspace, &counting->recipe);
+    struct searcher *own = feature_extractor(outcome->workspace, &counting->recipe);
     const struct document *document = &outcome->document;
     if (counting->length == 0) {
         own->words.rest = normalise(&own->normaliser, document->text, document->syntax);

@@ -24,8 +24,8 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     if (recipe->is_baudot)
         baudot_spell(document->text, document->syntax, out);
     else
-        buffer_add_bytes(
-            out, normalise(&outcome->workspace->normaliser, document->text, document->syntax));
+        buffer_add_bytes(out, normalise(&outcome->workspace->judge.normaliser, document->text,
+                                        document->syntax));
 }
 
 static bool consume(void *corpus, const struct stream *input, struct bytes rendered,

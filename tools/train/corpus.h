@@ -2,7 +2,7 @@
  * than memory and so that a pipe can be read more than once. */
 #pragma once
 
-#include "core/model/model.h"
+#include "core/model/ngram/ngram.h"
 
 struct corpus {
     int fd;

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "core/base/utf8.h"
-#include "core/model/build.h"
+#include "core/model/ngram/build.h"
 #include "core/text/baudot_text.h"
 #include "core/text/normalise.h"
 #include "run/process/console.h"

@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#include "core/base/memory.h"
 #include "kernels/term.h"
+
+#define LEAST_CAPACITY 256
 
 static struct key_entry *entry_for(const struct key_map *map, uint64_t key)
 {
@@ -14,10 +15,31 @@ static struct key_entry *entry_for(const struct key_map *map, uint64_t key)
     }
 }
 
+static bool is_full(size_t count, size_t capacity)
+{
+    return count >= capacity / 4 * 3;
+}
+
+bool key_map_reserve(struct key_map *map, size_t count, struct budget *budget, struct error *error)
+{
+    size_t capacity = LEAST_CAPACITY;
+    while (is_full(count, capacity))
+        capacity *= 2;
+    map->entries = budget_pages_new(budget, capacity * sizeof *map->entries, error);
+    map->capacity = map->entries ? capacity : 0;
+    return map->entries != NULL;
+}
+
+void key_map_release(struct key_map *map, struct budget *budget)
+{
+    budget_pages_free(budget, map->entries, map->capacity * sizeof *map->entries);
+    *map = (struct key_map){0};
+}
+
 static void grow(struct key_map *map)
 {
     struct key_map old = *map;
-    map->capacity = GREATER(2 * old.capacity, 256);
+    map->capacity = GREATER(2 * old.capacity, LEAST_CAPACITY);
     map->entries = pages_new(map->capacity * sizeof *map->entries);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.entries[i].number)
@@ -27,7 +49,7 @@ static void grow(struct key_map *map)
 
 uint32_t key_map_add(struct key_map *map, uint64_t key)
 {
-    if (map->count >= map->capacity / 4 * 3)
+    if (is_full(map->count, map->capacity))
         grow(map);
     struct key_entry *entry = entry_for(map, key);
     if (!entry->number)

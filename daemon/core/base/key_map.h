@@ -1,8 +1,7 @@
 /* Numbers 64-bit keys in the order in which they first come. The keys must be hashes already. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "core/base/budget.h"
 
 #define KEY_ABSENT UINT32_MAX
 
@@ -14,6 +13,12 @@ struct key_map {
     } * entries;
     size_t capacity, count;
 };
+
+/* Gives an empty map room for `count` keys, so that adding them allocates nothing. */
+bool key_map_reserve(struct key_map *map, size_t count, struct budget *budget, struct error *error);
+
+/* Frees a map that has not outgrown that room, and gives the room back to the budget. */
+void key_map_release(struct key_map *map, struct budget *budget);
 
 /* The key's number, which is the old count if the key is new. */
 uint32_t key_map_add(struct key_map *map, uint64_t key);

@@ -1,9 +1,14 @@
-/* A kernel's integer sums become scores, probabilities and a label. This is the only floating point
- * between a document and its verdict, so every engine gives the same bits. */
+/* What a model says of a document, and the rules that several kinds share for deciding and writing
+ * that. */
 #pragma once
 
-#include "core/model/index/method.h"
-#include "core/model/model_set.h"
+#include "core/model/classifier.h"
+
+/* Of the models that compare a score with a threshold. */
+enum {
+    LABEL_NOMATCH,
+    LABEL_MATCH
+};
 
 struct verdict {
     int label;   /* or NO_LABEL */
@@ -23,36 +28,25 @@ static inline size_t verdict_first_given(const struct verdict *verdicts, size_t 
     return first;
 }
 
-/* Of every label of a trained model. */
+/* Of every label of a model that has probabilities. */
 struct label_scores {
     double scores[MAX_LABELS], probabilities[MAX_LABELS];
 };
 
-/* `totals` are the whole document's. */
-struct verdict verdict_decide(const struct classifier *classifier, const int64_t *totals);
-
-/* Of an index, whose searcher has found the document's matches. */
-struct verdict verdict_from_matches(const struct classifier *classifier,
-                                    const struct searcher *searcher);
-
-void verdict_score_labels(const struct classifier *classifier, const int64_t *totals,
-                          struct label_scores *all);
-
-/* The document's length, as that model counts it. */
-static inline int64_t verdict_tokens(const struct classifier *classifier, const int64_t *totals)
-{
-    const struct table_shape *shape = &classifier->model->table.shape;
-    return totals[shape->baudot_words ? classifier->totals_offset + 1 + shape->columns : 0];
-}
-
-/* What `units` of weight add to a score in a document of that many tokens. */
-double verdict_worth(const struct model *model, int64_t units, int64_t tokens);
-
-/* The weight that the term in `slot` has for a label. */
-int64_t verdict_term_units(const struct model *model, uint32_t slot, int label);
-
 /* The best label other than `excluded`. The first wins a tie. */
 int best_label(const double *scores, size_t count, int excluded);
 
-void scores_to_probabilities(const double *scores, size_t count, struct curve curve,
-                             double *probabilities);
+/* A match if the score is above the threshold. */
+struct verdict verdict_from_score(const struct classifier *classifier, double score);
+
+/* Applies the target, the threshold and min_probability. A document in which the model knew nothing
+ * gets no label. */
+struct verdict verdict_from_probabilities(const struct classifier *classifier,
+                                          const struct label_scores *all, bool knew_something);
+
+/* Each appends JSON members: the first "label", the second "score" and "probability", and the third
+ * "top", for which it uses the scores up. The last two start with a comma. */
+void verdict_write_label(const struct classifier *classifier, int label, struct buffer *out);
+void verdict_write_probability(double score, double probability, struct buffer *out);
+void verdict_write_top(const struct classifier *classifier, struct label_scores *all, size_t wanted,
+                       struct buffer *out);

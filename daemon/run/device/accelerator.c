@@ -17,7 +17,8 @@ struct kept {
     cl_mem buffer;
 };
 
-struct accelerator {
+struct opencl_accelerator {
+    struct accelerator interface; /* first, so that a pointer to it is one to the whole */
     struct device *device;
     size_t memory;
     uint64_t timeout;
@@ -30,39 +31,12 @@ struct accelerator {
     struct buffer result; /* a device that has hung may yet write here */
 };
 
-struct accelerator *accelerator_new(struct device *device, size_t memory, uint64_t timeout)
-{
-    struct accelerator *accelerator = memory_new(1, sizeof *accelerator);
-    accelerator->device = device;
-    accelerator->memory = memory ? memory : device->info.memory / 4;
-    accelerator->timeout = timeout;
-    pthread_mutex_init(&accelerator->lock, NULL);
-    return accelerator;
-}
-
-static struct kept take_kept(struct accelerator *accelerator, size_t index)
+static struct kept take_kept(struct opencl_accelerator *accelerator, size_t index)
 {
     struct kept *place = &accelerator->kept[index], taken = *place;
     memmove(place, place + 1, (--accelerator->kept_count - index) * sizeof *place);
     accelerator->kept_bytes -= taken.argument.size;
     return taken;
-}
-
-void accelerator_free(struct accelerator *accelerator)
-{
-    if (!accelerator || accelerator->has_failed || accelerator->device->failed)
-        return;
-    while (accelerator->kept_count)
-        clReleaseMemObject(take_kept(accelerator, 0).buffer);
-    if (accelerator->program)
-        clReleaseProgram(accelerator->program);
-    buffer_free(&accelerator->result);
-    free(accelerator);
-}
-
-size_t accelerator_tile_bytes(const struct accelerator *accelerator)
-{
-    return LESSER(accelerator->memory / 4, LARGEST_TILE);
 }
 
 /* OpenCL has no empty buffers. */
@@ -74,8 +48,8 @@ static bool upload(struct device *device, const struct argument *array, cl_mem *
 }
 
 /* The caller gets a hold of its own on the buffer. */
-static bool find_or_upload(struct accelerator *accelerator, struct kept wanted, cl_mem *buffer,
-                           struct error *error)
+static bool find_or_upload(struct opencl_accelerator *accelerator, struct kept wanted,
+                           cl_mem *buffer, struct error *error)
 {
     for (size_t i = 0; !wanted.buffer && i < accelerator->kept_count; i++) {
         const struct kept *kept = &accelerator->kept[i];
@@ -95,7 +69,7 @@ static bool find_or_upload(struct accelerator *accelerator, struct kept wanted, 
     return true;
 }
 
-static bool set_argument(struct accelerator *accelerator, cl_kernel kernel, cl_uint place,
+static bool set_argument(struct opencl_accelerator *accelerator, cl_kernel kernel, cl_uint place,
                          struct kept given, cl_mem *buffer, struct error *error)
 {
     cl_uint number = (cl_uint)given.argument.size;
@@ -108,7 +82,7 @@ static bool set_argument(struct accelerator *accelerator, cl_kernel kernel, cl_u
 }
 
 /* Polls, as the device workers do and for their reasons. */
-static bool await(const struct accelerator *accelerator, cl_event event, struct error *error)
+static bool await(const struct opencl_accelerator *accelerator, cl_event event, struct error *error)
 {
     cl_int state = CL_QUEUED;
     for (uint64_t start = clock_now(), waited = 0; state > CL_COMPLETE;
@@ -124,7 +98,7 @@ static bool await(const struct accelerator *accelerator, cl_event event, struct 
     return opencl_check(state, "the kernel", error);
 }
 
-static bool launch(struct accelerator *accelerator, const struct device_call *call,
+static bool launch(struct opencl_accelerator *accelerator, const struct device_call *call,
                    cl_kernel kernel, cl_uint place, struct error *error)
 {
     struct device *device = accelerator->device;
@@ -140,8 +114,8 @@ static bool launch(struct accelerator *accelerator, const struct device_call *ca
     return true;
 }
 
-static bool run(struct accelerator *accelerator, const struct device_call *call, cl_kernel kernel,
-                cl_mem *buffers, struct error *error)
+static bool run(struct opencl_accelerator *accelerator, const struct device_call *call,
+                cl_kernel kernel, cl_mem *buffers, struct error *error)
 {
     struct device *device = accelerator->device;
     cl_uint place = 2;
@@ -164,7 +138,7 @@ static bool run(struct accelerator *accelerator, const struct device_call *call,
     return true;
 }
 
-static bool try_call(struct accelerator *accelerator, const struct device_call *call,
+static bool try_call(struct opencl_accelerator *accelerator, const struct device_call *call,
                      struct error *error)
 {
     cl_mem buffers[1 + MAX_ARGUMENTS] = {0};
@@ -183,8 +157,9 @@ static bool try_call(struct accelerator *accelerator, const struct device_call *
     return true;
 }
 
-bool accelerator_run(struct accelerator *accelerator, const struct device_call *call)
+static bool run_call(struct accelerator *interface, const struct device_call *call)
 {
+    struct opencl_accelerator *accelerator = (struct opencl_accelerator *)interface;
     struct device *device = accelerator->device;
     struct error error;
     pthread_mutex_lock(&accelerator->lock);
@@ -197,4 +172,29 @@ bool accelerator_run(struct accelerator *accelerator, const struct device_call *
     }
     pthread_mutex_unlock(&accelerator->lock);
     return done;
+}
+
+struct accelerator *accelerator_new(struct device *device, size_t memory, uint64_t timeout)
+{
+    struct opencl_accelerator *accelerator = memory_new(1, sizeof *accelerator);
+    accelerator->device = device;
+    accelerator->memory = memory ? memory : device->info.memory / 4;
+    accelerator->timeout = timeout;
+    pthread_mutex_init(&accelerator->lock, NULL);
+    accelerator->interface =
+        (struct accelerator){run_call, LESSER(accelerator->memory / 4, LARGEST_TILE)};
+    return &accelerator->interface;
+}
+
+void accelerator_free(struct accelerator *interface)
+{
+    struct opencl_accelerator *accelerator = (struct opencl_accelerator *)interface;
+    if (!accelerator || accelerator->has_failed || accelerator->device->failed)
+        return;
+    while (accelerator->kept_count)
+        clReleaseMemObject(take_kept(accelerator, 0).buffer);
+    if (accelerator->program)
+        clReleaseProgram(accelerator->program);
+    buffer_free(&accelerator->result);
+    free(accelerator);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/rejection.h"
+#include "core/model/model_set.h"
 #include "core/model/verdict.h"
 
 struct mark {

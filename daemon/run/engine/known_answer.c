@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "core/base/clock.h"
-#include "core/model/build.h"
+#include "core/model/ngram/build.h"
 #include "core/text/baudot_text.h"
 #include "kernels/cpu/scorer.h"
 #include "run/device/job.h"
@@ -37,7 +37,7 @@ static const char *const samples[] = {
 
 #define DOCUMENTS (2 * COUNT_OF(samples) + 1)
 
-struct exam {
+struct fixture {
     struct model *models[TABLES];
     struct term_table tables[TABLES];
     size_t totals_length;
@@ -82,76 +82,76 @@ static struct model *make_model(bool exact, bool is_baudot, struct error *error)
 }
 
 /* Each sample as plain text and as markup, and then all of them many times as one document. */
-static void write_corpus(struct exam *exam)
+static void write_corpus(struct fixture *fixture)
 {
-    char *start = (char *)(exam->corpus = pages_new(CORPUS_BYTES)), *end = start;
+    char *start = (char *)(fixture->corpus = pages_new(CORPUS_BYTES)), *end = start;
     for (size_t i = 0; i < DOCUMENTS; i++) {
         char *text = end;
         size_t parts = i + 1 < DOCUMENTS ? 1 : LONG_DOCUMENT_ROUNDS * COUNT_OF(samples);
         for (size_t part = 0; part < parts; part++)
             end = stpcpy(end, samples[(i / 2 + part) % COUNT_OF(samples)]);
-        exam->spans[i] = (struct span){(uint32_t)(text - start), (uint32_t)(end - text),
-                                       i % 2 ? SYNTAX_PLAIN : SYNTAX_MARKUP, true};
+        fixture->spans[i] = (struct span){(uint32_t)(text - start), (uint32_t)(end - text),
+                                          i % 2 ? SYNTAX_PLAIN : SYNTAX_MARKUP, true};
     }
 }
 
-static void score_on_cpu(struct exam *exam, const struct cpu_kernel *kernel, int64_t *totals)
+static void score_on_cpu(struct fixture *fixture, const struct cpu_kernel *kernel, int64_t *totals)
 {
-    struct scorer *scorer = memory_check(scorer_create(kernel, exam->tables, TABLES));
+    struct scorer *scorer = memory_check(scorer_create(kernel, fixture->tables, TABLES));
     for (size_t i = 0; i < DOCUMENTS; i++) {
-        struct span *span = &exam->spans[i];
-        span->on_device &= scorer_run(scorer, exam->corpus + span->offset, span->size, span->syntax,
-                                      totals + i * exam->totals_length, NULL);
-        scorer_add_baudot(scorer, exam->corpus + span->offset, span->size, span->syntax,
-                          totals + i * exam->totals_length, NULL);
+        struct span *span = &fixture->spans[i];
+        span->on_device &= scorer_run(scorer, fixture->corpus + span->offset, span->size,
+                                      span->syntax, totals + i * fixture->totals_length, NULL);
+        scorer_add_baudot(scorer, fixture->corpus + span->offset, span->size, span->syntax,
+                          totals + i * fixture->totals_length, NULL);
     }
     scorer_destroy(scorer);
 }
 
-static bool exam_set(struct exam *exam, struct error *error)
+static bool fixture_init(struct fixture *fixture, struct error *error)
 {
-    *exam = (struct exam){0};
+    *fixture = (struct fixture){0};
     for (size_t i = 0; i < TABLES; i++) {
-        if (!(exam->models[i] = make_model(i != 1, i == 2, error)))
+        if (!(fixture->models[i] = make_model(i != 1, i == 2, error)))
             return false;
-        exam->tables[i] = exam->models[i]->table;
+        fixture->tables[i] = fixture->models[i]->dictionary->table;
     }
-    write_corpus(exam);
-    exam->totals_length = totals_length(exam->tables, TABLES);
-    exam->expected = memory_new(DOCUMENTS * exam->totals_length, sizeof(int64_t));
-    exam->given = memory_new(DOCUMENTS * exam->totals_length, sizeof(int64_t));
-    score_on_cpu(exam, &plain_kernel, exam->expected);
-    return exam->expected[2] == FIRST_SCORE || fail(error, "the plain kernel is itself wrong");
+    write_corpus(fixture);
+    fixture->totals_length = totals_length(fixture->tables, TABLES);
+    fixture->expected = memory_new(DOCUMENTS * fixture->totals_length, sizeof(int64_t));
+    fixture->given = memory_new(DOCUMENTS * fixture->totals_length, sizeof(int64_t));
+    score_on_cpu(fixture, &plain_kernel, fixture->expected);
+    return fixture->expected[2] == FIRST_SCORE || fail(error, "the plain kernel is itself wrong");
 }
 
-static bool exam_mark(const struct exam *exam, struct error *error)
+static bool fixture_check(const struct fixture *fixture, struct error *error)
 {
-    for (size_t i = 0, length = exam->totals_length; i < DOCUMENTS; i++)
-        if (!exam->spans[i].on_device ||
-            memcmp(exam->given + i * length, exam->expected + i * length,
+    for (size_t i = 0, length = fixture->totals_length; i < DOCUMENTS; i++)
+        if (!fixture->spans[i].on_device ||
+            memcmp(fixture->given + i * length, fixture->expected + i * length,
                    length * sizeof(int64_t)) != 0)
             return fail(error, "it gave a wrong score for document %zu of the known-answer test",
                         i);
     return true;
 }
 
-static void exam_free(struct exam *exam)
+static void fixture_free(struct fixture *fixture)
 {
     for (size_t i = 0; i < TABLES; i++)
-        model_free(exam->models[i]);
-    pages_free(exam->corpus, CORPUS_BYTES);
-    free(exam->expected);
-    free(exam->given);
+        model_free(fixture->models[i]);
+    pages_free(fixture->corpus, CORPUS_BYTES);
+    free(fixture->expected);
+    free(fixture->given);
 }
 
 bool known_answer_on_cpu(const struct cpu_kernel *kernel, struct error *error)
 {
-    struct exam exam;
-    bool passed = exam_set(&exam, error);
+    struct fixture fixture;
+    bool passed = fixture_init(&fixture, error);
     if (passed)
-        score_on_cpu(&exam, kernel, exam.given);
-    passed = passed && exam_mark(&exam, error);
-    exam_free(&exam);
+        score_on_cpu(&fixture, kernel, fixture.given);
+    passed = passed && fixture_check(&fixture, error);
+    fixture_free(&fixture);
     return passed;
 }
 
@@ -169,21 +169,21 @@ static bool await(struct job *job, uint64_t timeout, struct error *error)
 
 bool known_answer_on_device(struct device *device, uint64_t timeout, struct error *error)
 {
-    struct exam exam;
+    struct fixture fixture;
     struct device_tables tables = {0};
     struct job *job = NULL;
-    bool passed = exam_set(&exam, error) && (job = job_new(device, error)) &&
-                  device_tables_load(device, &tables, exam.tables, TABLES, error) &&
+    bool passed = fixture_init(&fixture, error) && (job = job_new(device, error)) &&
+                  device_tables_load(device, &tables, fixture.tables, TABLES, error) &&
                   job_start(job, &tables,
-                            (struct device_work){exam.corpus, CORPUS_BYTES, CORPUS_BYTES,
-                                                 exam.spans, DOCUMENTS, exam.given},
+                            (struct device_work){fixture.corpus, CORPUS_BYTES, CORPUS_BYTES,
+                                                 fixture.spans, DOCUMENTS, fixture.given},
                             error) &&
-                  await(job, timeout, error) && exam_mark(&exam, error);
+                  await(job, timeout, error) && fixture_check(&fixture, error);
     device->failed = !passed;
     if (!passed)
-        exam.corpus = NULL; /* the device may still be reading it */
+        fixture.corpus = NULL; /* the device may still be reading it */
     job_free(job);
     device_tables_free(device, &tables);
-    exam_free(&exam);
+    fixture_free(&fixture);
     return passed;
 }

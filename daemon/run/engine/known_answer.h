@@ -1,6 +1,6 @@
-/* An engine earns its work by scoring a small built-in corpus exactly as the plain kernel does. The
- * corpus has tags, entities, several scripts, long tokens and a long document; the models count all
- * and once, with one column and with many. */
+/* An engine gets work only once it has scored a small built-in corpus exactly as the plain kernel
+ * does. The corpus has tags, entities, several scripts, long tokens and a long document; the models
+ * count all and once, with one column and with many. */
 #pragma once
 
 #include "kernels/cpu/kernel.h"

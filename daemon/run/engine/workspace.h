@@ -2,25 +2,18 @@
 #pragma once
 
 #include "core/base/clock.h"
-#include "core/text/normalise.h"
-#include "kernels/cpu/scorer.h"
+#include "core/model/judge.h"
+#include "run/device/accelerator.h"
 #include "run/engine/batch.h"
-#include "run/engine/explain.h"
 
 struct workspace {
     const struct cpu_kernel *kernel;
-    struct decoder decoder;
-    struct normaliser normaliser;
-    struct accelerator *accelerator; /* for searches, or NULL */
-    struct searcher *describer;
+    struct accelerator *accelerator; /* for the models' states, or NULL */
+    struct judge judge;              /* with the models of the last batch */
 
-    /* For the models of the last batch. */
-    struct model_set *models;
-    struct scorer *scorer;
-    int64_t *totals;
-    struct verdict verdicts[MAX_MODELS];
-    struct searcher *searchers[MAX_MODELS]; /* of the indexes among them */
-    struct explainer explainer;
+    /* What a renderer keeps for this thread, if anything. It is freed with the workspace. */
+    void *renderer_state;
+    void (*free_renderer_state)(void *state);
 };
 
 /* All that is known of a record, while it is rendered. */
@@ -31,7 +24,6 @@ struct outcome {
     const struct rejection *rejection; /* if not NULL, the document has at most an id */
     struct document document;
     const struct model_set *models;
-    const int64_t *totals;
     const struct verdict *verdicts;
     struct timestamp timestamp;
     struct workspace *workspace;
@@ -39,8 +31,6 @@ struct outcome {
 
 /* The document's text for people to read. Only a renderer that `shows_text` gets it unaltered. */
 struct bytes outcome_text(const struct outcome *outcome);
-
-struct specimen outcome_specimen(const struct outcome *outcome, const struct recipe *recipe);
 
 /* Turns each outcome into the bytes that its stream is given. Runs on all workers at once. */
 struct renderer {
@@ -54,13 +44,6 @@ void workspace_free(struct workspace *workspace);
 
 /* Takes NULL. */
 void workspace_use_models(struct workspace *workspace, struct model_set *models);
-
-/* Sets `totals`, by the models in use. */
-void workspace_score(struct workspace *workspace, struct bytes text, enum text_syntax syntax);
-
-/* For a renderer that only finds features. The recipe is always the same, and outlives the engine.
- */
-struct searcher *workspace_describer(struct workspace *workspace, const struct recipe *recipe);
 
 /* Decodes the records into the batch's memory, as spans for a device. */
 void workspace_stage(struct workspace *workspace, struct batch *batch);

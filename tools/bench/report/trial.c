@@ -28,13 +28,13 @@ static bool hold_term(struct apparatus *apparatus, uint64_t term, int64_t weight
 
 static void hold_terms(struct apparatus *apparatus, const struct model *model)
 {
-    for (uint32_t slot = 0; slot < model->table.shape.slots; slot++) {
-        struct bytes spelling = model_spelling(model, slot);
+    for (uint32_t slot = 0; slot < model->dictionary->table.shape.slots; slot++) {
+        struct bytes spelling = dictionary_spelling(model->dictionary, slot);
         if (spelling.size == 0)
             continue;
         uint64_t term = baudot_term_of(spelling, BAUDOT_MAX_WORDS);
         bool held = term && term == baudot_term_of(spelling, TERM_MAX_TOKENS) &&
-                    hold_term(apparatus, term, table_weight(&model->table, slot, 0));
+                    hold_term(apparatus, term, table_weight(&model->dictionary->table, slot, 0));
         apparatus->terms_held += held;
         apparatus->terms_left_out += !held;
     }

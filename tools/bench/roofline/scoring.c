@@ -24,7 +24,7 @@ struct demand {
 
 static struct demand count_demand(const struct lab *lab)
 {
-    struct term_table table = lab_model(lab)->table;
+    struct term_table table = lab_model(lab)->dictionary->table;
     table.shape.once = false; /* a repeated term is looked up all the same */
     struct scorer *scorer = memory_check(scorer_create(cpu_kernel_at(0), &table, 1));
     int64_t *totals = memory_new(totals_length(&table, 1), sizeof *totals);
@@ -51,7 +51,7 @@ static struct demand count_demand(const struct lab *lab)
 static void find_limits(const struct lab *lab, struct rig *rig, struct peaks peaks,
                         struct demand demand, double *limits)
 {
-    const struct table_shape *shape = &lab_model(lab)->table.shape;
+    const struct table_shape *shape = &lab_model(lab)->dictionary->table.shape;
     double buckets = ceiling_random_reads(rig, sizeof(uint32_t) << (32 - shape->bucket_shift));
     double rows = ceiling_random_reads(rig, (size_t)shape->slots * shape->row_bytes);
     bool copies = rig->device && rig->device->tuning.copies;

@@ -2,16 +2,18 @@
 
 #include <math.h>
 
+#include "core/model/index/index_kind.h"
+
 /* The target, or else the second label, as in ham and spam, unless that is "not" something. */
 static int choose_positive(const struct classifier *classifier)
 {
     const struct model *model = classifier->model;
     if (model->label_count != 2)
         return NO_LABEL;
-    if (classifier->target != NO_LABEL && model_is_trained(model))
+    if (classifier->target != NO_LABEL && model_has_probabilities(model))
         return classifier->target;
     bool second_is_negated = bytes_start_caseless(bytes_of(model->labels[1]), "no");
-    return second_is_negated && model_is_trained(model) ? 0 : 1;
+    return second_is_negated && model_has_probabilities(model) ? 0 : 1;
 }
 
 struct tally *tally_new(const struct classifier *classifier)
@@ -33,17 +35,17 @@ void tally_free(struct tally *tally)
     free(tally);
 }
 
-struct judged tally_judge(const struct tally *tally, const struct verdict *verdict,
-                          const int64_t *totals)
+struct judged tally_judge(const struct tally *tally, struct judge *judge)
 {
+    const struct verdict *verdict = &judge->verdicts[0];
     const struct model *model = tally->classifier->model;
     struct judged judged = {verdict->label, verdict->label, 1, {verdict->score, verdict->score}};
-    if (model->votes && verdict->subject != tally->positive)
+    if (model_index(model) && model_index(model)->votes && verdict->subject != tally->positive)
         judged.ranked = (struct ranked){1 - verdict->score, 1 - verdict->score};
-    if (!model_is_trained(model))
+    if (!model_has_probabilities(model))
         return judged;
     struct label_scores all;
-    verdict_score_labels(tally->classifier, totals, &all);
+    judge_score_labels(judge, 0, &all);
     judged.likeliest = best_label(all.scores, model->label_count, NO_LABEL);
     judged.confidence = all.probabilities[judged.likeliest];
     if (tally->positive != NO_LABEL)

@@ -1,7 +1,7 @@
 /* How well verdicts agree with labels. */
 #pragma once
 
-#include "core/model/verdict.h"
+#include "core/model/judge.h"
 
 #define MAX_CLASSES (2 * MAX_LABELS) /* the model's labels, then those that only the data has */
 #define UNLABELLED MAX_LABELS        /* the column for a null label */
@@ -37,8 +37,7 @@ struct tally *tally_new(const struct classifier *classifier);
 void tally_free(struct tally *tally);
 
 /* Any thread. */
-struct judged tally_judge(const struct tally *tally, const struct verdict *verdict,
-                          const int64_t *totals);
+struct judged tally_judge(const struct tally *tally, struct judge *judge);
 bool tally_add(struct tally *tally, struct bytes truth, struct judged judged, struct error *error);
 
 struct class_measures {

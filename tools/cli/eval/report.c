@@ -144,7 +144,7 @@ void report_as_text(struct tally *tally, double false_positive_rate)
     printf("accuracy           %.4f (%.0f wrong)\n", accuracy,
            (1 - accuracy) * (double)tally->documents);
     printf("macro F1           %.4f\n", measure_macro_f1(tally));
-    if (model_is_trained(model_of(tally)))
+    if (model_has_probabilities(model_of(tally)))
         printf("calibration error  %.4f\n", measure_calibration_error(tally));
     if (measure_ranking(tally, false_positive_rate, &ranking)) {
         char *positive = memory_print("%s", tally->names[tally->positive]);
@@ -189,7 +189,7 @@ void report_as_json(struct tally *tally, double false_positive_rate)
     json_t *report =
         json_pack("{s:I,s:f,s:f}", "documents", (json_int_t)tally->documents, "accuracy",
                   measure_accuracy(tally), "macro_f1", measure_macro_f1(tally));
-    if (model_is_trained(model_of(tally)))
+    if (model_has_probabilities(model_of(tally)))
         json_object_set_new(report, "calibration_error",
                             json_real(measure_calibration_error(tally)));
     if (measure_ranking(tally, false_positive_rate, &ranking))

@@ -7,6 +7,7 @@
 #include "core/base/utf8.h"
 #include "core/model/index/trigrams.h"
 #include "run/input/text_file.h"
+#include "run/process/thread.h"
 
 #define DEFAULT_CANDIDATES 500
 
@@ -49,6 +50,16 @@ void gathering_init(struct gathering *gathering, const char *methods)
     builder_init(&gathering->builder);
 }
 
+struct searcher *feature_extractor(struct workspace *workspace, const struct recipe *recipe)
+{
+    if (!workspace->renderer_state) {
+        workspace->renderer_state = memory_new(1, sizeof(struct searcher));
+        workspace->free_renderer_state = index_kind.state_free;
+        searcher_init(workspace->renderer_state, recipe, NULL, workspace->kernel, NULL);
+    }
+    return workspace->renderer_state;
+}
+
 /* What a worker sends the builder. The texts follow, and then the features. */
 struct heading {
     size_t id_size, label_size, complaint_size;
@@ -59,8 +70,9 @@ static void render(const void *context, const struct outcome *outcome, struct bu
 {
     const struct recipe *recipe = context;
     const struct document *document = &outcome->document;
-    struct searcher *searcher = workspace_describer(outcome->workspace, recipe);
-    struct specimen specimen = outcome_specimen(outcome, recipe);
+    struct searcher *searcher = feature_extractor(outcome->workspace, recipe);
+    struct specimen specimen =
+        searcher_input(searcher, outcome->run->layout.format, outcome->record, document);
     struct rejection rejection = {0};
     struct heading heading = {document->id.size, document->label.size};
     heading.is_rejected =
@@ -132,9 +144,9 @@ static bool use_relatedness(struct gathering *gathering, struct error *error)
         return fail(error, "gtm takes its language and stop words from %s", path);
     if (!(gathering->relatedness = model_load(path, error)))
         return false;
-    if (!model_is_relatedness(gathering->relatedness))
+    if (gathering->relatedness->kind != &relatedness_kind)
         return fail(error, "%s is no relatedness table; gramsift relatedness makes one", path);
-    builder_use_relatedness(&gathering->builder, gathering->relatedness->index);
+    builder_use_relatedness(&gathering->builder, model_index(gathering->relatedness));
     return true;
 }
 
@@ -164,6 +176,7 @@ bool gathering_start(struct gathering *gathering, struct error *error)
     if (!settle_recipe(gathering, error) || !pipeline_start(pipeline, error))
         return false;
     builder->threads = engine_cpu_workers(pipeline->engine);
+    builder->for_each = thread_for_each;
     builder->kernel = pipeline->engine->workers[0].workspace.kernel;
     builder->accelerator = pipeline->engine->workers[0].workspace.accelerator;
     return true;

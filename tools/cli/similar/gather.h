@@ -1,8 +1,7 @@
 /* Reads documents into a builder, for `index` and `compare`. */
 #pragma once
 
-#include "core/model/index/method.h"
-#include "core/model/model.h"
+#include "core/model/index/index_kind.h"
 #include "tools/cli/pipeline.h"
 
 #define LANGUAGE_ROWS 3
@@ -20,6 +19,10 @@ void language_flags_init(struct language_flags *flags);
 /* The language points into the flags, whose `stop_words` are the caller's to free. */
 bool language_flags_settle(struct language_flags *flags, struct language *language,
                            struct error *error);
+
+/* For a renderer: its thread's searcher without an index. The recipe is always the same, and
+ * outlives the engine. */
+struct searcher *feature_extractor(struct workspace *workspace, const struct recipe *recipe);
 
 struct gathering {
     struct pipeline pipeline;

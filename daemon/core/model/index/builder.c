@@ -23,6 +23,16 @@ void builder_end_row(struct builder *builder, size_t end)
     add_start(&builder->arrays[ARRAY_starts], end);
 }
 
+void builder_for_each(const struct builder *builder, size_t count, void (*task)(void *, size_t),
+                      void *context)
+{
+    if (builder->for_each)
+        builder->for_each(count, builder->threads, task, context);
+    else
+        for (size_t i = 0; i < count; i++)
+            task(context, i);
+}
+
 void builder_add(struct builder *builder, struct bytes id, struct bytes features)
 {
     struct buffer aligned = {0};

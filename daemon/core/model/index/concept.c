@@ -209,5 +209,22 @@ static void free_own(void *self)
     free(own);
 }
 
-const struct method concept_method = {"concept", 0.75,       0.5, describe, add,
-                                      NULL,      open_index, ask, score,    .free_own = free_own};
+static size_t own_bytes(const struct index *index)
+{
+    (void)index;
+    return sizeof(struct concepts);
+}
+
+const struct method concept_method = {
+    .name = "concept",
+    .threshold = 0.75,
+    .blend = 0.5,
+    .reads_trees = true,
+    .describe = describe,
+    .add = add,
+    .open = open_index,
+    .own_bytes = own_bytes,
+    .ask = ask,
+    .score = score,
+    .free_own = free_own,
+};

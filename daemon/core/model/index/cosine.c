@@ -52,8 +52,7 @@ bool cosine_open(struct index *index)
 void cosine_ask(struct searcher *searcher, size_t reference)
 {
     if (!searcher->own)
-        searcher->own = memory_new(1, sizeof(struct spread_query) +
-                                          searcher->index->keys_count * sizeof(uint32_t));
+        searcher->own = memory_new(1, cosine_bytes(searcher->index));
     struct spread_query *query = searcher->own;
     for (size_t i = 0; i < BUFFER_COUNT(&query->terms, uint32_t); i++)
         query->by_term[BUFFER_ITEMS(&query->terms, uint32_t)[i]] = 0;
@@ -88,6 +87,20 @@ void cosine_free(void *own)
     free(own);
 }
 
+size_t cosine_bytes(const struct index *index)
+{
+    return sizeof(struct spread_query) + index->keys_count * sizeof(uint32_t);
+}
+
 const struct method cosine_method = {
-    "cosine",      0.75,        0,          describe_terms, builder_add_terms,
-    cosine_finish, cosine_open, cosine_ask, cosine_score,   .free_own = cosine_free};
+    .name = "cosine",
+    .threshold = 0.75,
+    .describe = describe_terms,
+    .add = builder_add_terms,
+    .finish = cosine_finish,
+    .open = cosine_open,
+    .own_bytes = cosine_bytes,
+    .ask = cosine_ask,
+    .score = cosine_score,
+    .free_own = cosine_free,
+};

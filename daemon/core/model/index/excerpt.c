@@ -134,11 +134,18 @@ static bool open_index(struct index *index)
         starts_are_sound(index->starts, index->starts_count, index->keys_count, index->terms_count);
     for (size_t i = 0; i < index->terms_count; i++)
         sound &= index->terms[i] < index->count;
+    return sound;
+}
+
+static bool build_filter(struct index *index, struct budget *budget, struct error *error)
+{
     index->filter_words = index->keys_count * FILTER_BITS_PER_KEY / 64 + 1;
-    index->filter = pages_new(index->filter_words * sizeof *index->filter);
+    index->filter = budget_pages_new(budget, index->filter_words * sizeof *index->filter, error);
+    if (!index->filter)
+        return false;
     for (size_t key = 0; key < index->keys_count; key++)
         *filter_word(index, index->keys[key]) |= filter_bits(index->keys[key]);
-    return sound;
+    return true;
 }
 
 static void ask(struct searcher *searcher, size_t reference)
@@ -192,5 +199,22 @@ static void free_own(void *own)
     free(own);
 }
 
-const struct method excerpt_method = {"excerpt",  30,  0,    describe, add,     finish,
-                                      open_index, ask, NULL, search,   free_own};
+static size_t own_bytes(const struct index *index)
+{
+    return sizeof(struct excerpts) + index->count * sizeof(struct finding);
+}
+
+const struct method excerpt_method = {
+    .name = "excerpt",
+    .threshold = 30,
+    .scores_words = true,
+    .describe = describe,
+    .add = add,
+    .finish = finish,
+    .open = open_index,
+    .prepare = build_filter,
+    .own_bytes = own_bytes,
+    .ask = ask,
+    .search = search,
+    .free_own = free_own,
+};

@@ -57,11 +57,15 @@ static void finish(struct builder *builder)
     buffer_free(&builder->arrays[ARRAY_weights]);
 }
 
+static size_t own_bytes(const struct index *index)
+{
+    return sizeof(struct turned_query) + index->keys_count * sizeof(struct word_state);
+}
+
 static void ask(struct searcher *searcher, size_t reference)
 {
     if (!searcher->own)
-        searcher->own = memory_new(1, sizeof(struct turned_query) +
-                                          searcher->index->keys_count * sizeof(struct word_state));
+        searcher->own = memory_new(1, own_bytes(searcher->index));
     ((struct turned_query *)searcher->own)->is_ready = false;
     searcher_ask_terms(searcher, reference);
 }
@@ -248,5 +252,16 @@ static void free_own(void *own)
     free(query);
 }
 
-const struct method gtm_method = {"gtm",  0.6,        1,   describe_terms, builder_add_terms,
-                                  finish, open_index, ask, score,          .free_own = free_own};
+const struct method gtm_method = {
+    .name = "gtm",
+    .threshold = 0.6,
+    .blend = 1,
+    .describe = describe_terms,
+    .add = builder_add_terms,
+    .finish = finish,
+    .open = open_index,
+    .own_bytes = own_bytes,
+    .ask = ask,
+    .score = score,
+    .free_own = free_own,
+};

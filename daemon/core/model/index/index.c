@@ -5,10 +5,10 @@
 #include "core/model/index/method.h"
 
 #define ALIGNMENT 64
+#define ID_COPIES 4 /* that jansson holds while it parses one */
 
 enum section {
-    SECTION_FACTS,
-    SECTION_SIZES,
+    SECTION_SIZES = SECTION_METADATA + 1,
     SECTION_ARRAYS,
     SECTIONS
 };
@@ -38,8 +38,8 @@ struct container index_pack(enum stored_kind kind, const struct recipe *recipe, 
         total += ROUND_UP(sizes[i] = arrays[i].size, ALIGNMENT);
     struct container container =
         container_new(kind, (size_t[]){strlen(text), sizeof sizes, total}, SECTIONS);
-    memcpy(container_section(&container, SECTION_FACTS), text,
-           container_section_size(&container, SECTION_FACTS));
+    memcpy(container_section(&container, SECTION_METADATA), text,
+           container_section_size(&container, SECTION_METADATA));
     memcpy(container_section(&container, SECTION_SIZES), sizes, sizeof sizes);
     uint8_t *to = container_section(&container, SECTION_ARRAYS);
     for (size_t i = 0; i < INDEX_ARRAY_COUNT; to += ROUND_UP(sizes[i], ALIGNMENT), i++)
@@ -99,7 +99,7 @@ static bool read_recipe(struct recipe *recipe, json_t *facts, struct error *erro
                     &recipe->language.name, "stop_words", &recipe->language.stop_words, "blend",
                     &recipe->blend, "candidates", &candidates) != 0 ||
         !(recipe->blend >= 0 && recipe->blend <= 1) || candidates < 1)
-        return fail(error, "it is corrupt: its facts are not an index's");
+        return fail(error, "it is corrupt: its metadata is not an index's");
     recipe->candidates = (size_t)candidates;
     if (!(recipe->method = method_named(bytes_of(method))))
         return fail(error, "its method, %.40s, is newer than this program; upgrade gramsift",
@@ -120,13 +120,27 @@ static bool is_id(struct bytes text)
     return is_scalar && bytes_trim(text).size == text.size && !bytes_has(text, 0);
 }
 
-static bool is_sound(struct index *index, size_t labels)
+static bool has_sound_sizes(struct index *index)
 {
     index->count = index->id_starts_count - 1;
-    bool sound = index->count <= MAX_REFERENCES && index->keys_count < KEY_ABSENT &&
-                 starts_are_sound(index->id_starts, index->id_starts_count, index->count,
-                                  index->ids_count) &&
-                 (index->labels_count == 0 || index->labels_count == index->count);
+    return index->count <= MAX_REFERENCES && index->keys_count < KEY_ABSENT &&
+           starts_are_sound(index->id_starts, index->id_starts_count, index->count,
+                            index->ids_count) &&
+           (index->labels_count == 0 || index->labels_count == index->count);
+}
+
+static size_t longest_id(const struct index *index)
+{
+    size_t longest = 0;
+    for (size_t i = 0; i < index->count; i++)
+        longest = GREATER(longest, index_id(index, i).size);
+    return longest;
+}
+
+/* Fills the lexicon on the way. */
+static bool has_sound_contents(struct index *index, size_t labels)
+{
+    bool sound = true;
     for (uint32_t i = 0; sound && i < index->count; i++)
         sound = is_id(index_id(index, i));
     for (size_t i = 0; sound && i < index->labels_count; i++)
@@ -136,14 +150,29 @@ static bool is_sound(struct index *index, size_t labels)
     return sound && index->recipe.method->open(index);
 }
 
-struct index *index_open(const struct container *container, json_t *facts, struct error *error)
+static bool read_arrays(struct index *index, const struct container *container, size_t labels,
+                        struct budget *budget, struct error *error)
+{
+    const struct method *method = index->recipe.method;
+    bool sound = find_arrays(index, container) && has_sound_sizes(index);
+    if (sound && !(budget_reserve(budget, ID_COPIES * longest_id(index), error) &&
+                   key_map_reserve(&index->lexicon, index->keys_count, budget, error)))
+        return false;
+    if (!sound || !has_sound_contents(index, labels))
+        return fail(error, "it is corrupt: its arrays do not fit together");
+    return !method->prepare || method->prepare(index, budget, error);
+}
+
+struct index *index_open(const struct container *container, json_t *facts, struct budget *budget,
+                         struct error *error)
 {
     struct index *index = memory_new(1, sizeof *index);
+    size_t labels = json_array_size(json_object_get(facts, "labels"));
     index->checksum = container->header->checksum;
+    index->votes = json_is_true(json_object_get(facts, "vote"));
+    index->threshold = json_number_value(json_object_get(facts, "threshold"));
     if (read_recipe(&index->recipe, facts, error) &&
-        ((find_arrays(index, container) &&
-          is_sound(index, json_array_size(json_object_get(facts, "labels")))) ||
-         fail(error, "it is corrupt: its arrays do not fit together")))
+        read_arrays(index, container, labels, budget, error))
         return index;
     index_free(index);
     return NULL;

@@ -46,6 +46,8 @@ struct index {
     struct recipe recipe;
     size_t count; /* of references */
     uint64_t checksum;
+    bool votes; /* with its references' labels, and so has no threshold */
+    double threshold;
 
     /* NOLINTNEXTLINE(bugprone-macro-parentheses): they are declarations */
 #define X(type, name) \
@@ -63,8 +65,9 @@ struct index {
 struct container index_pack(enum stored_kind kind, const struct recipe *recipe, json_t *facts,
                             const struct buffer *arrays);
 
-/* NULL if it is unsound. It points into the container and its facts. */
-struct index *index_open(const struct container *container, json_t *facts, struct error *error);
+/* NULL if it is unsound or does not fit. It points into the container and its facts. */
+struct index *index_open(const struct container *container, json_t *facts, struct budget *budget,
+                         struct error *error);
 
 /* Takes NULL. */
 void index_free(struct index *index);

@@ -2,7 +2,6 @@
  * cosine ranks them. */
 #include "core/model/index/cosine.h"
 #include "core/model/index/planes.h"
-#include "run/process/thread.h"
 
 #define SEED 2017
 #define ROWS_AT_ONCE 4096
@@ -41,7 +40,7 @@ static bool sign_on_device(struct accelerator *accelerator, const struct signing
     const struct index *index = signing->index;
     size_t terms = signing->starts[rows] - signing->starts[0];
     return accelerator &&
-           accelerator_run(
+           accelerator->run(
                accelerator,
                &(struct device_call){"sign_rows",
                                      signing->signatures,
@@ -74,7 +73,7 @@ static void finish(struct builder *builder)
         signing.terms = BUFFER_ITEMS(&arrays[ARRAY_terms], uint32_t) + signing.starts[0];
         signing.weights = BUFFER_ITEMS(&arrays[ARRAY_weights], uint32_t) + signing.starts[0];
         if (!sign_on_device(builder->accelerator, &signing, rows))
-            thread_for_each(rows, builder->threads, sign_row, &signing);
+            builder_for_each(builder, rows, sign_row, &signing);
         for (size_t row = 0; row < rows; row++)
             for (uint32_t word = 0; word < LSH_WORDS; word++)
                 stored[lsh_place(first + row, word)] = signing.signatures[row][word];
@@ -96,10 +95,9 @@ static bool scan_on_device(const struct searcher *searcher, const uint64_t *quer
     size_t total = index->signatures_count / LSH_WORDS;
     bool done = accelerator;
     for (size_t first = 0, count; done && first < total; first += count) {
-        count =
-            LESSER(total - first,
-                   ROUND_UP(accelerator_tile_bytes(accelerator) / (LSH_BITS / 8) + 1, LSH_BLOCK));
-        done = accelerator_run(
+        count = LESSER(total - first,
+                       ROUND_UP(accelerator->tile_bytes / (LSH_BITS / 8) + 1, LSH_BLOCK));
+        done = accelerator->run(
             accelerator,
             &(struct device_call){"scan_signatures",
                                   distances + first,
@@ -180,6 +178,21 @@ static void search(struct searcher *searcher)
     buffer_free(&nearest);
 }
 
+static size_t own_bytes(const struct index *index)
+{
+    return cosine_bytes(index) + ROUND_UP(index->count, LSH_BLOCK) * sizeof(uint16_t);
+}
+
 const struct method lsh_method = {
-    "lsh",      0.75,         0,      describe_terms, builder_add_terms, finish, open_index,
-    cosine_ask, cosine_score, search, cosine_free};
+    .name = "lsh",
+    .threshold = 0.75,
+    .describe = describe_terms,
+    .add = builder_add_terms,
+    .finish = finish,
+    .open = open_index,
+    .own_bytes = own_bytes,
+    .ask = cosine_ask,
+    .score = cosine_score,
+    .search = search,
+    .free_own = cosine_free,
+};

@@ -2,11 +2,9 @@
  * scores a query's against them. */
 #pragma once
 
-#include "core/format/format.h"
+#include "core/model/classifier.h"
 #include "core/model/index/index.h"
-#include "run/device/accelerator.h"
-
-#define MAX_MATCHES 100
+#include "core/model/offload.h"
 
 /* A document as the methods get it. */
 struct specimen {
@@ -46,7 +44,12 @@ struct builder {
     struct recipe recipe;
     size_t threads;
     const struct cpu_kernel *kernel;
-    struct accelerator *accelerator;
+    struct accelerator *accelerator; /* or NULL */
+
+    /* Calls task(context, i) for every i below `count`, on up to `threads` threads. If it is NULL,
+     * the calling thread does it all. */
+    void (*for_each)(size_t count, size_t threads, void (*task)(void *, size_t), void *context);
+
     size_t count;
     struct key_map lexicon;
     struct buffer arrays[INDEX_ARRAY_COUNT];
@@ -55,6 +58,8 @@ struct builder {
 struct method {
     const char *name;
     double threshold, blend; /* the defaults */
+    bool reads_trees;
+    bool scores_words; /* so a match also has its share of the reference's words */
 
     /* Fills the searcher's features. */
     bool (*describe)(struct searcher *searcher, const struct specimen *specimen,
@@ -63,8 +68,12 @@ struct method {
     void (*add)(struct builder *builder, const struct basis *features, size_t count);
     void (*finish)(struct builder *builder); /* may be NULL */
 
-    /* Checks the arrays that it uses. */
+    /* The first checks the arrays that it uses. The second, if not NULL, derives more. */
     bool (*open)(struct index *index);
+    bool (*prepare)(struct index *index, struct budget *budget, struct error *error);
+
+    /* What it adds to a searcher, apart from what grows with the query. */
+    size_t (*own_bytes)(const struct index *index);
 
     /* Makes a query of the features, or of a reference if that is not NO_REFERENCE. */
     void (*ask)(struct searcher *searcher, size_t reference);
@@ -88,6 +97,12 @@ void searcher_init(struct searcher *searcher, const struct recipe *recipe,
                    const struct index *index, const struct cpu_kernel *kernel,
                    struct accelerator *accelerator);
 void searcher_free(struct searcher *searcher);
+
+/* What a searcher of that index takes, apart from what grows with the query. */
+size_t searcher_bytes(const struct index *index);
+
+struct specimen searcher_input(const struct searcher *searcher, const struct format *format,
+                               struct bytes record, const struct document *document);
 
 /* Finds at most `most` references with a score above 0. */
 bool searcher_find(struct searcher *searcher, const struct specimen *specimen, size_t most,
@@ -119,6 +134,9 @@ void builder_add(struct builder *builder, struct bytes id, struct bytes features
 /* Adds a row of terms, with their counts as weights. */
 void builder_add_terms(struct builder *builder, const struct basis *features, size_t count);
 void builder_end_row(struct builder *builder, size_t end);
+
+void builder_for_each(const struct builder *builder, size_t count, void (*task)(void *, size_t),
+                      void *context);
 
 /* `facts` is taken over. */
 struct container builder_finish(struct builder *builder, json_t *facts);

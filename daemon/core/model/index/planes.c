@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "run/process/thread.h"
-
 #define PANEL 16           /* pivots that stay in the cache while the later vectors pass */
 #define STEPS_PER_SIGMA 32 /* of a stored component */
 #define NEXT_TO_NOTHING 1e-8
@@ -41,7 +39,7 @@ static void on_cpu(const struct builder *builder, double *vectors, size_t count,
             apply_panel(&panel, 0);
             panel.squares[panel.end - first] = square_of(vectors + panel.end * length, length);
         }
-        thread_for_each(count - panel.end, builder->threads, apply_panel, &panel);
+        builder_for_each(builder, count - panel.end, apply_panel, &panel);
     }
 }
 
@@ -50,12 +48,12 @@ static bool on_device(struct accelerator *accelerator, double *vectors, size_t c
     float *floats = memory_new(count * length, sizeof *floats);
     for (size_t i = 0; i < count * length; i++)
         floats[i] = (float)vectors[i];
-    bool done = accelerator_run(accelerator, &(struct device_call){"orthogonalise",
-                                                                   floats,
-                                                                   count * length * sizeof *floats,
-                                                                   count,
-                                                                   {NUMBER(length)},
-                                                                   .steps = count - 1});
+    bool done = accelerator->run(accelerator, &(struct device_call){"orthogonalise",
+                                                                    floats,
+                                                                    count * length * sizeof *floats,
+                                                                    count,
+                                                                    {NUMBER(length)},
+                                                                    .steps = count - 1});
     for (size_t i = 0; done && i < count * length; i++)
         vectors[i] = floats[i];
     free(floats);

@@ -24,6 +24,23 @@ void searcher_free(struct searcher *searcher)
     buffer_free(&searcher->scratch);
 }
 
+size_t searcher_bytes(const struct index *index)
+{
+    size_t scores_and_sums =
+        LESSER(index->count, SCORED_AT_ONCE) * (sizeof(double) + sizeof(uint64_t));
+    return sizeof(struct searcher) + word_reader_bytes(&index->recipe.language) + scores_and_sums +
+           index->recipe.method->own_bytes(index);
+}
+
+struct specimen searcher_input(const struct searcher *searcher, const struct format *format,
+                               struct bytes record, const struct document *document)
+{
+    struct specimen input = {document->text, document->syntax};
+    if (searcher->recipe->method->reads_trees && format == &jsonl_format)
+        input.tree = jsonl_find_tree(record, searcher->kernel);
+    return input;
+}
+
 bool describe_terms(struct searcher *searcher, const struct specimen *specimen,
                     struct rejection *rejection)
 {

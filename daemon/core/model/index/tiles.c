@@ -22,7 +22,7 @@ bool sum_on_device(const struct searcher *searcher, struct device_call call, con
     call.owner = searcher->index->checksum;
     for (size_t at = 0, size; done && at < count; at += size) {
         const uint64_t *starts = searcher->index->starts + first + at;
-        size = tile_size(starts, count - at, accelerator_tile_bytes(accelerator) / row_bytes);
+        size = tile_size(starts, count - at, accelerator->tile_bytes / row_bytes);
         size_t entries = starts[size] - starts[0];
         size_t lanes = LESSER(LESSER(ITEMS_WANTED / size, entries / size), MOST_LANES - 1) + 1;
         uint64_t *parts = call.result = memory_new(call.items = size * lanes, sizeof *parts);
@@ -31,7 +31,7 @@ bool sum_on_device(const struct searcher *searcher, struct device_call call, con
         call.arguments[1] =
             KEPT((const uint8_t *)rows + starts[0] * row_bytes, entries * row_bytes);
         call.arguments[2] = NUMBER(lanes);
-        done = accelerator_run(accelerator, &call);
+        done = accelerator->run(accelerator, &call);
         memset(sums + at, 0, size * sizeof *sums);
         for (size_t i = 0; i < call.items; i++)
             sums[at + i / lanes] += parts[i];

@@ -4,6 +4,8 @@
 #include <xxhash.h>
 
 #define RECENT_WORDS 32768
+#define STEMMER_BYTES (16 * KIB)
+#define BYTES_PER_STOP_BYTE 32 /* for the copies of the list, and its map while that grows */
 
 extern const unsigned char english_stop_words[]; /* conf/stopwords-en.txt */
 
@@ -122,4 +124,10 @@ void word_reader_free(struct word_reader *reader)
     sb_stemmer_delete(reader->stemmer);
     key_map_free(&reader->stop_words);
     free(reader->recent);
+}
+
+size_t word_reader_bytes(const struct language *language)
+{
+    return RECENT_WORDS * sizeof(struct word) + STEMMER_BYTES +
+           strlen(language->stop_words) * BYTES_PER_STOP_BYTE;
 }

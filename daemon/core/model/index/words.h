@@ -40,6 +40,9 @@ struct word_reader {
 void word_reader_init(struct word_reader *reader, const struct language *language);
 void word_reader_free(struct word_reader *reader);
 
+/* An upper bound on what one allocates. */
+size_t word_reader_bytes(const struct language *language);
+
 /* The next word of `rest`, which is normalised text; NULL at its end. It lasts until the next call.
  */
 const struct word *word_reader_next(struct word_reader *reader);

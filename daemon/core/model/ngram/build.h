@@ -1,7 +1,7 @@
 /* Terms and weights become a model's container. */
 #pragma once
 
-#include "core/model/model.h"
+#include "core/model/ngram/ngram.h"
 
 /* All zeros is an empty set. */
 struct term_set {
@@ -11,9 +11,6 @@ struct term_set {
     struct buffer spellings; /* tokens with single spaces between */
     uint32_t lengths;
 };
-
-/* The key of a spelled term, and the number of its tokens. */
-uint64_t term_key(struct bytes spelling, bool whole, uint32_t *tokens);
 
 /* `key` must be new to the set. */
 void term_set_add(struct term_set *terms, uint64_t key, uint32_t tokens, struct bytes spelling);

@@ -1,15 +1,6 @@
-#include "core/model/build.h"
+#include "core/model/ngram/build.h"
 
-#include "core/model/placement.h"
-#include "core/text/normalise.h"
-
-uint64_t term_key(struct bytes spelling, bool whole, uint32_t *tokens)
-{
-    uint64_t key = 0;
-    for (*tokens = 0; spelling.size; ++*tokens)
-        key = key_append(key, spelled_token_key(bytes_cut(&spelling, ' '), whole));
-    return key;
-}
+#include "core/table/placement.h"
 
 void term_set_add(struct term_set *terms, uint64_t key, uint32_t tokens, struct bytes spelling)
 {
@@ -85,19 +76,20 @@ bool model_build(const struct blueprint *blueprint, struct container *container,
         return fail(error, "%zu terms make too large a model", terms->count);
 
     struct placement placement;
+    struct budget *budget = BUDGET_UNLIMITED;
     if (!placement_find(&placement, &shape, (const uint64_t *)terms->keys.data, terms->count,
-                        error))
+                        budget, error))
         return false;
     char *facts = complete_facts(blueprint);
-    const size_t sizes[MODEL_SECTIONS] = {
-        [SECTION_FACTS] = strlen(facts),
+    const size_t sizes[NGRAM_SECTIONS] = {
+        [SECTION_METADATA] = strlen(facts),
         [SECTION_BUCKETS] = placement.bucket_count * sizeof(uint32_t),
         [SECTION_ROWS] = (size_t)shape.slots * shape.row_bytes,
         [SECTION_SPELLING_STARTS] = (shape.slots + (size_t)1) * sizeof(uint32_t),
         [SECTION_SPELLINGS] = terms->spellings.size,
     };
-    *container = container_new(blueprint->kind, sizes, MODEL_SECTIONS);
-    memcpy(container_section(container, SECTION_FACTS), facts, sizes[SECTION_FACTS]);
+    *container = container_new(blueprint->kind, sizes, NGRAM_SECTIONS);
+    memcpy(container_section(container, SECTION_METADATA), facts, sizes[SECTION_METADATA]);
     memcpy(container_section(container, SECTION_BUCKETS), placement.buckets,
            sizes[SECTION_BUCKETS]);
     write_rows(blueprint, &shape, placement.slots, container_section(container, SECTION_ROWS));
@@ -106,6 +98,6 @@ bool model_build(const struct blueprint *blueprint, struct container *container,
         container->header->alphabet = ALPHABET_BAUDOT;
     container_seal(container);
     free(facts);
-    placement_free(&placement);
+    placement_free(&placement, budget);
     return true;
 }

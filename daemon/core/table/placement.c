@@ -1,10 +1,6 @@
 /* Hash and displace: the fullest buckets go first, while most slots are free. Each tries its filter
  * with no spare bit set, then one, then two, because every set bit lets more misses through. */
-#include "core/model/placement.h"
-
-#include <string.h>
-
-#include "core/base/memory.h"
+#include "core/table/placement.h"
 
 #define MAX_SPARE_BITS 5
 #define ATTEMPTS 8
@@ -91,28 +87,29 @@ static uint32_t sort_into_buckets(struct search *search, size_t count)
 }
 
 static bool attempt(struct placement *placement, const struct table_shape *shape,
-                    const uint64_t *keys, size_t count)
+                    const uint64_t *keys, size_t count, struct budget *budget, struct error *error)
 {
-    placement->bucket_count = (size_t)1 << (32 - shape->bucket_shift);
-    placement->buckets = memory_new(placement->bucket_count, sizeof(uint32_t));
-    placement->slots = memory_new(count, sizeof(uint32_t));
-    struct search search = {placement,
-                            shape,
-                            keys,
-                            memory_new(count, sizeof(uint32_t)),
-                            memory_new(placement->bucket_count + 1, sizeof(uint32_t)),
-                            memory_new(shape->slots / 64 + 1, sizeof(uint64_t))};
-    bool placed = place_all(&search, sort_into_buckets(&search, count));
-    free(search.members);
-    free(search.starts);
-    free(search.taken);
+    size_t buckets = (size_t)1 << (32 - shape->bucket_shift), words = shape->slots / 64 + 1;
+    size_t size = (buckets + count) * sizeof(uint32_t);
+    size_t scratch_size = words * sizeof(uint64_t) + size + sizeof(uint32_t);
+    uint32_t *result = budget_pages_new(budget, size, error);
+    uint64_t *scratch = result ? budget_pages_new(budget, scratch_size, error) : NULL;
+    bool placed = false;
+    *placement = (struct placement){result, buckets, .size = size};
+    if (scratch) {
+        uint32_t *members = (uint32_t *)(scratch + words);
+        struct search search = {placement, shape, keys, members, members + count, scratch};
+        placement->slots = result + buckets;
+        placed = place_all(&search, sort_into_buckets(&search, count));
+    }
+    budget_pages_free(budget, scratch, scratch_size);
     if (!placed)
-        placement_free(placement);
+        placement_free(placement, budget);
     return placed;
 }
 
 bool placement_find(struct placement *placement, struct table_shape *shape, const uint64_t *keys,
-                    size_t count, struct error *error)
+                    size_t count, struct budget *budget, struct error *error)
 {
     /* Up to 2.5 keys a bucket; small tables can afford emptier buckets, which filter better. */
     size_t buckets = GREATER(count * 2 / 5, LESSER(count, 8192));
@@ -120,17 +117,18 @@ bool placement_find(struct placement *placement, struct table_shape *shape, cons
         shape->bucket_shift--;
     shape->slots = (uint32_t)(count + count / 7 + 8);
     for (int i = 0; i < ATTEMPTS; i++) {
-        if (attempt(placement, shape, keys, count))
+        if (attempt(placement, shape, keys, count, budget, error))
             return true;
+        if (budget->has_refused)
+            return false;
         shape->slots += shape->slots / 16 + 1;
         shape->bucket_shift -= i % 4 == 3;
     }
     return fail(error, "two terms have keys too alike to share a table; leave out a few terms");
 }
 
-void placement_free(struct placement *placement)
+void placement_free(struct placement *placement, struct budget *budget)
 {
-    free(placement->buckets);
-    free(placement->slots);
+    budget_pages_free(budget, placement->buckets, placement->size);
     *placement = (struct placement){0};
 }

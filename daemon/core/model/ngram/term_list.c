@@ -1,11 +1,11 @@
-#include "core/model/term_list.h"
+#include "core/model/ngram/term_list.h"
 
 #include <math.h>
 
 #include "core/base/key_map.h"
 #include "core/base/log.h"
 #include "core/base/utf8.h"
-#include "core/model/build.h"
+#include "core/model/ngram/build.h"
 #include "core/text/baudot_text.h"
 #include "core/text/normalise.h"
 

@@ -1,0 +1,200 @@
+#include "core/model/classifier.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "core/base/json_write.h"
+#include "core/base/utf8.h"
+#include "core/model/kind.h"
+
+bool classifier_find_label(const struct classifier *classifier, struct bytes name, int *label,
+                           struct error *error)
+{
+    const struct model *model = classifier->model;
+    if ((*label = model_find_label(model, name)) != NO_LABEL)
+        return true;
+    struct buffer known = {0};
+    for (size_t i = 0; i < model->label_count; i++)
+        buffer_print(&known, "%s%s", i ? ", " : "", model->labels[i]);
+    error_set(error, "the model \"%s\" has no label \"%.*s\"; it has %s", classifier->name,
+              BYTES_SHOWN(name), buffer_text(&known));
+    buffer_free(&known);
+    return false;
+}
+
+bool classifier_use_scores(struct classifier *classifier, double default_threshold,
+                           struct error *error)
+{
+    if (isnan(classifier->threshold))
+        classifier->threshold = default_threshold;
+    return classifier->min_probability == 0 ||
+           fail(error,
+                "only a trained model has a probability; use threshold, not min_probability");
+}
+
+bool classifier_use_probabilities(struct classifier *classifier, struct error *error)
+{
+    if (classifier->target == NO_LABEL)
+        return isnan(classifier->threshold) ||
+               fail(error, "a trained model's threshold needs target=LABEL");
+    if (isnan(classifier->threshold))
+        classifier->threshold = 0.5;
+    return (classifier->threshold >= 0 && classifier->threshold <= 1) ||
+           fail(error, "threshold is %g; expected a probability from 0 to 1",
+                classifier->threshold);
+}
+
+static bool check_settings(struct classifier *classifier, const char *target, struct error *error)
+{
+    const struct model_kind *kind = classifier->model->kind;
+    if (target && !classifier_find_label(classifier, bytes_of(target), &classifier->target, error))
+        return false;
+    if (classifier->matches && !kind->has_matches)
+        return fail(error, "only an index has matches");
+    return kind->configure(classifier, error);
+}
+
+/* A file may have '=' in its name, so what exists is a path. */
+static void split_name(struct classifier *classifier, const char *named_path)
+{
+    const char *equals = strchr(named_path, '=');
+    if (equals && equals > named_path && access(named_path, F_OK) != 0) {
+        classifier->name = memory_print("%.*s", (int)(equals - named_path), named_path);
+        classifier->path = memory_print("%s", equals + 1);
+        return;
+    }
+    const char *slash = strrchr(named_path, '/'), *file = slash ? slash + 1 : named_path;
+    const char *dot = strrchr(file, '.');
+    classifier->name =
+        memory_print("%.*s", (int)(dot && dot > file ? (size_t)(dot - file) : strlen(file)), file);
+    classifier->path = memory_print("%s", named_path);
+}
+
+static bool read_protocols(struct classifier *classifier, const char *list, struct error *error)
+{
+    classifier->apps = list ? 0 : ~0U;
+    for (struct bytes rest = bytes_of(list ? list : ""); rest.size;) {
+        struct bytes name = bytes_trim(bytes_cut(&rest, ','));
+        unsigned named =
+            bytes_are_caseless(name, "mail") ? 1U << APP_SMTP | 1U << APP_POP3 | 1U << APP_IMAP : 0;
+        for (enum app app = 0; app < APP_COUNT; app++)
+            named |= (unsigned)bytes_are_caseless(name, app_name(app)) << app;
+        if (!named)
+            return fail(error,
+                        "there is no protocol \"%.*s\"; expected smtp, pop3, imap, mail, http, "
+                        "trec or direct",
+                        BYTES_SHOWN(name));
+        classifier->apps |= named;
+    }
+    return true;
+}
+
+/* NAME:LABEL, or several labels with commas. */
+static bool read_gate(struct classifier *classifier, const char *gate,
+                      const struct classifier *earlier, size_t count, struct error *error)
+{
+    struct bytes labels = bytes_of(gate), name = bytes_cut(&labels, ':');
+    size_t named = 0;
+    while (named < count && !bytes_are(name, earlier[named].name))
+        named++;
+    if (named == count || labels.size == 0)
+        return fail(error, "gate is \"%s\"; expected NAME:LABEL, with the name of an earlier model",
+                    gate);
+    classifier->gate = (int)named;
+    for (int label; labels.size; classifier->gate_labels[label] = true)
+        if (!classifier_find_label(&earlier[named], bytes_cut(&labels, ','), &label, error))
+            return false;
+    return true;
+}
+
+/* A file comes before a built-in model of its name. */
+static bool load_model(struct classifier *classifier, struct budget *budget, struct error *error)
+{
+    if (model_is_built_in(classifier->path) && access(classifier->path, F_OK) != 0) {
+        classifier->model = model_load_built_in(classifier->path, budget, error);
+        free(classifier->path);
+        classifier->path = NULL;
+    } else {
+        classifier->model = model_load_within(classifier->path, budget, error);
+    }
+    return classifier->model != NULL;
+}
+
+static bool load_spec(struct classifier *classifier, char *spec, const struct classifier *earlier,
+                      size_t count, struct budget *budget, struct error *error)
+{
+    const char *target = NULL, *protocols = NULL, *gate = NULL;
+    const struct option_row keys[] = {
+        {"target", OPTION_TEXT, &target, "a label"},
+        {"threshold", OPTION_NUMBER, &classifier->threshold, .least = -1e18, .most = 1e18},
+        {"min_probability", OPTION_NUMBER, &classifier->min_probability, .most = 1},
+        {"protocols", OPTION_TEXT, &protocols, "a list such as smtp,http"},
+        {"gate", OPTION_TEXT, &gate, "NAME:LABEL"},
+        {"matches", OPTION_COUNT, &classifier->matches, .least = 1, .most = MAX_MATCHES},
+        {0},
+    };
+    classifier->target = NO_LABEL;
+    classifier->gate = -1;
+    classifier->threshold = NAN;
+    if (!option_assign_suffixes(keys, spec, error) ||
+        !read_protocols(classifier, protocols, error) ||
+        (gate && !read_gate(classifier, gate, earlier, count, error)))
+        return fail_within(error, "%s", spec);
+    split_name(classifier, spec);
+    if (!utf8_is_valid(bytes_of(classifier->name)))
+        return fail(error, "the model name \"%s\" is not UTF-8; give one as NAME=FILE",
+                    classifier->name);
+    return load_model(classifier, budget, error) &&
+           (check_settings(classifier, target, error) || fail_within(error, "%s", spec));
+}
+
+bool classifier_load(struct classifier *classifier, const char *spec,
+                     const struct classifier *earlier, size_t count, struct budget *budget,
+                     struct error *error)
+{
+    char *copy = memory_print("%s", spec);
+    bool loaded = load_spec(classifier, copy, earlier, count, budget, error);
+    free(copy);
+    if (!loaded)
+        return false;
+    json_write_string(&classifier->quoted_name, bytes_of(classifier->name));
+    for (size_t i = 0; i < classifier->model->label_count; i++)
+        json_write_string(&classifier->quoted_labels[i], bytes_of(classifier->model->labels[i]));
+    return true;
+}
+
+void classifier_free(struct classifier *classifier)
+{
+    model_free(classifier->model);
+    free(classifier->name);
+    free(classifier->path);
+    buffer_free(&classifier->quoted_name);
+    for (size_t label = 0; label < MAX_LABELS; label++)
+        buffer_free(&classifier->quoted_labels[label]);
+}
+
+static json_t *protocol_names(unsigned apps)
+{
+    json_t *names = json_array();
+    for (enum app app = 0; app < APP_COUNT; app++)
+        if (apps >> app & 1)
+            json_array_append_new(names, json_string(app_name(app)));
+    return names;
+}
+
+json_t *classifier_describe(const struct classifier *classifier)
+{
+    json_t *entry = memory_check(
+        json_pack("{s:s,s:o?}", "name", classifier->name, "path", json_string(classifier->path)));
+    json_object_update_new(entry, model_describe(classifier->model));
+    if (classifier->target != NO_LABEL)
+        json_object_set_new(entry, "target",
+                            json_string(classifier->model->labels[classifier->target]));
+    if (!isnan(classifier->threshold))
+        json_object_set_new(entry, "threshold", json_real(classifier->threshold));
+    if (classifier->min_probability > 0)
+        json_object_set_new(entry, "min_probability", json_real(classifier->min_probability));
+    if (~classifier->apps)
+        json_object_set_new(entry, "protocols", protocol_names(classifier->apps));
+    return entry;
+}

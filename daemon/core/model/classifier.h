@@ -1,0 +1,46 @@
+/* A model in use: with the name and the settings that the user gave it. */
+#pragma once
+
+#include "core/format/format.h"
+#include "core/model/model.h"
+
+#define MAX_MATCHES 100
+
+#define MODEL_SPEC "[NAME=]FILE[,key=value]"
+#define MODEL_SPEC_HELP \
+    "a model; keys: target, threshold, min_probability, protocols, gate, matches"
+
+struct classifier {
+    struct model *model;
+    char *name, *path; /* a built-in model has no path */
+    int target;        /* or NO_LABEL */
+    double threshold;  /* NAN if it has no use for one */
+    double min_probability;
+    unsigned apps; /* a bit for each enum app whose documents it judges */
+    int gate;      /* the earlier model that must have given one of these labels, or -1 */
+    bool gate_labels[MAX_LABELS];
+    size_t matches;       /* that an index lists */
+    size_t totals_offset; /* of its dictionary's part of a document's totals */
+
+    /* Its name and labels as JSON strings. */
+    struct buffer quoted_name, quoted_labels[MAX_LABELS];
+};
+
+/* Loads a MODEL_SPEC into a zeroed classifier, which must be freed even on failure. Its gate is one
+ * of the `count` earlier ones. */
+bool classifier_load(struct classifier *classifier, const char *spec,
+                     const struct classifier *earlier, size_t count, struct budget *budget,
+                     struct error *error);
+void classifier_free(struct classifier *classifier);
+
+/* A kind configures with one of these, by what its threshold is compared with. */
+bool classifier_use_scores(struct classifier *classifier, double default_threshold,
+                           struct error *error);
+bool classifier_use_probabilities(struct classifier *classifier, struct error *error);
+
+/* Fails with a message that lists the labels that there are. */
+bool classifier_find_label(const struct classifier *classifier, struct bytes name, int *label,
+                           struct error *error);
+
+/* A new object: its name, its path, its model's description and its settings. */
+json_t *classifier_describe(const struct classifier *classifier);

@@ -1,0 +1,59 @@
+/* Judges one document at a time: a record is decoded, each model gives its verdict, and the results
+ * are written as JSON. A judge belongs to one thread and owns every buffer that this takes; the
+ * models are shared. */
+#pragma once
+
+#include "core/model/kind.h"
+#include "core/model/model_set.h"
+
+struct judge {
+    struct decoder decoder; /* its rejection says why a document has no verdicts */
+    struct normaliser normaliser;
+
+    struct model_set *models; /* held, or NULL */
+    struct scorer *scorer;
+    int64_t *totals;
+    void *states[MAX_MODELS];
+
+    /* Of the last document. */
+    struct model_input input;
+    struct verdict verdicts[MAX_MODELS];
+};
+
+/* It has no models yet. */
+struct judge judge_start(const struct cpu_kernel *kernel);
+void judge_free(struct judge *judge);
+
+/* Makes the states for these models, unless they are in use already, and lets the old ones go.
+ * Either may be NULL. */
+void judge_use_models(struct judge *judge, struct model_set *models,
+                      struct accelerator *accelerator);
+
+/* Gives back the buffers that have grown past `keep`. The last document is gone after that. */
+void judge_trim(struct judge *judge, size_t keep);
+
+/* Decodes a record, which is followed by KERNEL_PADDING, and sets the verdicts. False if it is
+ * rejected. The record and the document must last while the results are used. */
+bool judge_record(struct judge *judge, const struct layout *layout, struct bytes record,
+                  struct document *document);
+
+/* The same for a document that is already decoded: verbatim, if the models need that. `totals` are
+ * those of the models' tables if a device has made them, or else NULL. */
+bool judge_document(struct judge *judge, const struct format *format, struct bytes record,
+                    const struct document *document, const int64_t *totals);
+
+/* Only probes the models' tables. The totals last until the next document. */
+const int64_t *judge_probe(struct judge *judge, struct bytes text, enum text_syntax syntax);
+
+/* The rest are about the last document, which was not rejected. */
+
+static inline uint64_t judge_tokens(const struct judge *judge)
+{
+    return (uint64_t)judge->input.totals[0];
+}
+
+/* For a model that has probabilities. */
+void judge_score_labels(struct judge *judge, size_t model, struct label_scores *all);
+
+/* Appends the JSON members that hold the models' results, with no comma before the first. */
+void judge_write_results(struct judge *judge, const struct result_style *style, struct buffer *out);

@@ -1,0 +1,68 @@
+/* All that the rest of the program knows of a kind of model. A kind is a folder that defines one of
+ * these, and a row in kinds.c. */
+#pragma once
+
+#include "core/model/offload.h"
+#include "core/model/verdict.h"
+#include "core/text/normalise.h"
+
+/* One document, as the models get it. */
+struct model_input {
+    const struct format *format;
+    struct bytes record;
+    const struct document *document; /* its text is unfolded: case and punctuation are intact */
+    const int64_t *totals;           /* its tokens, and then the dictionaries' sums */
+    struct normaliser *normaliser;   /* working space, for the text without markup or normalised */
+};
+
+/* What results carry beyond the usual. A kind leaves out what it does not have. */
+struct result_style {
+    size_t top, explain;
+    bool checksum;
+};
+
+struct model_kind {
+    const char *name;
+    enum stored_kind number;
+    enum alphabet last_alphabet; /* its files may have any up to this one */
+    bool has_matches;            /* it takes the setting `matches` */
+
+    /* Optional: a model that is asked for by name, and needs no file. */
+    const char *built_in;
+    bool (*make_built_in)(struct container *container, struct budget *budget, struct error *error);
+
+    /* Checks the file, whose metadata has been parsed, and fills the model. Whatever grows with the
+     * file comes from the budget. `close` frees `data`, even after a failure. */
+    bool (*open)(struct model *model, struct budget *budget, struct error *error);
+    void (*close)(void *data);
+
+    /* Optional: amends a description that already holds the metadata. */
+    void (*describe)(const struct model *model, json_t *description);
+
+    /* Checks the user's settings, and fills in the defaults. A kind that always refuses here needs
+     * none of the functions below. */
+    bool (*configure)(struct classifier *classifier, struct error *error);
+
+    /* One thread's working space. `state_bytes` leaves out what grows with a document. The state
+     * may hand work to the accelerator, which is NULL without a device. */
+    size_t (*state_bytes)(const struct model *model);
+    void *(*state_new)(const struct model *model, const struct cpu_kernel *kernel,
+                       struct accelerator *accelerator);
+    void (*state_free)(void *state);
+
+    /* False rejects the document. */
+    bool (*judge)(const struct classifier *classifier, void *state, const struct model_input *input,
+                  struct verdict *verdict, struct rejection *rejection);
+
+    /* These two are about the document that the state judged last. The first appends the JSON
+     * members that follow "label", each after a comma. Only a kind with probabilities has the
+     * second. */
+    void (*write_result)(const struct classifier *classifier, void *state,
+                         const struct model_input *input, const struct verdict *verdict,
+                         const struct result_style *style, struct buffer *out);
+    void (*score_labels)(const struct classifier *classifier, void *state,
+                         const struct model_input *input, struct label_scores *all);
+};
+
+/* It ends with NULL. */
+extern const struct model_kind *const model_kinds[];

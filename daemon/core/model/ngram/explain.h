@@ -1,0 +1,23 @@
+/* Which terms made a score. The document is scored once more, with a listener. An explainer is all
+ * the state that a thread keeps for an n-gram model. */
+#pragma once
+
+#include "core/model/kind.h"
+
+/* How a row's integers become part of the score that is explained. */
+struct weighting {
+    uint32_t column;
+    int sign;
+    unsigned decimals; /* of exact rows */
+    double unit;       /* of trained rows */
+    double bias;
+};
+
+size_t explainer_bytes(const struct model *model);
+void *explainer_new(const struct model *model, const struct cpu_kernel *kernel,
+                    struct accelerator *accelerator);
+void explainer_free(void *state);
+
+/* Appends the members "terms", "other_terms" and "bias", whose weights add up to the score. */
+void explainer_write(void *state, const struct model_input *input,
+                     const struct weighting *weighting, size_t wanted, struct buffer *out);

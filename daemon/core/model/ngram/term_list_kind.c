@@ -1,0 +1,102 @@
+/* A term list's score is the exact sum of its terms' weights. */
+#include "core/base/json_write.h"
+#include "core/model/ngram/explain.h"
+#include "core/model/ngram/ngram.h"
+#include "core/model/ngram/term_list.h"
+
+#define STARTER_NAME "starter"
+#define STARTER_THRESHOLD 4.5
+#define STARTER_BYTES (128 * KIB) /* to compile it */
+
+extern const unsigned char starter_terms[]; /* conf/starter.tsv */
+
+struct term_list_model {
+    struct dictionary dictionary;
+    int decimals; /* of its weights */
+    double threshold;
+};
+
+static bool make_starter(struct container *container, struct budget *budget, struct error *error)
+{
+    struct term_list list = {STARTER_NAME, bytes_of((const char *)starter_terms),
+                             STARTER_THRESHOLD};
+    return budget_reserve(budget, STARTER_BYTES, error) &&
+           term_list_compile(&list, container, error);
+}
+
+static bool read_list(struct model *model, struct term_list_model *list, struct error *error)
+{
+    const struct term_table *table = &list->dictionary.table;
+    if (!ngram_open(model, &list->dictionary, true, error) ||
+        !ngram_unpack(model, error, "{s:i,s:F}", "decimals", &list->decimals, "threshold",
+                      &list->threshold))
+        return false;
+    if (model->label_count != 2 || list->decimals < 0 || list->decimals > MAX_DECIMALS)
+        return fail(error, "its metadata is not a term list's");
+    for (uint32_t slot = 0; slot < table->shape.slots; slot++) {
+        int64_t weight = table_weight(table, slot, 0);
+        if (weight > MAX_EXACT_WEIGHT || weight < -MAX_EXACT_WEIGHT)
+            return fail(error, "a weight is out of range");
+    }
+    return true;
+}
+
+static bool open_list(struct model *model, struct budget *budget, struct error *error)
+{
+    (void)budget;
+    model->data = memory_new(1, sizeof(struct term_list_model));
+    return read_list(model, model->data, error) || fail_within(error, "it is corrupt");
+}
+
+static bool configure(struct classifier *classifier, struct error *error)
+{
+    const struct term_list_model *list = classifier->model->data;
+    return classifier_use_scores(classifier, list->threshold, error);
+}
+
+static int64_t sum_of(const struct classifier *classifier, const struct model_input *input)
+{
+    return input->totals[classifier->totals_offset + 1];
+}
+
+static bool judge(const struct classifier *classifier, void *state, const struct model_input *input,
+                  struct verdict *verdict, struct rejection *rejection)
+{
+    static const double scales[MAX_DECIMALS + 1] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9};
+    const struct term_list_model *list = classifier->model->data;
+    (void)state;
+    (void)rejection;
+    *verdict =
+        verdict_from_score(classifier, (double)sum_of(classifier, input) / scales[list->decimals]);
+    return true;
+}
+
+static void write_result(const struct classifier *classifier, void *state,
+                         const struct model_input *input, const struct verdict *verdict,
+                         const struct result_style *style, struct buffer *out)
+{
+    unsigned decimals =
+        (unsigned)((const struct term_list_model *)classifier->model->data)->decimals;
+    (void)verdict;
+    buffer_add_text(out, ",\"score\":");
+    json_write_decimal(out, sum_of(classifier, input), decimals);
+    if (style->explain)
+        explainer_write(state, input, &(struct weighting){.sign = 1, .decimals = decimals},
+                        style->explain, out);
+}
+
+const struct model_kind term_list_kind = {
+    .name = "term_list",
+    .number = KIND_TERM_LIST,
+    .last_alphabet = ALPHABET_BAUDOT,
+    .built_in = STARTER_NAME,
+    .make_built_in = make_starter,
+    .open = open_list,
+    .close = free,
+    .configure = configure,
+    .state_bytes = explainer_bytes,
+    .state_new = explainer_new,
+    .state_free = explainer_free,
+    .judge = judge,
+    .write_result = write_result,
+};
