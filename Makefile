@@ -113,7 +113,7 @@ $(BUILD)/nats-peer: $(BUILD)/tools/bench/peers/nats_drain.o $(BUILD)/libgramsift
 bench:
 	@tools/install-packages.sh build bench
 	@+$(REMAKE) all $(BUILD)/hyperscan-peer $(BUILD)/nats-peer
-	@$(PYTHON) -B tools/bench/peers/compare.py $(BUILD) $(ROWS)
+	@$(PYTHON) -B tools/bench/peers/compare.py $(BASELINE:%=--baseline %) $(BUILD) $(ROWS)
 
 # For a machine that has a GPU and little else.
 $(BUILD)/gpu-check/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a

@@ -1,65 +1,40 @@
 """make bench: gramsift and its peers side by side. docs/performance.md gives the method.
 
-Usage: compare.py BUILD [ROW]...
+Usage: compare.py [--baseline BUILD] BUILD [ROW]...
 """
+import argparse
 import os
 import resource
 import subprocess
-import sys
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Callable
 
+from baseline import print_comparisons
 from corpora import BULK_BYTES, Corpora
-from drive import feed_daemon, serve_latencies, timed
+from drive import Daemon, feed_daemon, serve_latencies, timed
+from fairness import Fairness
 from growth import Growth
 from pool import bare_rate, daemon_rates
+from rows import ROUNDS, Figure, Row, print_figures, print_rows, scaled
+from scaling import Scaling
 from similarity import Similarity
 from traffic import Traffic
 
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", "5"))
-
-Speed = Callable[[], float]  # measures once, in bytes per second
-
-
-@dataclass
-class Row:
-    name: str
-    title: str
-    ours: Speed
-    other: Speed
-    least: float | None = None
-
 
 class Bench:
-    def __init__(self, build: Path, data: Path) -> None:
+    def __init__(self, build: Path, data: Path, folder: Path) -> None:
         self.build = build
-        self.made = Corpora(build, data)
+        self.made = Corpora(build, data, folder)
         self.similar = Similarity(self.made)
+        self.scaling = Scaling(build, self.made)
+        self.fairness = Fairness(build, self.made, self.similar)
 
-    def classify(
-        self,
-        models: list[Path],
-        once: Path,
-        engine: str = "cpu",
-        threads: int = 1,
-        wall: bool = False,
-    ) -> float:
+    def classify(self, models: list[Path], once: Path, engine: str = "cpu") -> float:
         text = self.made.bulk(once)
-        seconds = timed(
-            [
-                self.made.gramsift,
-                "classify",
-                "--engine",
-                engine,
-                f"--threads={threads}",
-                *(f"-m{model}" for model in models),
-                text,
-            ]
-        )
-        return text.stat().st_size / seconds[wall]
+        flags = [f"--engine={engine}", "--threads=1", *(f"-m{model}" for model in models)]
+        return text.stat().st_size / timed([self.made.gramsift, "classify", *flags, text])[0]
 
     def fasttext(self, half: int | None) -> float:
         """Credited with the bytes of the JSON Lines, though it reads fewer and parses nothing."""
@@ -97,11 +72,8 @@ class Bench:
     def daemon(self, connections: int) -> float:
         lines = self.made.news().read_bytes()
         rounds = BULK_BYTES // len(lines)
-        return (
-            rounds
-            * len(lines)
-            / feed_daemon(self.build, self.made.trained(0), lines, rounds, connections)
-        )
+        with Daemon(self.build, self.made.trained(0), "--listen=0", "--publish=0") as daemon:
+            return rounds * len(lines) / feed_daemon(daemon, lines, rounds, connections)
 
     def tap_rows(self, joined: int) -> list[Row]:
         traffic, size = Traffic(self.made, joined), f"{2 * joined} KB"
@@ -120,14 +92,15 @@ class Bench:
                 lambda: self.tapped(capture(), text()),
                 lambda: self.tapped(text(), text()),
                 0.4,
+                f"their text, {size}",
             ),
         ]
 
     def rows(self) -> list[Row]:
         made, classify = self.made, self.classify
 
-        def news(half: int | None = 0, threads: int = 1, wall: bool = False) -> float:
-            return classify([made.trained(half)], made.news(), threads=threads, wall=wall)
+        def news(half: int | None = 0) -> float:
+            return classify([made.trained(half)], made.news())
 
         def phrases(engine: str = "cpu") -> float:
             return classify([made.term_model(100_000, (1, 2, 3))], made.trec(), engine)
@@ -174,6 +147,7 @@ class Bench:
                 lambda: phrases("avx2"),
                 lambda: phrases("plain"),
                 2,
+                "100,000 terms: plain",
             ),
             Row(
                 "russian",
@@ -188,6 +162,7 @@ class Bench:
                 lambda: language("sib-zho.test"),
                 lambda: language("r8.train"),
                 0.25,
+                "English",
             ),
             Row(
                 "four",
@@ -207,13 +182,6 @@ class Bench:
             ),
             Row("daemon", "daemon / classify", lambda: self.daemon(1), news, 0.65),
             Row(
-                "workers",
-                "two workers / one, wall time",
-                lambda: news(threads=2, wall=True),
-                lambda: news(wall=True),
-                1.7,
-            ),
-            Row(
                 "small",
                 "200-byte documents / 2 KB",
                 lambda: classify([made.trained(0)], made.prose("20ng.test", 200)),
@@ -229,11 +197,56 @@ class Bench:
             Row("ten-million", "10 million terms / 100,000", lambda: padded(10**7), phrases),
         ]
 
-    def print_latency(self) -> None:
-        lines = self.made.prose("20ng.test", 2000).read_bytes().splitlines(keepends=True)
-        runs = [
-            serve_latencies(self.build, self.made.trained(0), lines, 10_000) for _ in range(ROUNDS)
+    def runnable_rows(self) -> list[Row]:
+        engines = subprocess.check_output([self.made.gramsift, "devices"], text=True).split()
+        return [row for row in self.rows() if not row.name.startswith("avx") or row.name in engines]
+
+    def figures(self) -> list[Figure]:
+        return self.scaling.figures() + self.fairness.figures()
+
+    def reports(self) -> dict[str, Callable[[], None]]:
+        """The rows that print themselves."""
+        return {
+            "latency": self.print_latency,
+            "pool": self.print_pool,
+            "similarity": self.print_similarity,
+            "growth": Growth(self.build, self.made).print_all,
+            "live": self.print_live,
+        }
+
+    def own_figures(self, picked: set[str]) -> list[Figure]:
+        """What two builds can be compared on. Growth is no speed, and live is tcpreplay's."""
+
+        def rate(title: str, measure: Callable[[], float], factor: float = 1e-6) -> Figure:
+            return Figure("similarity", title, scaled(measure, factor), "For each CPU second")
+
+        def delay(name: str, title: str, seconds: Callable[[], float]) -> Figure:
+            return Figure(name, title, scaled(seconds, 1000), "Milliseconds", is_delay=True)
+
+        rows, similar = [row for row in self.runnable_rows() if row.name in picked], self.similar
+        # The rows tcpflow and packets have the same first side.
+        sides = {side.title: side for row in rows for side in row.own_sides()}
+        figures = [
+            *sides.values(),
+            Figure("pool", "--nats", scaled(lambda: self.pool_rates()[1])),
+            *self.figures(),
+            rate("lsh, queries", similar.lsh, 1),
+            rate("gtm, million word pairs", similar.gtm),
+            delay("similarity", "concept, 11 large documents", similar.concept_job_seconds),
+            delay("latency", "--serve, p50", lambda: median(self.latencies())),
         ]
+        return [figure for figure in figures if figure.name in picked]
+
+    def latencies(self) -> list[float]:
+        lines = self.made.prose("20ng.test", 2000).read_bytes().splitlines(keepends=True)
+        with Daemon(self.build, self.made.trained(0), "--serve=0") as daemon:
+            return serve_latencies(daemon, lines, 10_000)
+
+    def pool_rates(self) -> tuple[float, float, float]:
+        return daemon_rates(self.build, self.made.bulk(self.made.news()), self.made.trained(0))
+
+    def print_latency(self) -> None:
+        runs = [self.latencies() for _ in range(ROUNDS)]
         p50, p99 = (
             1000 * median(run[int(len(run) * share)] for run in runs) for share in (0.5, 0.99)
         )
@@ -243,11 +256,8 @@ class Bench:
         )
 
     def print_pool(self) -> None:
-        text, model = self.made.bulk(self.made.news()), self.made.trained(0)
-        runs = [
-            (bare_rate(self.build, text), *daemon_rates(self.build, text, model))
-            for _ in range(ROUNDS)
-        ]
+        text = self.made.bulk(self.made.news())
+        runs = [(bare_rate(self.build, text), *self.pool_rates()) for _ in range(ROUNDS)]
         bare, ours, daemon, server = (median(rates) / 1e6 for rates in zip(*runs))
         print(
             f"--nats, 256 KB messages: {ours:.0f} MB/s, {ours / bare:.2f} times a bare consumer's "
@@ -274,18 +284,21 @@ class Bench:
             f"expand each (goal: under 20){'' if delay < 20 else '  SHORT'}"
         )
 
-
-def print_row(row: Row) -> None:
-    row.ours()  # makes what it needs, and warms the page cache
-    pairs = [(row.ours(), row.other()) for _ in range(ROUNDS)]
-    ours, other = (median(speeds) for speeds in zip(*pairs))
-    goal = f"{row.least:7g}x{'  SHORT' if ours / other < row.least else ''}" if row.least else ""
-    print(
-        f"{row.title:34}{ours / 1e6:9.0f}{other / 1e6:9.1f}{ours / other:8.2f}x{goal}", flush=True
-    )
+    def print_live(self) -> None:
+        for joined in (1, 10):
+            rate = Traffic(self.made, joined).highest_live_rate(self.made.trained(0))
+            print(f"--interface, {2 * joined} KB documents, without loss: {rate}", flush=True)
 
 
-def main(build: Path, wanted: list[str]) -> None:
+def chosen(names: list[str], wanted: list[str]) -> set[str]:
+    """A word picks the row of that name, or its family: cores picks cores-file."""
+    families = [*dict.fromkeys(word for name in names for word in (name.split("-")[0], name))]
+    if set(wanted) - set(families):
+        raise SystemExit(f"ROWS may name: {' '.join(families)}")
+    return {name for name in names if not wanted or {name, name.split("-")[0]} & set(wanted)}
+
+
+def main(build: Path, baseline: Path | None, wanted: list[str]) -> None:
     data = Path(os.environ.get("GRAMSIFT_DATA", "../shared/data"))
     if not (data / "text").is_dir():
         raise SystemExit(
@@ -294,32 +307,25 @@ def main(build: Path, wanted: list[str]) -> None:
         )
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    bench = Bench(build, data)
-    names = [*dict.fromkeys(row.name for row in bench.rows())]
-    names += ["latency", "pool", "live", "similarity", "growth"]
-    if set(wanted) - set(names):
-        raise SystemExit(f"ROWS may name: {' '.join(names)}")
-    engines = subprocess.check_output([bench.made.gramsift, "devices"], text=True).split()
-    print(f"MB per CPU second, medians of {ROUNDS} alternating runs")
-    print(f"{'':34}{'first':>9}{'second':>9}{'ratio':>9}{'goal':>8}")
-    for row in bench.rows():
-        if row.name in (wanted or names) and (
-            not row.name.startswith("avx") or row.name in engines
-        ):
-            print_row(row)
-    if "latency" in (wanted or names):
-        bench.print_latency()
-    if "pool" in (wanted or names):
-        bench.print_pool()
-    if "similarity" in (wanted or names):
-        bench.print_similarity()
-    if "growth" in (wanted or names):
-        Growth(build, bench.made).print_all()
-    if "live" in (wanted or names):
-        for joined in (1, 10):
-            rate = Traffic(bench.made, joined).highest_live_rate(bench.made.trained(0))
-            print(f"--interface, {2 * joined} KB documents, without loss: {rate}", flush=True)
+    bench = Bench(build, data, build / "bench")
+    names = [row.name for row in bench.rows()] + [figure.name for figure in bench.figures()]
+    picked = chosen([*names, *bench.reports()], wanted)
+    if baseline:
+        if not (baseline / "gramsiftd").exists():
+            raise SystemExit("BASELINE must name a folder that holds gramsift and gramsiftd")
+        other = Bench(baseline, data, bench.made.folder)
+        print_comparisons(bench.own_figures(picked), other.own_figures(picked))
+        return
+    print_rows([row for row in bench.runnable_rows() if row.name in picked])
+    print_figures([figure for figure in bench.figures() if figure.name in picked])
+    for name, report in bench.reports().items():
+        if name in picked:
+            report()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--baseline", type=Path)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("wanted", nargs="*")
+    main(**vars(parser.parse_args()))

@@ -31,10 +31,10 @@ def pieces(text: str, size: int) -> list[str]:
 
 
 class Corpora:
-    def __init__(self, build: Path, data: Path) -> None:
+    def __init__(self, build: Path, data: Path, folder: Path) -> None:
         self.gramsift = build / "gramsift"
         self.data = data / "text"
-        self.folder = build / "bench"
+        self.folder = folder
         self.folder.mkdir(exist_ok=True)
 
     def public(self, name: str) -> bytes:

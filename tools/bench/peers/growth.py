@@ -70,17 +70,17 @@ class Growth:
         return cost_of([self.made.gramsift, "compile", "-o", os.devnull, path])
 
     def connections(self, times: int) -> Cost:
-        daemon = Daemon(self.build, self.made.trained(0))
-        clients = [daemon.connect("serve") for _ in range(999 * times)]
-        for _ in range(10):
+        with Daemon(self.build, self.made.trained(0), "--serve=0") as daemon:
+            clients = [daemon.connect("serve") for _ in range(999 * times)]
+            for _ in range(10):
+                for client in clients:
+                    client.sendall(b"some words " * 200 + b"\n")
+                for client in clients:
+                    client.recv(4096)
+            status = Path(f"/proc/{daemon.process.pid}/status").read_text()
             for client in clients:
-                client.sendall(b"some words " * 200 + b"\n")
-            for client in clients:
-                client.recv(4096)
-        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-        for client in clients:
-            client.close()
-        return daemon.stop(), int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1000
+                client.close()
+            return daemon.stop(), int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1000
 
     def print_all(self) -> None:
         def shaped(name: str) -> Callable[[int], Cost]:

@@ -1,7 +1,5 @@
 """A pool's stream, drained by one daemon or by a consumer that does nothing."""
 import json
-import re
-import socket
 import subprocess
 import tempfile
 import time
@@ -10,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from drive import cpu_seconds_of
+from drive import Daemon, ask, start_quietly, wait_until
 
 
 @dataclass
 class Backlog:
-    folder: Path
     url: str
     messages: int
     size: int
@@ -26,30 +23,21 @@ class Backlog:
         return (int(fields[13]) + int(fields[14])) / 100
 
 
-def ask(address: tuple[str, int] | str, request: bytes, marker: bytes) -> str:
-    """The first line of JSON that has the marker."""
-    with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as line:
-        line.settimeout(60)
-        line.connect(address)
-        line.sendall(request)
-        return next(reply for reply in line.makefile("rb") if marker in reply).decode()
-
-
 @contextmanager
 def backlog(build: Path, text: Path) -> Iterator[Backlog]:
     """A new server on loopback, whose stream holds the text in messages of 256 KB."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["/usr/sbin/nats-server", "-a", "127.0.0.1", "-p", "-1", "-js", "-sd", folder]
-        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        with start_quietly([*command, "--ports_file_dir", folder]) as server:
             try:
-                assert server.stderr
-                found = (re.search(r"connections on .*:(\d+)", line) for line in server.stderr)
-                port = int(next(match for match in found if match)[1])
-                url = f"nats://127.0.0.1:{port}"
+                ports = Path(folder, f"nats-server_{server.pid}.ports")
+                wait_until(lambda: ports.exists() and ports.stat().st_size, "nats-server")
+                url = json.loads(ports.read_text())["nats"][0]
+                port = int(url.rpartition(":")[2])
                 subprocess.run([build / "gramsift", "send", url, text], capture_output=True)
                 request = b"SUB r 1\r\nPUB $JS.API.STREAM.INFO.GRAMSIFT_DOCUMENTS r 0\r\n\r\n"
                 state = json.loads(ask(("127.0.0.1", port), request, b'"state"'))["state"]
-                yield Backlog(Path(folder), url, state["messages"], state["bytes"], server.pid)
+                yield Backlog(url, state["messages"], state["bytes"], server.pid)
             finally:
                 server.kill()
 
@@ -64,20 +52,12 @@ def daemon_rates(build: Path, text: Path, model: Path) -> tuple[float, float, fl
     """Bytes a second until the last event is stored: of wall time, and of the CPU time of the
     daemon and of the server."""
     with backlog(build, text) as stream:
-        control, before = str(stream.folder / "ctl"), stream.server_seconds()
-        flags = [f"-m{model}", "--engine=cpu", "--nats", stream.url, "--control", control]
-        daemon = subprocess.Popen([str(build / "gramsiftd"), *flags], stderr=subprocess.PIPE)
-        try:
-            assert daemon.stderr
-            next(line for line in daemon.stderr if b"ready" in line)
+        before = stream.server_seconds()
+        with Daemon(build, model, f"--nats={stream.url}", threads=None) as daemon:
             start = time.monotonic()
-            while json.loads(ask(control, b"stats\n", b"{"))["nats"]["acknowledged"] < (
-                stream.messages
-            ):
-                if time.monotonic() - start > 120:
-                    raise SystemExit("the daemon did not drain the stream")
-                time.sleep(0.02)
+            wait_until(
+                lambda: daemon.stats()["nats"]["acknowledged"] >= stream.messages,
+                "the daemon to drain the stream",
+            )
             wall, server = time.monotonic() - start, stream.server_seconds() - before
-        finally:
-            daemon.terminate()
-        return stream.size / wall, stream.size / cpu_seconds_of(daemon), stream.size / server
+            return stream.size / wall, stream.size / daemon.stop(), stream.size / server

@@ -14,6 +14,7 @@ from drive import Command, timed
 REFERENCES = 100_000
 QUERIES = 4000
 CONCEPT_ROWS = 150_000
+CONCEPT_REFERENCES = 1000
 ONE_CORE = ["--engine=cpu", "--threads=1"]
 
 
@@ -44,11 +45,22 @@ class Similarity:
         pairs = (chance.sample(posts, 2) for _ in range(REFERENCES))
         return [a[: len(a) // 2] + b[len(b) // 2 :] for a, b in pairs]
 
+    def mixed_index(self, method: str) -> Path:
+        mixed = self.made.file(
+            "mixed.jsonl", lambda: as_jsonl({"text": text} for text in self.references())
+        )
+        return self.built(f"{method}.index", "index", f"--method={method}", mixed)
+
+    def cosines(self) -> Path:
+        return self.mixed_index("cosine")
+
+    def concepts(self) -> Path:
+        posts = self.texts("concepts", self.posts("train")[:CONCEPT_REFERENCES])
+        return self.built("concept.index", "index", "--method=concept", posts)
+
     def lsh(self) -> float:
         """Queries a second."""
-        index = self.built(
-            "lsh.index", "index", "--method=lsh", self.texts("mixed", self.references())
-        )
+        index = self.mixed_index("lsh")
         queries = self.texts("queries", self.posts("test")[:QUERIES])
         return QUERIES / self.net_seconds(
             [self.made.gramsift, "classify", *ONE_CORE, "-m", index], queries
@@ -71,6 +83,7 @@ class Similarity:
         search.kneighbors(queries)
         return QUERIES // 4 / (time.process_time() - start)
 
+    @cache
     def excerpts(self) -> Path:
         stories = subprocess.check_output([self.made.gramsift, "extract", self.made.trec()])
         texts = [json.loads(line)["text"] for line in stories.splitlines()[:2000]]
@@ -110,8 +123,8 @@ class Similarity:
             for shared in [len(a & b)]
         )
 
-    def concept_seconds(self) -> tuple[float, float]:
-        """To expand one document, and to fill its table's filter and probe that with another."""
+    def trees(self) -> tuple[Path, Path]:
+        """One large document, and ten."""
         chance = random.Random(1)
         words = ["".join(chance.choices("bcdfgklmnprtvz", k=6)) for _ in range(10_000)]
 
@@ -121,11 +134,21 @@ class Similarity:
             return " ".join("{} {} {}, {} {} {}, {} {}.".format(*leaves) for leaves in sentences)
 
         one = self.texts("tree", [document()])
-        many = self.texts("trees", [document() for _ in range(10)])
-        command: Command = [self.made.gramsift, "compare", *ONE_CORE, "--method=concept"]
+        return one, self.texts("trees", [document() for _ in range(10)])
+
+    def compare_concepts(self, *inputs: str | Path) -> float:
+        return timed([self.made.gramsift, "compare", *ONE_CORE, "--method=concept", *inputs])[0]
+
+    def concept_job_seconds(self) -> float:
+        one, many = self.trees()
+        return self.compare_concepts(many, one)
+
+    def concept_seconds(self) -> tuple[float, float]:
+        """To expand one document, and to fill its table's filter and probe that with another."""
+        one, many = self.trees()
         # The difference is small beside the machine's noise, so each side gets its best of many.
         runs = [
-            (timed([*command, "/dev/null", many])[0] / 10, timed([*command, many, one])[0])
+            (self.compare_concepts("/dev/null", many) / 10, self.compare_concepts(many, one))
             for _ in range(9)
         ]
         expanding, whole = (min(run[side] for run in runs) for side in (0, 1))

@@ -1,5 +1,4 @@
 """The tap's benchmark: a capture of real text in made-up connections, and its replay."""
-import json
 import random
 import re
 import struct
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Iterator
 
 from corpora import Corpora, as_jsonl
+from drive import Daemon
 
 POSTS = 230_000
 FLOWS = 11_500
@@ -115,29 +115,15 @@ class Traffic:
 
     def replay(self, enter: list[str], model: Path, megabits: int) -> tuple[float, bool]:
         """The rate that was reached, and whether every document got its verdict."""
-        control = self.made.folder / "ctl"
-        daemon = self.made.gramsift.with_name("gramsiftd")
-        flags = (
-            f"--engine cpu --threads 1 --interface mirror --output /dev/null --control {control}"
-        )
-        with subprocess.Popen(
-            [*enter, daemon, "-m", model, *flags.split()], stderr=subprocess.PIPE
-        ) as process:
-            try:
-                assert process.stderr
-                while b"ready" not in (process.stderr.readline() or b"ready"):
-                    pass
-                report = subprocess.check_output(
-                    [*enter, "tcpreplay", "-qK", "-iwire", f"--mbps={megabits}", self.capture()],
-                    text=True,
-                    timeout=120,
-                )
-                time.sleep(1)
-                stats = json.loads(
-                    subprocess.check_output([self.made.gramsift, "ctl", "-s", control, "stats"])
-                )
-            finally:
-                process.terminate()
+        build, flags = self.made.gramsift.parent, ("--interface=mirror", "--output=/dev/null")
+        with Daemon(build, model, *flags, wrapper=enter) as daemon:
+            report = subprocess.check_output(
+                [*enter, "tcpreplay", "-qK", "-iwire", f"--mbps={megabits}", self.capture()],
+                text=True,
+                timeout=120,
+            )
+            time.sleep(1)
+            stats = daemon.stats()
         lost = stats["capture"]["kernel_drops"] + stats["capture"]["gaps"]
         reached = float(re.findall(r"([\d.]+) Mbps", report)[0])
         return reached, lost == 0 and stats["documents"]["scored"] == POSTS // self.joined
