@@ -66,6 +66,8 @@ struct cpu_kernel {
      * gaps, and become two spaces. `out` has room for `size` plus KERNEL_PADDING. */
     size_t (*copy_json_run)(const uint8_t *in, size_t size, uint8_t *out);
 
+    bool (*is_utf8)(const uint8_t *text, size_t size);
+
     /* For the similarity methods. The first adds a multiple of a row of LSH_BITS; the second finds
      * the Hamming distances of whole blocks of signatures. */
     void (*add_plane)(int32_t *sums, const int8_t *plane, int16_t amount);

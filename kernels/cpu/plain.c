@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/kernel.h"
 #include "kernels/cpu/similar_loops.h"
+#include "kernels/cpu/utf8_check.h"
 
 enum {
     BYTE_GAP,
@@ -103,5 +104,6 @@ static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
     return at;
 }
 
-const struct cpu_kernel plain_kernel = {"plain",       tokenise,  find, drop_repeats,     add,
-                                        copy_json_run, add_plane, scan, remove_direction, shingle};
+const struct cpu_kernel plain_kernel = {"plain", tokenise,         find,    drop_repeats,
+                                        add,     copy_json_run,    is_utf8, add_plane,
+                                        scan,    remove_direction, shingle};

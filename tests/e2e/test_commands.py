@@ -73,7 +73,8 @@ def test_ids_come_back_as_they_were_sent(digits):
             "classify", "-m", digits, stdin=jsonl({"text": "", "id": i} for i in ids)
         )
     ] == ids
-    assert events("classify", stdin=b'{"id":"a\xff","text":""}')[0]["id"] == "a\ufffd"
+    damaged = b'{"id":"a\xff","text":""}'
+    assert events("classify", "--encoding=utf-8", stdin=damaged)[0]["id"] == "a\ufffd"
 
 
 def test_each_fault_gives_one_error_and_the_rest_are_scored(digits):

@@ -85,7 +85,7 @@ def random_case(tmp_path_factory):
 def test_random_input(classify, random_case, form):
     folder, expected = random_case
     arguments = [f"-m{folder}/{name}.model" for name in ("all", "once", "t2", "t20", "t256")]
-    arguments += ["--top", 3, "--format", form, folder / f"in.{form}"]
+    arguments += ["--top", 3, "--encoding=utf-8", "--format", form, folder / f"in.{form}"]
     found = classify(*arguments)
     assert [
         (event["tokens"], event["score"], event["models"]["once"]["score"]) for event in found

@@ -1,6 +1,7 @@
 """classify --keep, --drop, --annotate and --output-dir."""
 import gzip
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -111,7 +112,7 @@ def test_shards_are_written_alike_and_only_once(digits, write, tmp_path):
     out = tmp_path / "out"
     command = ["classify", "-m", digits, "--keep", "match", "--output-dir", out, tmp_path / "in"]
     assert "cut.jsonl.gz could not be read to its end" in run(*command, status=1).stderr
-    assert sorted(str(path.relative_to(out)) for path in out.rglob("*")) == [
+    assert sorted(str(path.relative_to(out)) for path in out.rglob("[!.]*")) == [
         "a.jsonl.gz",
         "none.jsonl",
         "sub",
@@ -140,3 +141,64 @@ def test_shards_of_events_and_clashing_names(digits, write, tmp_path):
         "own output"
         in run("classify", "--drop", "match", "--output-dir", first.parent, first, status=2).stderr
     )
+
+
+@pytest.fixture
+def shard_run(digits, tmp_path):
+    def classify(*more, model=digits, **options):
+        flags = ["-m", model, "--keep=match", "--output-dir", tmp_path / "out"]
+        return run("classify", *flags, *more, **options).stderr
+
+    return classify
+
+
+def test_an_output_of_another_input_is_not_taken_for_done(shard_run, write, tmp_path):
+    old, new = write("2023/0.jsonl", '{"text":"one"}\n'), write("2024/0.jsonl", '{"text":"ten"}\n')
+    shard_run(old)
+    message = shard_run(new, status=2)
+    assert str(old) in message and "--force" in message
+    assert (tmp_path / "out/0.jsonl").read_bytes() == old.read_bytes()
+    assert "skipped 1" in shard_run(shutil.copytree(old.parent, tmp_path / "moved"))
+    old.write_text('{"text":"two"}\n')
+    assert "has changed" in shard_run(old, status=2)
+    shard_run(new, "--force")
+    assert (tmp_path / "out/0.jsonl").read_bytes() == new.read_bytes()
+    assert "skipped 1" in shard_run(new, "--force")
+
+
+def test_an_output_of_other_settings_is_not_taken_for_done(
+    shard_run, digits, compile_list, write, tmp_path
+):
+    source = write("0.jsonl", '{"text":"one"}\n{"text":"ten"}\n')
+    shard_run(source)
+    assert "skipped 1" in shard_run(source, "--threads=3", "--engine=plain")
+    assert "threshold=5" in shard_run(source, model=f"{digits},threshold=5", status=2)
+    assert "--text-field" in shard_run(source, "--text-field=body", status=2)
+    assert "--annotate" in shard_run(source, "--annotate=x", status=2)
+    compile_list("ten\n", name="digits")
+    assert "another --model" in shard_run(source, status=2)
+    shard_run(source, "--force")
+    assert (tmp_path / "out/0.jsonl").read_text() == '{"text":"ten"}\n'
+
+
+def test_a_forced_run_leaves_no_output_that_it_would_not_write(shard_run, digits, write, tmp_path):
+    source = write("note.txt", "one")
+    shard_run(source)
+    shard_run(source, "--force", model=f"{digits},threshold=5")
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_a_retry_still_reports_rejected_records(shard_run, write):
+    source = write("0.jsonl", '{"text":"one"}\n{broken\n')
+    shard_run(source, status=1)
+    assert "1 of its documents was rejected" in shard_run(source, status=1)
+
+
+def test_a_folder_without_receipts_resumes(shard_run, write, tmp_path):
+    for name in ("a", "b"):
+        write(f"in/{name}.jsonl", '{"text":"one"}\n')
+    done = write("out/a.jsonl", "earlier")
+    assert "skipped 1 of 2" in shard_run(tmp_path / "in")
+    assert done.read_text() == "earlier"
+    shard_run(tmp_path / "in", "--force")
+    assert done.read_text() == '{"text":"one"}\n'

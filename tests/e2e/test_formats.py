@@ -110,10 +110,27 @@ def test_much_compressed_text_through_a_socket(start, digits):
     assert outcomes(client.read(200000)) == [1001] * 200000
 
 
-def test_damaged_utf8_is_not_taken_for_another_encoding(digits, write):
-    for damage in (b"\xff", b"\xc3", b"\x80", b"\xe2\x82", b"\xe9 caf\xc3\xa9x "):
-        done = run("classify", "-m", digits, write("in", b"one" + damage + b"ten"))
+def test_every_way_in_reads_undeclared_text_by_one_rule(start, digits, write):
+    line = b"caf\xe9 one caf\xc3\xa9 \xe4\xb8 ten\n"
+    daemon = start("-m", digits, "--serve", 0)
+    for done in (
+        run("classify", "-m", digits, write("in", line)),
+        run("classify", "-m", digits, stdin=line),
+    ):
+        assert json.loads(done.stdout)["score"] == 2011 and "--encoding" in done.stderr
+    assert outcomes(daemon.connect("serve").exchange([line, line])) == [2011, 2011]
+    assert daemon.log().count("--encoding") == 1
+    late = write("late.jsonl", b'{"text":"one"}\n' * 1200000 + b'{"text":"caf\xe9"}\n')
+    assert run("classify", "-m", f"{digits},threshold=5", "--keep=match", late).stdout
+
+
+def test_damaged_utf8_loses_only_the_damage(digits, write):
+    for damage in (b"\xff", b"\xc3", b"\x80", b"\xe2\x82"):
+        path = write("in", b"one" + damage + b"ten")
+        done = run("classify", "-m", digits, "--encoding=utf-8", path)
         assert (json.loads(done.stdout)["score"], done.stderr) == (11, "")
+        [found] = events("extract", write("in", "会议".encode() + damage + "明日 café".encode()))
+        assert found["text"].startswith("会议") and found["text"].endswith("明日 café")
     path = write("in", b"caf\xe9 one")
     assert "--encoding" in run("classify", path).stderr
     assert outcomes(events("classify", "-m", digits, "--encoding", "utf-8", path)) == [1]

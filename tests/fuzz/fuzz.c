@@ -112,6 +112,13 @@ static void finish(struct stream *stream)
     framer_free(&stream->framer);
 }
 
+static void work_off(struct intake *intake)
+{
+    while (cpu_worker_step(&intake->engine->workers[0], NO_WAIT))
+        continue;
+    intake_collect(intake);
+}
+
 void classify_all(struct model_set *models, struct framer framer, struct bytes input,
                   struct spool *spool, size_t read_bytes)
 {
@@ -125,24 +132,22 @@ void classify_all(struct model_set *models, struct framer framer, struct bytes i
     struct intake intake;
     struct error error;
     REQUIRE(engine || (engine = engine_start(&options, &error)));
-    REQUIRE(intake_open(&intake, engine, models, &renderer, &error));
+    intake_init(&intake, engine, models, &renderer, -1);
     stream_open(&reader.stream, &intake, &handlers, 1, -1, framer);
     reader.stream.source.read = read_input;
     reader.stream.source.read_context = &reader;
     reader.stream.source.spool = spool;
     for (enum pump_result result; (result = stream_pump(&reader.stream, SIZE_MAX)) != PUMP_ENDED;) {
         if (result == PUMP_FULL)
-            intake_wait(&intake);
+            work_off(&intake);
         if (reader.stream.framer.records > 300 || reader.stream.source.bytes_given > MIB / 2)
             stream_cut(&reader.stream, "a bomb would only slow the search");
     }
     stream_finish_if_done(&reader.stream);
     intake_flush(&intake);
-    while (intake_wait(&intake))
-        continue;
+    work_off(&intake);
     REQUIRE(stream_memory(&reader.stream) == 0 && stream_in_flight(&reader.stream) == 0);
     intake_release(&intake);
-    intake_close(&intake);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

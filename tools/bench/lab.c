@@ -19,7 +19,7 @@ static void render_text(const void *context, const struct outcome *outcome, stru
     buffer_add_bytes(out, outcome->document.text);
 }
 
-static bool keep_text(void *context, const struct stream *input, struct bytes rendered,
+static bool keep_text(void *context, struct input *input, struct bytes rendered,
                       struct error *error)
 {
     struct lab *lab = context;
@@ -36,13 +36,12 @@ static bool read_sample(struct lab *lab, struct error *error)
 {
     struct pipeline reader = {.read_options = lab->pipeline.read_options,
                               .tap_options = lab->pipeline.tap_options,
-                              .engine_options = {.engines = "cpu", .caller_works = true},
+                              .engine_options = {.engines = "cpu"},
                               .renderer = {render_text},
                               .consumer = {keep_text, lab}};
     bool started = pipeline_start(&reader, error);
     if (started) {
         pipeline_read_all(&reader, &lab->workload.paths);
-        pipeline_drain(&reader);
         log_progress_end();
     }
     reader.read_options.text_fields = (struct text_list){0}; /* borrowed */

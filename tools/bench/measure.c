@@ -68,10 +68,9 @@ struct gauges {
 
 static struct gauges read_gauges(const struct pipeline *pipeline)
 {
-    const struct counters *counters = &pipeline->intake.counters;
     struct gauges gauges = {clock_seconds(clock_now()),
                             clock_seconds(clock_read(CLOCK_PROCESS_CPUTIME_ID)),
-                            (double)counters->bytes_received, (double)counters->documents_received};
+                            (double)pipeline->setup.bytes_read, (double)pipeline->documents};
     for (size_t i = 0; i < pipeline->engine->worker_count; i++) {
         const struct worker *worker = &pipeline->engine->workers[i];
         gauges.device_documents += worker->device ? (double)worker->documents : 0;
@@ -101,15 +100,18 @@ static bool run_timed(struct pipeline *pipeline, const struct workload *workload
                       struct speed *speed, struct error *error)
 {
     pipeline_read_all(pipeline, &workload->paths);
-    pipeline_drain(pipeline);
-    if (pipeline->intake.counters.documents_scored == 0)
+    if (pipeline->documents == pipeline->rejections)
         return fail(error, "no document could be scored%s%s", pipeline->rejections ? ": " : "",
                     pipeline->first_rejection.text);
     struct gauges start = read_gauges(pipeline);
-    do
-        pipeline_read_all(pipeline, &workload->paths);
-    while (clock_seconds(clock_now()) - start.seconds < seconds);
-    pipeline_drain(pipeline);
+    /* The engine runs dry at the end of each round, so the rounds are made long. */
+    struct text_list paths = {0};
+    for (double spent = -1; spent < seconds; spent = clock_seconds(clock_now()) - start.seconds) {
+        for (size_t i = 0; spent < seconds / 4 && i < workload->paths.count; i++)
+            text_list_add(&paths, workload->paths.items[i]);
+        pipeline_read_all(pipeline, &paths);
+    }
+    text_list_free(&paths);
     *speed = speed_between(start, read_gauges(pipeline));
     for (size_t i = 0; i < MAX_DEVICES; i++)
         if (pipeline->engine->devices[i] && pipeline->engine->devices[i]->failed)

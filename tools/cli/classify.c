@@ -1,5 +1,7 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "core/base/json_write.h"
 #include "run/engine/event.h"
 #include "tools/cli/classify/outputs.h"
 #include "tools/cli/classify/selection.h"
@@ -12,24 +14,69 @@ static bool names_several_files(const struct text_list *inputs)
            (inputs->count == 1 && stat(inputs->items[0], &status) == 0 && S_ISDIR(status.st_mode));
 }
 
+static void add_setting(json_t *settings, const char *name, struct buffer *value)
+{
+    if (value->size)
+        json_object_set_new(settings, name, json_from_text(bytes_chomp(buffer_bytes(value))));
+    value->size = 0;
+}
+
+/* A model counts by its contents, wherever its file lies. The tables end with NULL. */
+static json_t *describe_settings(const struct model_set *models,
+                                 const struct option_row *const *tables)
+{
+    json_t *settings = memory_check(json_object());
+    struct buffer value = {0};
+    for (size_t i = 0; i < models->count; i++) {
+        buffer_add_text(&value, i ? "; " : "");
+        classifier_write_settings(&models->classifiers[i], &value);
+    }
+    add_setting(settings, "model", &value);
+    for (; *tables; tables++) {
+        for (const struct option_row *row = *tables; row->name; row++) {
+            /* What is off is left out, so that a new flag does not outdate old outputs. */
+            bool is_off = row->type == OPTION_SWITCH && !*(bool *)row->target;
+            if (!is_off && strcmp(row->name, "include") != 0)
+                option_show(row, &value);
+            add_setting(settings, row->name, &value);
+        }
+    }
+    buffer_free(&value);
+    return settings;
+}
+
 static int classify(struct pipeline *pipeline, const struct text_list *inputs,
-                    struct selection *selection, const char *folder)
+                    struct selection *selection, struct output_plan *plan)
+{
+    plan->results = selection->annotation_key           ? RESULTS_ANNOTATED
+                    : selection_is_asked_for(selection) ? RESULTS_RECORDS
+                                                        : RESULTS_EVENTS;
+    plan->keeps_encoding = selection->keeps_encoding =
+        plan->results == RESULTS_RECORDS && (plan->folder || !names_several_files(inputs));
+    pipeline->shows_rejections = plan->results == RESULTS_EVENTS;
+    pipeline->renderer = plan->results == RESULTS_EVENTS ? event_renderer(selection->style)
+                                                         : selection_renderer(selection);
+    /* Someone who reads the events as they come needs no summary of them. */
+    if (plan->folder || plan->results != RESULTS_EVENTS || !isatty(STDOUT_FILENO))
+        pipeline->summary = summary_new(pipeline->models, plan->results != RESULTS_EVENTS);
+    return (plan->folder ? write_shards : write_records)(pipeline, inputs, plan);
+}
+
+static void check_flags(const struct usage *usage, const struct read_options *read_options,
+                        const char *annotation_key, struct output_plan *plan)
 {
     struct error error;
-    if (!pipeline_load_models(pipeline, &error) ||
-        !selection_resolve(selection, pipeline->models, &error))
-        return log_failure(&error);
-    enum results results = selection->annotation_key           ? RESULTS_ANNOTATED
-                           : selection_is_asked_for(selection) ? RESULTS_RECORDS
-                                                               : RESULTS_EVENTS;
-    pipeline->shows_rejections = results == RESULTS_EVENTS;
-    pipeline->renderer = results == RESULTS_EVENTS ? event_renderer(selection->style)
-                                                   : selection_renderer(selection);
-    if (folder)
-        return write_shards(pipeline, inputs, results, folder);
-    return results == RESULTS_EVENTS
-               ? pipeline_run(pipeline, inputs)
-               : write_records(pipeline, inputs, results, !names_several_files(inputs));
+    for (size_t i = 0; annotation_key && i < text_field_count(read_options); i++) {
+        struct bytes path = bytes_of(text_field_name(read_options, i));
+        if (bytes_are(bytes_cut(&path, '.'), annotation_key))
+            command_line_refuse(usage, "--annotate %s would overwrite the text", annotation_key);
+    }
+    if (plan->compress && !compression_parse(plan->compress, &plan->compression, &error))
+        command_line_refuse(usage, "--%s", error.text);
+    if (plan->compression.packing && !plan->folder && isatty(STDOUT_FILENO))
+        command_line_refuse(usage, "--compress needs a file or a pipe to write to");
+    if (plan->force && !plan->folder)
+        command_line_refuse(usage, "--force is only for --output-dir");
 }
 
 int classify_main(int argc, char **argv)
@@ -37,7 +84,7 @@ int classify_main(int argc, char **argv)
     struct pipeline pipeline;
     struct event_style style = {0};
     struct selection selection = {.style = &style};
-    const char *folder = NULL;
+    struct output_plan plan = {0};
     struct option_row style_flags[EVENT_STYLE_ROWS];
     const struct option_row flags[] = {
         {"with-text", OPTION_SWITCH, &style.text, NULL, "add each document's text"},
@@ -47,8 +94,15 @@ int classify_main(int argc, char **argv)
          "write the records without any of these labels"},
         {"annotate", OPTION_TEXT, &selection.annotation_key, "KEY",
          "write JSON records, with their results under KEY"},
-        {"output-dir", OPTION_TEXT, &folder, "DIR",
+        {0},
+    };
+    const struct option_row output_flags[] = {
+        {"output-dir", OPTION_TEXT, &plan.folder, "DIR",
          "write a file for each input; skip those that are done"},
+        {"force", OPTION_SWITCH, &plan.force, NULL,
+         "replace outputs that were made from other inputs or in another way"},
+        {"compress", OPTION_TEXT, &plan.compress, COMPRESSION_NAMES,
+         "the output's compression (none; with --output-dir, the input's)"},
         {0},
     };
     const struct usage usage = {
@@ -57,20 +111,26 @@ int classify_main(int argc, char **argv)
         "input.\n"
         "Without -m it uses the built-in list of scam and phishing terms.",
         "gramsift classify -m news.model --top 3 articles.jsonl",
-        {pipeline.model_flags, style_flags, flags, pipeline.read_flags, pipeline.engine_flags},
+        {pipeline.model_flags, style_flags, flags, output_flags, pipeline.read_flags,
+         pipeline.engine_flags},
         .most_operands = ANY_NUMBER};
     pipeline_init(&pipeline);
     event_style_options(&style, style_flags);
     struct text_list inputs = command_line_parse(&usage, argc, argv);
-    style.file = !folder && names_several_files(&inputs);
-    for (size_t i = 0; selection.annotation_key && i < text_field_count(&pipeline.read_options);
-         i++) {
-        struct bytes path = bytes_of(text_field_name(&pipeline.read_options, i));
-        if (bytes_are(bytes_cut(&path, '.'), selection.annotation_key))
-            command_line_refuse(&usage, "--annotate %s would overwrite the text",
-                                selection.annotation_key);
+    style.file = !plan.folder && names_several_files(&inputs);
+    check_flags(&usage, &pipeline.read_options, selection.annotation_key, &plan);
+    struct error error;
+    int status = EXIT_NOT_DONE;
+    if (pipeline_load_models(&pipeline, &error) &&
+        selection_resolve(&selection, pipeline.models, &error)) {
+        plan.settings = describe_settings(
+            pipeline.models,
+            (const struct option_row *[]){style_flags, flags, pipeline.read_flags, NULL});
+        status = classify(&pipeline, &inputs, &selection, &plan);
+    } else {
+        log_failure(&error);
     }
-    int status = classify(&pipeline, &inputs, &selection, folder);
+    json_decref(plan.settings);
     selection_free(&selection);
     pipeline_free(&pipeline);
     return status;

@@ -141,7 +141,6 @@ static int read_and_compare(struct comparison *comparison, struct gathering *gat
         return log_failure(&error);
     for (size_t i = 0; i < inputs->count; i++) {
         pipeline_read_all(pipeline, &(struct text_list){inputs->items + i, 1});
-        pipeline_drain(pipeline);
         counts[i] = gathering->builder.count - counts[0];
     }
     int status = pipeline_finish(pipeline);

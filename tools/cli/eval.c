@@ -10,8 +10,7 @@ static void render(const void *tally, const struct outcome *outcome, struct buff
     buffer_add_bytes(out, outcome->document.label);
 }
 
-static bool consume(void *tally, const struct stream *input, struct bytes rendered,
-                    struct error *error)
+static bool consume(void *tally, struct input *input, struct bytes rendered, struct error *error)
 {
     (void)input;
     struct judged judged;

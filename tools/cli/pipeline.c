@@ -1,8 +1,5 @@
 #include "tools/cli/pipeline.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/file.h"
@@ -10,18 +7,10 @@
 #include "run/input/libpcap.h"
 #include "run/process/console.h"
 
-#define OUT_BYTES (32 * KIB)
-#define IDLE_MILLISECONDS 2
-#define LONGEST_BATCH_WAIT (50 * MILLISECOND) /* when a pipe trickles */
-#define MOST_LOGGED_REJECTIONS 20
+#define OUT_BYTES (16 * KIB)
+#define MOST_LOGGED_WARNINGS 20
 #define ID_FIELD_BIT (1U << MAX_TEXT_FIELDS)
-#define PIPE_BYTES (1 << 20)
-
-struct input {
-    struct stream stream;
-    struct pipeline *pipeline;
-    char *path, *label, *folder;
-};
+#define MOST_LISTED_FILES 65536 /* at a time, so that a huge tree takes no more memory */
 
 void pipeline_init(struct pipeline *pipeline)
 {
@@ -32,7 +21,6 @@ void pipeline_init(struct pipeline *pipeline)
                                                    MODEL_SPEC, MODEL_SPEC_HELP, .letter = 'm'}},
                                   .out_fd = STDOUT_FILENO,
                                   .never_seen = ~0U};
-    pipeline->engine_options.caller_works = true;
     read_options_rows(&pipeline->read_options, pipeline->read_flags);
     pipeline->read_flags[READ_OPTION_ROWS - 1] =
         (struct option_row){"max-document-bytes",
@@ -45,6 +33,9 @@ void pipeline_init(struct pipeline *pipeline)
     pipeline->read_flags[READ_OPTION_ROWS] =
         (struct option_row){"filter", OPTION_TEXT, &pipeline->tap_options.filter, "BPF",
                             "which packets of a capture are read, as in tcpdump"};
+    pipeline->read_flags[READ_OPTION_ROWS + 1] =
+        (struct option_row){"include", OPTION_LIST, &pipeline->include, "GLOB",
+                            "of a directory, read only the files that match; repeatable"};
     engine_options_rows(&pipeline->engine_options, pipeline->engine_flags);
 }
 
@@ -79,224 +70,254 @@ bool pipeline_start(struct pipeline *pipeline, struct error *error)
     if (!pipeline->models && strcmp(pipeline->engine_options.engines, "auto") == 0)
         pipeline->engine_options.engines = "cpu";
     pipeline->wrapper = (struct renderer){render, pipeline, pipeline->renderer.shows_text};
-    pipeline->taps = (struct tap_setup){&pipeline->tap_options, &pipeline->read_options,
-                                        &pipeline->streams_opened};
-    bool started = read_options_check(&pipeline->read_options, error) &&
-                   libpcap_check_filter(pipeline->tap_options.filter, error) &&
-                   (pipeline->engine = engine_start(&pipeline->engine_options, error)) &&
-                   intake_open(&pipeline->intake, pipeline->engine, pipeline->models,
-                               &pipeline->wrapper, error);
-    pipeline->intake.in_order = true;
-    return started;
+    pipeline->setup.taps = (struct tap_setup){&pipeline->tap_options, &pipeline->read_options,
+                                              &pipeline->setup.streams_opened};
+    pipeline->engine_options.caller_works = true;
+    pthread_mutex_init(&pipeline->lock, NULL);
+    return read_options_check(&pipeline->read_options, error) &&
+           libpcap_check_filter(pipeline->tap_options.filter, error) &&
+           (pipeline->engine = engine_start(&pipeline->engine_options, error));
 }
 
-static void write_out(struct pipeline *pipeline, struct bytes bytes)
+/* Returns false. */
+static bool stop(struct pipeline *pipeline, const struct error *why)
 {
-    if (pipeline->stopped || bytes.size == 0)
-        return;
-    if (pipeline->out_fd == STDOUT_FILENO)
+    pthread_mutex_lock(&pipeline->lock);
+    if (!pipeline->stopped)
+        pipeline->why_stopped = *why;
+    pipeline->stopped = true;
+    pthread_mutex_unlock(&pipeline->lock);
+    return false;
+}
+
+static bool write_out(const struct pipeline *pipeline, struct bytes bytes, struct error *error)
+{
+    if (pipeline->out_fd == STDOUT_FILENO && bytes.size)
         log_progress_end();
-    if (!file_write(pipeline->out_fd, bytes))
-        pipeline->stopped = !fail(&pipeline->why_stopped, "cannot write the output: %m");
+    return file_write(pipeline->out_fd, bytes) || fail(error, "cannot write the output: %m");
 }
 
-static void flush_out(struct pipeline *pipeline)
+static bool flush_out(struct pipeline *pipeline, struct error *error)
 {
-    write_out(pipeline, buffer_bytes(&pipeline->out));
+    struct bytes held = buffer_bytes(&pipeline->out);
     pipeline->out.size = 0;
+    return write_out(pipeline, held, error);
 }
 
-static void pass_on(struct input *input, struct bytes rendered)
+static bool pass_on(struct pipeline *pipeline, struct input *input, struct bytes rendered,
+                    struct error *error)
 {
-    struct pipeline *pipeline = input->pipeline;
     const struct consumer *consumer = &pipeline->consumer;
-    if (consumer->consume) {
-        pipeline->stopped =
-            pipeline->stopped ||
-            !consumer->consume(consumer->context, &input->stream, rendered, &pipeline->why_stopped);
-        return;
-    }
-    if (pipeline->out.size + rendered.size >= OUT_BYTES)
-        flush_out(pipeline);
+    if (consumer->consume)
+        return consumer->consume(consumer->context, input, rendered, error);
+    if (pipeline->out.size + rendered.size >= OUT_BYTES && !flush_out(pipeline, error))
+        return false;
     if (rendered.size >= OUT_BYTES)
-        write_out(pipeline, rendered);
-    else
-        buffer_add_bytes(&pipeline->out, rendered);
+        return write_out(pipeline, rendered, error);
+    buffer_add_bytes(&pipeline->out, rendered);
+    return true;
 }
 
-static void take_rejection(struct input *input, struct bytes rendered)
+/* Returns how many there were before it. */
+static size_t count_rejection(struct pipeline *pipeline, const char *message)
 {
-    struct pipeline *pipeline = input->pipeline;
-    const char *message = (const char *)bytes_cut(&rendered, 0).at;
-    if (pipeline->rejections++ == 0)
+    pthread_mutex_lock(&pipeline->lock);
+    size_t before = pipeline->rejections++;
+    if (before == 0)
         error_set(&pipeline->first_rejection, "%s", message);
-    if (pipeline->shows_rejections)
-        pass_on(input, rendered);
-    else if (pipeline->rejections <= MOST_LOGGED_REJECTIONS)
-        log_warning("%s", message);
+    pthread_mutex_unlock(&pipeline->lock);
+    return before;
 }
 
-void pipeline_reject(struct pipeline *pipeline, const struct stream *input, uint64_t seq,
+static bool take_rejection(struct pipeline *pipeline, struct input *input, struct bytes rendered,
+                           struct error *error)
+{
+    const char *message = (const char *)bytes_cut(&rendered, 0).at;
+    input->rejected++;
+    if (count_rejection(pipeline, message) < MOST_LOGGED_WARNINGS && !pipeline->shows_rejections)
+        log_warning("%s", message);
+    return !pipeline->shows_rejections || pass_on(pipeline, input, rendered, error);
+}
+
+void pipeline_reject(struct pipeline *pipeline, const struct input *input, uint64_t seq,
                      struct bytes why)
 {
-    const char *path = input->framer.layout.path;
-    if (pipeline->rejections++ == 0)
-        error_set(&pipeline->first_rejection, "%s, document %ju: %.*s",
-                  path ? path : "standard input", (uintmax_t)seq + 1, (int)why.size,
-                  (const char *)why.at);
+    struct error message;
+    error_set(&message, "%s, document %ju: %.*s", input_name(input), (uintmax_t)seq + 1,
+              (int)why.size, (const char *)why.at);
+    count_rejection(pipeline, message.text);
 }
 
-static void deliver(struct stream *stream, struct event_range events)
+static void count_events(struct pipeline *pipeline, struct input *input, struct event_range events)
 {
-    struct input *input = (struct input *)stream;
-    const struct pipeline *pipeline = input->pipeline;
+    input->delivered += events.count;
+    input->has_undeclared_text |= event_range_has_undeclared_text(events);
+    pipeline->documents += events.count;
+    if (pipeline->summary) {
+        pthread_mutex_lock(&pipeline->lock);
+        summary_add(pipeline->summary, events);
+        pthread_mutex_unlock(&pipeline->lock);
+    }
+    if (!pipeline->quiet)
+        summary_show_progress(pipeline->documents, pipeline->setup.bytes_read,
+                              pipeline->total_bytes, pipeline->start_time);
+}
+
+static bool deliver(void *self, struct input *input, struct event_range events)
+{
+    struct pipeline *pipeline = self;
+    bool joins = !pipeline->consumer.consume || pipeline->consumer.takes_many;
+    struct error error;
+    count_events(pipeline, input, events);
     for (size_t at = events.first, end = events.first + events.count, next; at < end; at = next) {
         bool rejected = event_mark(events.list, at).reject;
-        for (next = at + 1; !rejected && !pipeline->consumer.consume && next < end &&
-                            !event_mark(events.list, next).reject;)
+        for (next = at + 1;
+             joins && !rejected && next < end && !event_mark(events.list, next).reject;)
             next++;
         struct bytes rendered = event_lines((struct event_range){events.list, at, next - at});
-        (rejected ? take_rejection : pass_on)(input, rendered);
+        if (!(rejected ? take_rejection : pass_on)(pipeline, input, rendered, &error))
+            return stop(pipeline, &error);
     }
+    return true;
 }
 
-static void report_guesses(struct pipeline *pipeline, const struct stream *stream, const char *name)
-{
-    const struct columns *columns = &stream->framer.layout.columns;
-    if (stream->source.guess && pipeline->guesses++ < MOST_LOGGED_REJECTIONS)
-        log_warning("%s %s", name, source_guess_warning(&stream->source));
-    if (columns->header_in_doubt && pipeline->guesses++ < MOST_LOGGED_REJECTIONS)
-        log_warning("the first row of %s was taken for a %s; --header yes or no settles it", name,
-                    columns->count ? "header" : "document");
-}
-
-static void finish(struct stream *stream)
-{
-    struct input *input = (struct input *)stream;
-    struct pipeline *pipeline = input->pipeline;
-    const struct consumer *consumer = &pipeline->consumer;
-    const char *name = input->path ? input->path : "standard input";
-    if (stream->delivered == 0 && !pipeline->stopped)
-        log_warning("no document was found in %s: %s", name,
-                    stream->source.spool ? "it has no mail or web text in the clear"
-                                         : "it is empty");
-    report_guesses(pipeline, stream, name);
-    if (consumer->end_input && !pipeline->stopped)
-        pipeline->stopped = !consumer->end_input(consumer->context, stream, &pipeline->why_stopped);
-    framer_free(&stream->framer);
-    free(input->path);
-    free(input->label);
-    free(input->folder);
-    free(input);
-}
-
-void pipeline_drain(struct pipeline *pipeline)
-{
-    intake_flush(&pipeline->intake);
-    while (intake_wait(&pipeline->intake))
-        continue;
-    flush_out(pipeline);
-    if (pipeline->consumer.flush && !pipeline->stopped)
-        pipeline->stopped =
-            !pipeline->consumer.flush(pipeline->consumer.context, &pipeline->why_stopped);
-}
-
-/* Whoever writes to a pipe may be waiting for our answers before writing more. */
-static void await_pipe(struct pipeline *pipeline, int fd)
-{
-    struct pollfd readable = {.fd = fd, .events = POLLIN};
-    const struct intake *intake = &pipeline->intake;
-    if (intake_has_unsent(intake) &&
-        clock_now() - intake->open->first_record_time > LONGEST_BATCH_WAIT)
-        pipeline_drain(pipeline);
-    if (poll(&readable, 1, IDLE_MILLISECONDS) == 0) {
-        pipeline_drain(pipeline);
-        poll(&readable, 1, -1);
-    }
-}
-
-static void pump_all(struct pipeline *pipeline, struct stream *stream, bool is_pipe)
-{
-    const struct counters *counters = &pipeline->intake.counters;
-    for (enum pump_result result = PUMP_READ; result != PUMP_ENDED;) {
-        if (pipeline->stopped)
-            stream_cut(stream, NULL);
-        else if ((is_pipe || stream->source.spool) && result == PUMP_READ)
-            await_pipe(pipeline, stream->source.fd);
-        while ((result = stream_pump(stream, SIZE_MAX)) == PUMP_FULL)
-            intake_wait(&pipeline->intake);
-        if (!pipeline->quiet)
-            log_progress("read %ju documents, %ju MB", (uintmax_t)counters->documents_received,
-                         (uintmax_t)counters->bytes_received / 1000000);
-    }
-}
-
-void pipeline_complain(void *pipeline, const struct error *error)
+static void complain(struct pipeline *pipeline, const struct error *error)
 {
     log_failure(error);
-    ((struct pipeline *)pipeline)->unreadable++;
+    pipeline->unreadable++;
 }
 
-static char *copy_of(const char *text)
+static void warn_about(struct pipeline *pipeline, const struct input *input)
 {
-    return text ? memory_print("%s", text) : NULL;
+    const char *name = input_name(input);
+    if (input->delivered == 0)
+        log_warning("no document was found in %s: %s", name,
+                    input->traits.is_capture ? "it has no mail or web text in the clear"
+                                             : "it is empty");
+    if (input->has_undeclared_text && pipeline->warnings++ < MOST_LOGGED_WARNINGS)
+        log_warning("%s " UNDECLARED_WARNING, name);
+    if (input->traits.doubtful_first_row && pipeline->warnings++ < MOST_LOGGED_WARNINGS)
+        log_warning("the first row of %s was taken for a %s; --header yes or no settles it", name,
+                    input->traits.doubtful_first_row);
 }
 
-bool pipeline_read(struct pipeline *pipeline, const struct input_file *file)
+static bool end_input(void *self, struct input *input)
 {
-    static const struct stream_handlers handlers = {deliver, finish};
-    struct stat status;
-    int fd = file->path ? open(file->path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    if (fd < 0 || fstat(fd, &status) != 0) {
-        struct error error;
-        error_set(&error, "cannot read %s: %m", file->path ? file->path : "standard input");
-        pipeline_complain(pipeline, &error);
+    struct pipeline *pipeline = self;
+    const struct consumer *consumer = &pipeline->consumer;
+    struct error error;
+    if (input->open_errno) {
+        error_set(&error, "cannot read %s: %s", input_name(input), strerror(input->open_errno));
+        complain(pipeline, &error);
         return true;
     }
-    if (S_ISFIFO(status.st_mode))
-        fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
-    struct input *input = memory_new(1, sizeof *input);
-    *input = (struct input){
-        .pipeline = pipeline, copy_of(file->path), copy_of(file->label), copy_of(file->folder)};
-    struct layout layout = {&pipeline->read_options, NULL, input->path, input->label,
-                            input->folder};
-    if (file->in_maildir && !pipeline->read_options.format)
-        layout.format = &mail_format;
-    bool is_pipe = !S_ISREG(status.st_mode);
-    stream_open(&input->stream, &pipeline->intake, &handlers, ++pipeline->streams_opened, fd,
-                framer_start(layout, file->path ? ORIGIN_FILE
-                                     : is_pipe  ? ORIGIN_PIPE
-                                                : ORIGIN_REDIRECTED));
-    input->stream.source.tap = &pipeline->taps;
-    pump_all(pipeline, &input->stream, is_pipe);
-    if (input->stream.framer.records == 0) /* it must not end before the inputs ahead of it */
-        pipeline_drain(pipeline);
-    stream_finish_if_done(&input->stream);
-    if (file->path)
-        close(fd);
+    warn_about(pipeline, input);
+    return !consumer->end_input || consumer->end_input(consumer->context, input, &error) ||
+           stop(pipeline, &error);
+}
+
+static bool flush(void *self)
+{
+    struct pipeline *pipeline = self;
+    const struct consumer *consumer = &pipeline->consumer;
+    struct error error;
+    return (flush_out(pipeline, &error) &&
+            (!consumer->flush || consumer->flush(consumer->context, &error))) ||
+           stop(pipeline, &error);
+}
+
+void pipeline_flush(struct pipeline *pipeline)
+{
+    if (!pipeline->stopped)
+        flush(pipeline);
+}
+
+static bool read_files(struct pipeline *pipeline, const struct input_file *files, size_t count,
+                       bool are_all)
+{
+    const struct files_plan plan = {
+        pipeline->engine,
+        pipeline->models,
+        &pipeline->wrapper,
+        &pipeline->setup,
+        {deliver, end_input, flush, pipeline, pipeline->consumer.is_concurrent}};
+    uint64_t total = pipeline->setup.bytes_read;
+    for (size_t i = 0; i < count; i++) {
+        total += files[i].size;
+        are_all &= !files[i].is_special;
+    }
+    pipeline->total_bytes = are_all ? total : 0;
+    pipeline->start_time = pipeline->start_time ? pipeline->start_time : clock_now();
+    if (!pipeline->stopped && count)
+        files_run(&plan, files, count);
     return !pipeline->stopped;
 }
 
-static bool visit(void *pipeline, const struct input_file *file)
+bool pipeline_read(struct pipeline *pipeline, const struct input_file *files, size_t count)
 {
-    return pipeline_read(pipeline, file);
+    return read_files(pipeline, files, count, true);
 }
 
-void pipeline_read_all(struct pipeline *pipeline, const struct text_list *operands)
+struct walker {
+    struct pipeline *pipeline;
+    bool (*visit)(void *context, const struct input_file *file);
+    void *context;
+};
+
+static bool visit_for(void *self, const struct input_file *file)
 {
-    struct walk walk = {pipeline->read_options.want_label, visit, pipeline_complain, pipeline};
+    const struct walker *walker = self;
+    return walker->visit(walker->context, file);
+}
+
+static void complain_for(void *walker, const struct error *error)
+{
+    complain(((struct walker *)walker)->pipeline, error);
+}
+
+void pipeline_walk(struct pipeline *pipeline, const struct text_list *operands,
+                   bool (*visit)(void *context, const struct input_file *file), void *context)
+{
+    struct walker walker = {pipeline, visit, context};
+    walk_operands(&(struct walk){pipeline->read_options.want_label, visit_for, complain_for,
+                                 &walker, pipeline->include},
+                  operands);
+}
+
+struct listing {
+    struct pipeline *pipeline;
+    struct file_list list;
+};
+
+static bool list_file(void *self, const struct input_file *file)
+{
+    struct listing *listing = self;
+    if (listing->list.count == MOST_LISTED_FILES) {
+        read_files(listing->pipeline, listing->list.files, listing->list.count, false);
+        file_list_free(&listing->list);
+    }
+    file_list_add(&listing->list, file);
+    return !listing->pipeline->stopped;
+}
+
+bool pipeline_read_all(struct pipeline *pipeline, const struct text_list *operands)
+{
+    struct listing listing = {pipeline};
+    struct error error;
     /* A model or a measure made from part of the data would mislead. */
-    if (walk.with_labels && !walk_check(&walk, operands, &pipeline->why_stopped))
-        pipeline->stopped = true;
-    else
-        walk_operands(&walk, operands);
+    if (pipeline->read_options.want_label && !walk_check(&(struct walk){true}, operands, &error))
+        return stop(pipeline, &error);
+    pipeline_walk(pipeline, operands, list_file, &listing);
+    pipeline_read(pipeline, listing.list.files, listing.list.count);
+    file_list_free(&listing.list);
+    return !pipeline->stopped;
 }
 
 /* One document may lack a field, but if all do then its name is likely to be wrong. */
 static void report_unseen_fields(const struct pipeline *pipeline)
 {
     const struct read_options *read_options = &pipeline->read_options;
-    if (pipeline->intake.counters.documents_scored == 0)
+    if (pipeline->documents == pipeline->rejections)
         return;
     for (size_t i = 0; i < read_options->text_fields.count; i++)
         if (pipeline->never_seen >> i & 1)
@@ -308,22 +329,23 @@ static void report_unseen_fields(const struct pipeline *pipeline)
 
 int pipeline_finish(struct pipeline *pipeline)
 {
-    const struct counters *counters = &pipeline->intake.counters;
-    pipeline_drain(pipeline);
+    pipeline_flush(pipeline);
     log_progress_end();
     if (pipeline->stopped)
         return log_failure(&pipeline->why_stopped);
     report_unseen_fields(pipeline);
-    tally_log(&pipeline->taps.totals);
+    tally_log(&pipeline->setup.taps.totals);
     if (pipeline->rejections)
         log_warning("%zu of %ju documents %s rejected%s%s", pipeline->rejections,
-                    (uintmax_t)counters->documents_received,
-                    pipeline->rejections == 1 ? "was" : "were",
+                    (uintmax_t)pipeline->documents, pipeline->rejections == 1 ? "was" : "were",
                     pipeline->shows_rejections ? "; the first: " : "",
                     pipeline->shows_rejections ? pipeline->first_rejection.text : "");
-    if (pipeline->streams_opened == 0 && !pipeline->unreadable)
-        log_warning("no document was found: there are no files");
-    if (pipeline->unreadable && counters->documents_received == 0)
+    if (pipeline->setup.streams_opened == 0 && !pipeline->unreadable)
+        log_warning("no document was found: there are no files%s",
+                    pipeline->include.count ? " that match --include" : "");
+    if (pipeline->summary && pipeline->documents)
+        summary_log(pipeline->summary, pipeline->setup.bytes_read, pipeline->start_time);
+    if (pipeline->unreadable && pipeline->documents == 0)
         return EXIT_NOT_DONE;
     return pipeline->rejections || pipeline->unreadable ? EXIT_PARTLY_DONE : EXIT_DONE;
 }
@@ -339,9 +361,9 @@ int pipeline_run(struct pipeline *pipeline, const struct text_list *operands)
 
 void pipeline_free(struct pipeline *pipeline)
 {
-    intake_release(&pipeline->intake);
     engine_stop(pipeline->engine);
-    intake_close(&pipeline->intake);
+    free(pipeline->summary);
+    text_list_free(&pipeline->include);
     model_set_release(pipeline->models);
     buffer_free(&pipeline->out);
     text_list_free(&pipeline->model_specs);

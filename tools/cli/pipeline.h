@@ -2,20 +2,22 @@
  * renderer and a consumer on this. */
 #pragma once
 
-#include "run/engine/stream.h"
-#include "run/input/walk.h"
+#include "run/files/files.h"
+#include "tools/cli/summary.h"
 
 /* Takes the results, in the order of the inputs. False stops the run. Only `consume` must be set.
  */
 struct consumer {
     /* What was rendered for one document. */
-    bool (*consume)(void *context, const struct stream *input, struct bytes rendered,
-                    struct error *error);
+    bool (*consume)(void *context, struct input *input, struct bytes rendered, struct error *error);
     void *context;
-    bool (*end_input)(void *context, const struct stream *input, struct error *error);
+    bool (*end_input)(void *context, struct input *input, struct error *error);
 
     /* There will be nothing more for a while. */
     bool (*flush)(void *context, struct error *error);
+
+    bool takes_many;    /* `consume` may be given several documents at a time */
+    bool is_concurrent; /* several inputs may be consumed at once, and in any order */
 };
 
 struct pipeline {
@@ -23,8 +25,8 @@ struct pipeline {
     struct read_options read_options;
     struct tap_options tap_options;
     struct engine_options engine_options;
-    struct text_list model_specs;
-    struct option_row read_flags[READ_OPTION_ROWS + 2], engine_flags[ENGINE_ROWS], model_flags[2];
+    struct text_list model_specs, include;
+    struct option_row read_flags[READ_OPTION_ROWS + 3], engine_flags[ENGINE_ROWS], model_flags[2];
 
     /* Set by the command. Rejections are logged, and reach the renderer only if it `shows` them. */
     struct model_set *models; /* owned; may be NULL */
@@ -33,15 +35,18 @@ struct pipeline {
     bool quiet; /* without progress */
     int out_fd; /* where rendered bytes go, unless there is a consumer */
     struct consumer consumer;
+    struct summary *summary; /* or NULL */
 
     struct engine *engine;
-    struct intake intake;
-    atomic_uint_least64_t streams_opened; /* taps number their flows from this too */
-    struct tap_setup taps;
+    struct input_setup setup;
     struct renderer wrapper;
     struct buffer out;
-    size_t unreadable, rejections, guesses;
     atomic_uint never_seen; /* a bit for each field that no document has had */
+    atomic_size_t documents, unreadable, warnings;
+    uint64_t start_time, total_bytes; /* of the files in hand; 0 if that is not known */
+
+    pthread_mutex_t lock; /* for the rest, and the summary */
+    size_t rejections;
     bool stopped;
     struct error why_stopped, first_rejection;
 };
@@ -52,21 +57,22 @@ void pipeline_init(struct pipeline *pipeline);
 bool pipeline_load_models(struct pipeline *pipeline, struct error *error);
 bool pipeline_start(struct pipeline *pipeline, struct error *error);
 
-/* Reads one file, or all that the operands name. Some results may still be on their way. */
-bool pipeline_read(struct pipeline *pipeline, const struct input_file *file);
-void pipeline_read_all(struct pipeline *pipeline, const struct text_list *operands);
+/* Each returns when the consumer has had every result. False if the run has been stopped. */
+bool pipeline_read(struct pipeline *pipeline, const struct input_file *files, size_t count);
+bool pipeline_read_all(struct pipeline *pipeline, const struct text_list *operands);
+
+/* A walk that follows the flags, and complains to the pipeline. */
+void pipeline_walk(struct pipeline *pipeline, const struct text_list *operands,
+                   bool (*visit)(void *context, const struct input_file *file), void *context);
 
 /* For a consumer that finds a document unusable. `seq` is its place in the input. */
-void pipeline_reject(struct pipeline *pipeline, const struct stream *input, uint64_t seq,
+void pipeline_reject(struct pipeline *pipeline, const struct input *input, uint64_t seq,
                      struct bytes why);
 
-/* Logs that an input cannot be read, and counts that against the exit status. */
-void pipeline_complain(void *pipeline, const struct error *error);
+/* Passes on what the output or the consumer holds back. */
+void pipeline_flush(struct pipeline *pipeline);
 
-/* Waits for every result so far. */
-void pipeline_drain(struct pipeline *pipeline);
-
-/* Drains, sums up what went wrong, and returns the exit status. */
+/* Flushes, sums up what went wrong, and returns the exit status. */
 int pipeline_finish(struct pipeline *pipeline);
 
 /* Start, read all and finish. */

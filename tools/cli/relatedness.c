@@ -104,11 +104,10 @@ static void count_ngram(struct counting *counting, struct bytes rendered)
         trigrams_add_pair(&counting->counts, a, b, count);
 }
 
-static bool consume(void *self, const struct stream *input, struct bytes rendered,
-                    struct error *error)
+static bool consume(void *self, struct input *input, struct bytes rendered, struct error *error)
 {
     struct counting *counting = self;
-    const char *path = input->framer.layout.path;
+    const char *path = input->file->path;
     counting->line = counting->stream == input->number ? counting->line + 1 : 1;
     counting->stream = input->number;
     if (counting->length == 0)
@@ -146,7 +145,6 @@ static int count_all(struct counting *counting, const struct text_list *texts)
             return log_failure(&error);
         counting->length = length;
         pipeline_read_all(pipeline, inputs[length]);
-        pipeline_drain(pipeline);
     }
     return pipeline_finish(pipeline);
 }

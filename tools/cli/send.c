@@ -107,8 +107,8 @@ static bool end_call(struct sender *sender, bool all_sent)
 static bool end_decoded_call(struct sender *sender)
 {
     struct pipeline *pipeline = &sender->pipeline;
-    pipeline_drain(pipeline);
-    sender->call.sent = pipeline->intake.counters.documents_scored - sender->decoded;
+    pipeline_flush(pipeline);
+    sender->call.sent = pipeline->documents - pipeline->rejections - sender->decoded;
     sender->decoded += sender->call.sent;
     bool all_sent = !pipeline->stopped;
     pipeline->stopped = false;
@@ -128,18 +128,11 @@ static void count_records(struct sender *sender, struct framer *framer, struct b
     buffer_drop_front(held, held->size - rest.size);
 }
 
-static bool may_guess_charset(void *context, struct bytes start)
-{
-    static const struct read_options usual = {0};
-    (void)context;
-    return sniff_allows_guess(framer_start((struct layout){&usual}, ORIGIN_SOCKET), start);
-}
-
 static bool send_raw(struct sender *sender, int fd, const char *name)
 {
     struct framer framer =
         framer_start((struct layout){&sender->pipeline.read_options}, ORIGIN_SOCKET);
-    struct source source = {fd, .may_guess = may_guess_charset};
+    struct source source = {fd};
     struct buffer held = {0};
     bool sending = end_decoded_call(sender) && start_call(sender);
     while (sending && source.state < SOURCE_ENDED) {
@@ -198,18 +191,13 @@ static bool send_file(void *context, const struct input_file *file)
     if (fd >= 0)
         close(fd);
     sender->pipeline.out_fd = sender->call.line.fd;
-    return go_on && (raw || pipeline_read(&sender->pipeline, file));
-}
-
-static void complain(void *context, const struct error *error)
-{
-    pipeline_complain(&((struct sender *)context)->pipeline, error);
+    return go_on && (raw || pipeline_read(&sender->pipeline, file, 1));
 }
 
 static int send_all(struct sender *sender, const struct text_list *inputs)
 {
     const struct pipeline *pipeline = &sender->pipeline;
-    walk_operands(&(struct walk){false, send_file, complain, sender}, inputs);
+    pipeline_walk(&sender->pipeline, inputs, send_file, sender);
     if (!end_decoded_call(sender))
         log_failure(&sender->why);
     if (sender->errors)

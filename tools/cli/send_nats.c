@@ -75,14 +75,13 @@ static bool store(void *context, struct error *error)
     return true;
 }
 
-static bool add_line(void *context, const struct stream *input, struct bytes line,
-                     struct error *error)
+static bool add_line(void *context, struct input *input, struct bytes line, struct error *error)
 {
     struct feeder *feeder = context;
     if (line.at[0] != '{') {
         struct error why;
         uint64_t seq = strtoull((const char *)line.at, NULL, 10);
-        const char *path = input->framer.layout.path;
+        const char *path = input->file->path;
         error_set(&why, "it exceeds the %zu bytes of a message; raise the server's max_payload",
                   feeder->line_limit);
         log_warning("%s, document %ju: %s", path ? path : "standard input", (uintmax_t)seq + 1,

@@ -28,8 +28,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
                                         document->syntax));
 }
 
-static bool consume(void *corpus, const struct stream *input, struct bytes rendered,
-                    struct error *error)
+static bool consume(void *corpus, struct input *input, struct bytes rendered, struct error *error)
 {
     (void)input;
     struct bytes label = bytes_cut(&rendered, 0);

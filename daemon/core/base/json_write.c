@@ -132,3 +132,13 @@ void json_write_real(struct buffer *out, double value)
     else
         buffer_add_text(out, "null");
 }
+
+json_t *json_from_text(struct bytes text)
+{
+    struct buffer quoted = {0};
+    json_write_string(&quoted, text);
+    json_t *string =
+        json_loadb((const char *)quoted.data, quoted.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    buffer_free(&quoted);
+    return memory_check(string);
+}

@@ -221,6 +221,14 @@ static void show_number(const struct option_row *row, double number, struct buff
         buffer_print(out, "%.10g", number);
 }
 
+static struct bytes choice_at(const char *choices, size_t index)
+{
+    struct bytes rest = bytes_of(choices);
+    for (; index; index--)
+        bytes_cut(&rest, '|');
+    return bytes_cut(&rest, '|');
+}
+
 void option_show(const struct option_row *row, struct buffer *out)
 {
     const struct text_list *list = row->target;
@@ -228,6 +236,8 @@ void option_show(const struct option_row *row, struct buffer *out)
         buffer_add_text(out, *(bool *)row->target ? "yes" : "no");
     else if (row->type == OPTION_TEXT)
         buffer_add_text(out, *(char **)row->target ? *(char **)row->target : "");
+    else if (row->type == OPTION_CHOICE)
+        buffer_add_bytes(out, choice_at(row->placeholder, *(size_t *)row->target));
     else if (row->type == OPTION_NUMBER)
         show_number(row, *(double *)row->target, out);
     else if (row->type != OPTION_LIST && (*(size_t *)row->target || row->least == 0))

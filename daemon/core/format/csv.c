@@ -1,5 +1,4 @@
 /* CSV and TSV, as spreadsheets and scripts write them. */
-#include "core/base/utf8.h"
 #include "core/format/csv_cell.h"
 #include "core/format/csv_header.h"
 #include "core/format/framer.h"
@@ -145,20 +144,9 @@ static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
     }
 }
 
-/* Excel's own encoding may first show far into a file, so each cell is judged too. */
-static struct bytes read_cell(const struct layout *layout, struct cell cell,
-                              struct decoder *decoder, struct buffer *out)
+static struct bytes read_cell(struct cell cell, struct buffer *out)
 {
-    size_t start = out->size;
     cell_unquote(cell, out);
-    struct bytes text = bytes_after(buffer_bytes(out), start);
-    if (!layout->options->encoding && ascii_prefix(text) < text.size && !utf8_is_valid(text) &&
-        charset_is_likely_windows_1252(text)) {
-        decoder->bodies.converted.size = 0;
-        windows_1252_decode(text, &decoder->bodies.converted);
-        out->size = start;
-        buffer_add_bytes(out, buffer_bytes(&decoder->bodies.converted));
-    }
     return buffer_bytes(out);
 }
 
@@ -175,9 +163,9 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         unclosed |= cell.unclosed;
         filled = bytes_trim(cell.raw).size ? count + 1 : filled;
         if (count == columns->id && cell.raw.size)
-            document_set_id(document, decoder, read_cell(layout, cell, decoder, &decoder->scratch));
+            document_set_id(document, decoder, read_cell(cell, &decoder->scratch));
         if (count == columns->label)
-            document->label = read_cell(layout, cell, decoder, &decoder->label);
+            document->label = read_cell(cell, &decoder->label);
         for (size_t i = 0; i < text_count; i++)
             texts[i] = count == columns->texts[i] ? cell : texts[i];
     }
@@ -195,9 +183,15 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
                           "the row has %zu cells, and the text is in cell %u", count,
                           columns->texts[i] + 1U);
         buffer_add_text(&decoder->text, i ? "\n" : "");
-        document->text = read_cell(layout, texts[i], decoder, &decoder->text);
+        document->text = read_cell(texts[i], &decoder->text);
     }
     return true;
 }
 
-const struct format csv_format = {"csv", "rows beneath the header", find_start, find_end, decode};
+static bool is_among_lines(const struct framer *framer)
+{
+    return framer->state != BEFORE_HEADER;
+}
+
+const struct format csv_format = {"csv",  "rows beneath the header",       find_start, find_end,
+                                  decode, .is_among_lines = is_among_lines};

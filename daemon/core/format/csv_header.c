@@ -55,17 +55,15 @@ static bool is_usual_name(struct bytes heading)
     return false;
 }
 
-/* Headings are read before the file's encoding is known. */
-static bool spells_in_windows_1252(struct bytes heading, const char *field)
+/* The header is read as it came, while records are made UTF-8 before they are decoded. */
+static bool decodes_to(struct bytes heading, const char *field)
 {
-    struct bytes name = bytes_of(field);
-    uint32_t code = 0;
-    for (size_t width; heading.size && name.size; name = bytes_after(name, width)) {
-        if (!(width = utf8_read(name, &code)) || code != windows_1252(heading.at[0]))
-            return false;
-        heading = bytes_after(heading, 1);
-    }
-    return heading.size == 0 && name.size == 0;
+    struct buffer text = {0};
+    if (ascii_prefix(heading) < heading.size && heading.size <= strlen(field))
+        charset_decode_undeclared(heading, &text);
+    bool is_equal = bytes_are_caseless(buffer_bytes(&text), field);
+    buffer_free(&text);
+    return is_equal;
 }
 
 /* The first exact heading wins, and else the first in another case. */
@@ -73,7 +71,7 @@ static void match(uint16_t *column, const char *field, struct bytes heading, uin
                   bool *exact)
 {
     if (*exact || numbered_column(field) != NO_COLUMN ||
-        !(bytes_are_caseless(heading, field) || spells_in_windows_1252(heading, field)))
+        !(bytes_are_caseless(heading, field) || decodes_to(heading, field)))
         return;
     *exact = bytes_are(heading, field);
     if (*exact || *column == NO_COLUMN)

@@ -4,6 +4,7 @@
 
 #include "core/base/json_write.h"
 #include "core/base/utf8.h"
+#include "core/text/binary.h"
 
 #define FORMAT_NAMES "jsonl, csv, trec, fasttext, mbox, mail, html, warc, pcap, lines or text"
 #define LONGEST_TAG 64
@@ -156,14 +157,19 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
 {
     *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
     decoder->text.size = decoder->label.size = decoder->scratch.size = 0;
-    decoder->bodies.converters.was_converted = layout->options->encoding != NULL;
-    if (layout->may_be_windows && !utf8_is_valid(record)) {
+    struct converters *converters = &decoder->bodies.converters;
+    converters->was_converted = layout->options->encoding != NULL;
+    converters->met_undeclared = false;
+    if (!layout->has_encoding && !layout->format->declares_charsets &&
+        !decoder->kernel->is_utf8(record.at, record.size) &&
+        (!layout->format->is_whole_input || is_text(record, &decoder->rejection))) {
         decoder->record.size = 0;
-        windows_1252_decode(record, &decoder->record);
+        charset_decode(converters, NULL, record, &decoder->record);
         record = buffer_bytes(&decoder->record);
     }
     if (!layout->format->decode(layout, record, decoder, document))
         return false;
+    document->has_undeclared_text = converters->met_undeclared && !document->sighting.app;
     return !layout->options->want_label || settle_label(layout, decoder, document);
 }
 

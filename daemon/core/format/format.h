@@ -62,7 +62,7 @@ struct layout {
     const char *label;      /* of every document, if the user gave one */
     const char *folder;     /* the label of documents that have none */
     struct columns columns; /* of CSV */
-    bool may_be_windows;    /* from here on, a record that is no UTF-8 is Windows-1252 */
+    bool has_encoding; /* from the user or a byte-order mark, so its records are UTF-8 by now */
 };
 
 /* The protocol in which a tap found a document. */
@@ -91,7 +91,8 @@ struct document {
     struct bytes label; /* only if it was wanted */
     struct bytes text;  /* followed by KERNEL_PADDING */
     enum text_syntax syntax;
-    unsigned absent; /* a bit for each text field that it lacks */
+    unsigned absent;          /* a bit for each text field that it lacks */
+    bool has_undeclared_text; /* that was not UTF-8 */
     struct sighting sighting;
 };
 
@@ -127,6 +128,10 @@ struct format {
     bool declares_charsets; /* each record says how its text is encoded */
     bool is_whole_input;    /* so no two records can share a file */
     bool limits_itself;     /* to max_document_bytes, before it is framed */
+
+    /* Optional: whether its records now tend to be lines, and the present one could be found afresh
+     * from its start. Then a file can be cut at line ends, and the pieces framed at once. */
+    bool (*is_among_lines)(const struct framer *framer);
 };
 
 extern const struct format jsonl_format, trec_format, lines_format, text_format, fasttext_format,

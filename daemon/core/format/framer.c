@@ -125,6 +125,13 @@ bool framer_next(struct framer *framer, struct bytes input, bool at_end, struct 
     return find_record(framer, input, at_end, frame);
 }
 
+bool framer_is_among_lines(const struct framer *framer)
+{
+    const struct format *format = framer->layout.format;
+    return framer->records > 0 && !framer->skipping && !framer->abandoned &&
+           format->is_among_lines && format->is_among_lines(framer);
+}
+
 bool framer_break(struct framer *framer, struct bytes input, const struct rejection *cause,
                   bool always, struct frame *frame)
 {

@@ -45,6 +45,9 @@ void framer_free(struct framer *framer);
  * more input is needed or, `at_end`, when there are no more. */
 bool framer_next(struct framer *framer, struct bytes input, bool at_end, struct frame *frame);
 
+/* As the format's is_among_lines. If so, clearing `inside` goes back to the record's start. */
+bool framer_is_among_lines(const struct framer *framer);
+
 /* Ends a stream that broke, whose rest is `input`. True with a rejected record if a document was
  * under way, or if `always`. */
 bool framer_break(struct framer *framer, struct bytes input, const struct rejection *cause,

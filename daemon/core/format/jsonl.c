@@ -279,4 +279,10 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
            reject_for_missing(record, &fields[LABEL_FIELD], decoder);
 }
 
-const struct format jsonl_format = {"jsonl", "JSON objects", find_start, find_end, decode};
+static bool is_among_lines(const struct framer *framer)
+{
+    return framer->state == IN_LINE;
+}
+
+const struct format jsonl_format = {"jsonl",  "JSON objects", find_start,
+                                    find_end, decode,         .is_among_lines = is_among_lines};

@@ -30,7 +30,14 @@ static bool decode_line(const struct layout *layout, struct bytes record, struct
     return true;
 }
 
-const struct format lines_format = {"lines", "a line", line_find_start, line_find_end, decode_line};
+static bool always(const struct framer *framer)
+{
+    (void)framer;
+    return true;
+}
+
+const struct format lines_format = {"lines",       "a line",    line_find_start,
+                                    line_find_end, decode_line, .is_among_lines = always};
 
 static size_t skip_blank_lines(struct framer *framer, struct bytes input, bool at_end)
 {
@@ -71,8 +78,8 @@ static bool decode_fasttext(const struct layout *layout, struct bytes record,
     return true;
 }
 
-const struct format fasttext_format = {"fasttext", "a line", skip_blank_lines, line_find_end,
-                                       decode_fasttext};
+const struct format fasttext_format = {"fasttext",    "a line",        skip_blank_lines,
+                                       line_find_end, decode_fasttext, .is_among_lines = always};
 
 size_t whole_find_start(struct framer *framer, struct bytes input, bool at_end)
 {

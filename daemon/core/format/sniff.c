@@ -133,10 +133,3 @@ bool sniff(struct framer *framer, struct bytes start, bool at_end)
     }
     return true;
 }
-
-bool sniff_allows_guess(struct framer framer, struct bytes start)
-{
-    if (!framer.layout.format)
-        sniff(&framer, start, true);
-    return !framer.rejection.code && !framer.layout.format->declares_charsets;
-}

@@ -6,6 +6,3 @@
 /* Sets the framer's format from the start of its stream, and its rejection too if the stream is no
  * text. False when it needs more of the stream, which it never does `at_end`. */
 bool sniff(struct framer *framer, struct bytes start, bool at_end);
-
-/* Whether a stream that starts so is text whose records do not declare their own encodings. */
-bool sniff_allows_guess(struct framer framer, struct bytes start);

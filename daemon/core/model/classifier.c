@@ -198,3 +198,23 @@ json_t *classifier_describe(const struct classifier *classifier)
         json_object_set_new(entry, "protocols", protocol_names(classifier->apps));
     return entry;
 }
+
+void classifier_write_settings(const struct classifier *classifier, struct buffer *out)
+{
+    const struct model *model = classifier->model;
+    buffer_print(out, "%s (checksum %s)", classifier->name, model_checksum(model).text);
+    if (classifier->target != NO_LABEL)
+        buffer_print(out, ",target=%s", model->labels[classifier->target]);
+    if (!isnan(classifier->threshold))
+        buffer_print(out, ",threshold=%.15g", classifier->threshold);
+    if (classifier->min_probability > 0)
+        buffer_print(out, ",min_probability=%.15g", classifier->min_probability);
+    if (classifier->matches)
+        buffer_print(out, ",matches=%zu", classifier->matches);
+    for (enum app app = 0; ~classifier->apps && app < APP_COUNT; app++)
+        if (classifier->apps >> app & 1)
+            buffer_print(out, ",protocols=%s", app_name(app));
+    for (size_t label = 0; classifier->gate >= 0 && label < MAX_LABELS; label++)
+        if (classifier->gate_labels[label])
+            buffer_print(out, ",gate=%d:%zu", classifier->gate, label);
+}

@@ -44,3 +44,6 @@ bool classifier_find_label(const struct classifier *classifier, struct bytes nam
 
 /* A new object: its name, its path, its model's description and its settings. */
 json_t *classifier_describe(const struct classifier *classifier);
+
+/* Appends a line that differs for any two classifiers that might judge differently. */
+void classifier_write_settings(const struct classifier *classifier, struct buffer *out);

@@ -60,6 +60,7 @@ static const struct {
     {"ISO-8859-16", "iso885916"},
     {"VISCII", "viscii"},
 };
+_Static_assert(COUNT_OF(charsets) <= MAX_CHARSETS, "each has a place among the converters");
 
 const char *charset_named(struct bytes label)
 {
@@ -120,40 +121,37 @@ size_t charset_convert(iconv_t state, size_t unit, struct bytes *in, bool at_end
 
 static iconv_t converter_for(struct converters *converters, const char *charset)
 {
-    for (size_t i = 0; i < KEPT_CONVERTERS; i++)
-        if (converters->kept[i].name == charset)
-            return converters->kept[i].state;
-    struct converter *converter = &converters->kept[converters->next++ % KEPT_CONVERTERS];
-    if (converter->state)
-        iconv_close(converter->state);
-    *converter = (struct converter){charset, charset_open("UTF-8", charset)};
-    return converter->state;
+    size_t i = 0;
+    while (charsets[i].name != charset)
+        i++;
+    if (!converters->opened[i])
+        converters->opened[i] = charset_open("UTF-8", charset);
+    return converters->opened[i];
 }
 
 void converters_free(struct converters *converters)
 {
-    for (size_t i = 0; i < KEPT_CONVERTERS; i++)
-        if (converters->kept[i].state)
-            iconv_close(converters->kept[i].state);
+    for (size_t i = 0; i < MAX_CHARSETS; i++)
+        if (converters->opened[i])
+            iconv_close(converters->opened[i]);
     *converters = (struct converters){0};
 }
 
-/* What `prefix` passes is kept, and every other byte is Windows-1252. */
-static inline void decode_around(size_t (*prefix)(struct bytes), struct bytes text,
-                                 struct buffer *out)
+bool charset_decode_undeclared(struct bytes text, struct buffer *out)
 {
-    while (text.size) {
-        size_t kept = prefix(text);
-        buffer_add(out, text.at, kept);
-        if (kept < text.size)
-            utf8_add(out, windows_1252(text.at[kept]));
-        text = bytes_after(text, kept + 1);
+    for (bool is_utf8 = true;; is_utf8 = false) {
+        size_t valid = utf8_valid_prefix(text);
+        buffer_add(out, text.at, valid);
+        if (valid == text.size)
+            return is_utf8;
+        utf8_add(out, windows_1252(text.at[valid]));
+        text = bytes_after(text, valid + 1);
+        /* So is the rest of a Latin word, whose end may be UTF-8 by chance, as in „Fuß“. */
+        bool is_latin = text.size && ascii_is_letter(text.at[0]);
+        for (; is_latin && text.size && (ascii_is_letter(text.at[0]) || text.at[0] >= 0x80);
+             text = bytes_after(text, 1))
+            utf8_add(out, windows_1252(text.at[0]));
     }
-}
-
-void charset_decode_by_guess(struct bytes text, struct buffer *out)
-{
-    decode_around(utf8_valid_prefix, text, out);
 }
 
 void charset_decode(struct converters *converters, const char *charset, struct bytes text,
@@ -167,7 +165,7 @@ void charset_decode(struct converters *converters, const char *charset, struct b
         !(converters->was_converted && ascii_prefix(text) < text.size && utf8_is_valid(text));
     iconv_t state = trusted ? converter_for(converters, charset) : NULL;
     if (!state) {
-        charset_decode_by_guess(text, out);
+        converters->met_undeclared |= !charset_decode_undeclared(text, out) && !charset;
         return;
     }
     for (size_t before = 0; text.size && text.size != before;) {
@@ -190,57 +188,6 @@ const char *charset_of_wide_text(struct bytes start)
     if ((four & 0xffff) == 0xfeff || (unmarked && zeros[1]))
         return charset_named(bytes_of("utf16le"));
     return (four & 0xffff) == 0xfffe || unmarked ? charset_named(bytes_of("utf16be")) : NULL;
-}
-
-/* `before` is the byte before it, and `after` the byte after. */
-static bool is_usual_in_windows_1252(uint8_t before, uint8_t byte, uint8_t after)
-{
-    static const char may_follow_an_accent[] =
-        "\x85\x91\x92\x93\x94\x96\x97\x99\x9a\x9c\x9e\xa0\xab\xae\xbb";
-    if (byte < 0x80)
-        return byte != 0;
-    if (byte < 0xc0) /* not in the midst of a UTF-8 character, and no bare symbol within a word */
-        return byte == 0x80
-                   ? before < 0x80 && !ascii_is_letter(after)
-                   : (windows_1252(byte) >= 0xa0 && before < 0xc0) ||
-                         memchr(may_follow_an_accent, byte, sizeof may_follow_an_accent - 1);
-    bool capital = byte < 0xdf && byte != 0xd7;
-    return byte < 0xfe && !(capital && before >= 'a' && before <= 'z');
-}
-
-/* Western words make valid UTF-8 by chance, as "Fuß“" does, but not with the lead bytes that
- * Western text has in UTF-8. */
-bool charset_is_likely_windows_1252(struct bytes text)
-{
-    size_t high = 0, odd = 0, invalid = 0, valid = 0;
-    for (size_t i = 0, character_end = 0; i < text.size; i++) {
-        uint32_t code;
-        uint8_t byte = text.at[i];
-        size_t width = byte >= 0x80 ? utf8_read(bytes_after(text, i), &code) : 0;
-        character_end = width ? i + width : character_end;
-        high += byte >= 0x80;
-        valid += width > 0;
-        invalid += byte >= 0x80 && i >= character_end;
-        odd += (width && (byte <= 0xc3 || byte == 0xe2)) ||
-               !is_usual_in_windows_1252(i ? text.at[i - 1] : ' ', byte,
-                                         i + 1 < text.size ? text.at[i + 1] : ' ');
-    }
-    return invalid > 0 && valid <= invalid && odd <= high / 50;
-}
-
-bool charset_is_far_from_utf8(struct bytes text)
-{
-    size_t high = 0, invalid = 0;
-    for (size_t i = 0; i < text.size; i++)
-        high += text.at[i] >= 0x80;
-    for (size_t valid; (valid = utf8_valid_prefix(text)) < text.size; invalid++)
-        text = bytes_after(text, valid + 1);
-    return invalid >= 4 && invalid > high / 5;
-}
-
-void windows_1252_decode(struct bytes text, struct buffer *out)
-{
-    decode_around(ascii_prefix, text, out);
 }
 
 uint32_t windows_1252(uint8_t byte)

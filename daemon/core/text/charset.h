@@ -6,29 +6,32 @@
 #include "core/base/buffer.h"
 
 #define CHARSET_WESTERN "CP1252"
-#define KEPT_CONVERTERS 8
+#define MAX_CHARSETS 64
 
 /* iconv's name for a label such as mail and web pages carry, or NULL if it is unknown. Labels come
  * from strangers, so only a fixed list of iconv's converters is ever used. */
 const char *charset_named(struct bytes label);
 
-/* Opening a converter is slow, so a thread keeps its latest. All zeros is ready for use. */
+/* Opening a converter is slow, so a thread keeps all that it has used. All zeros is ready for use.
+ */
 struct converters {
-    struct converter {
-        const char *name;
-        iconv_t state;
-    } kept[KEPT_CONVERTERS];
-    size_t next;
-    bool was_converted; /* the whole input was, so its labels may be out of date */
+    iconv_t opened[MAX_CHARSETS];
+    bool was_converted;  /* the whole input was, so its labels may be out of date */
+    bool met_undeclared; /* text that had no label and was not UTF-8; the owner clears this */
 };
 
 void converters_free(struct converters *converters);
 
-/* Appends `text` as UTF-8: what is valid is kept, and the other bytes are read as Windows-1252. */
-void charset_decode_by_guess(struct bytes text, struct buffer *out);
+/* The one rule for text without a label: what is UTF-8 is kept, and any other byte is read as
+ * Windows-1252. Appends the result, and returns whether all was UTF-8. */
+bool charset_decode_undeclared(struct bytes text, struct buffer *out);
 
-/* Appends `text` as UTF-8. `charset` is from charset_named. It guesses if that is NULL, or one of
- * those that are often claimed falsely: ASCII, Latin-1 and UTF-8. */
+/* What to say after the name of an input that was not. */
+#define UNDECLARED_WARNING \
+    "has text that is not UTF-8, which was read as Windows-1252; --encoding names another"
+
+/* Appends `text` as UTF-8. `charset` is from charset_named, or NULL. ASCII, Latin-1 and UTF-8 are
+ * claimed falsely so often that they get the rule for text without a label. */
 void charset_decode(struct converters *converters, const char *charset, struct bytes text,
                     struct buffer *out);
 
@@ -44,14 +47,6 @@ size_t charset_unit(const char *charset);
 /* By a byte-order mark, or by the zeros in UTF-16's ASCII. NULL if it is neither UTF-16 nor UTF-32.
  */
 const char *charset_of_wide_text(struct bytes start);
-
-/* Whether the bytes beyond ASCII are Western words and punctuation, rather than damaged UTF-8. */
-bool charset_is_likely_windows_1252(struct bytes text);
-
-/* Whether the text is in some other encoding, rather than a little damaged. */
-bool charset_is_far_from_utf8(struct bytes text);
-
-void windows_1252_decode(struct bytes text, struct buffer *out);
 
 /* The code point of a byte. The five that Windows leaves out stay controls. */
 uint32_t windows_1252(uint8_t byte);

@@ -75,8 +75,9 @@ static enum packing packing_for(struct bytes coding, struct bytes body)
 
 static bool was_stored_decoded(struct bytes body)
 {
+    const size_t least_telling = 128; /* fewer packed bytes may lack controls by chance */
     return is_text(body, &(struct rejection){0}) &&
-           (utf8_is_valid(body) || body_is_html(body) || charset_is_likely_windows_1252(body));
+           (body.size >= least_telling || utf8_is_valid(body) || body_is_html(body));
 }
 
 static bool is_form(struct bytes token)

@@ -32,7 +32,7 @@ struct renderer;
 
 struct batch {
     TAILQ_ENTRY(batch) in_engine, in_intake;
-    int wake_fd; /* written when `done` is set */
+    int wake_fd; /* written when `done` is set, unless it is -1 */
     atomic_bool done;
     uint64_t due; /* on the dispatch's clock: the earliest is started first */
 

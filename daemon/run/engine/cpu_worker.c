@@ -3,7 +3,7 @@
 #include "run/engine/worker.h"
 
 /* Works on it for a time slice, and then gives it to its intake or back to the queue. */
-static void finish(struct worker *worker, struct batch *batch, uint64_t start, bool wakes)
+static void finish(struct worker *worker, struct batch *batch, uint64_t start)
 {
     struct dispatch *dispatch = worker->dispatch;
     size_t first = batch->events.count;
@@ -18,13 +18,13 @@ static void finish(struct worker *worker, struct batch *batch, uint64_t start, b
     int wake_fd = batch->wake_fd; /* the batch is not ours once it is done */
     worker->batches++;
     batch->done = true;
-    if (wakes)
+    if (wake_fd >= 0)
         eventfd_write(wake_fd, 1);
 }
 
-bool cpu_worker_step(struct worker *worker, bool wait)
+bool cpu_worker_step(struct worker *worker, uint64_t nudges)
 {
-    struct task task = dispatch_next_task(worker->dispatch, wait);
+    struct task task = dispatch_next_task(worker->dispatch, nudges);
     if (!task.batch)
         return false;
     uint64_t start = clock_now();
@@ -32,7 +32,7 @@ bool cpu_worker_step(struct worker *worker, bool wait)
         workspace_stage(&worker->workspace, task.batch);
         dispatch_staged(worker->dispatch, task.batch);
     } else {
-        finish(worker, task.batch, start, wait);
+        finish(worker, task.batch, start);
     }
     worker->busy_time += clock_now() - start;
     return true;
@@ -40,7 +40,7 @@ bool cpu_worker_step(struct worker *worker, bool wait)
 
 void *cpu_worker_run(void *argument)
 {
-    while (cpu_worker_step(argument, true))
+    while (cpu_worker_step(argument, 0))
         continue;
     return NULL;
 }

@@ -107,17 +107,26 @@ static struct task choose_task(struct dispatch *dispatch)
     return (struct task){stage || dispatch->cpu_scores ? pop(&dispatch->fresh) : NULL, stage};
 }
 
-struct task dispatch_next_task(struct dispatch *dispatch, bool wait)
+struct task dispatch_next_task(struct dispatch *dispatch, uint64_t nudges)
 {
     struct task task;
     pthread_mutex_lock(&dispatch->lock);
-    while (!(task = choose_task(dispatch)).batch && wait && !dispatch->stopping) {
+    while (!(task = choose_task(dispatch)).batch && dispatch->nudges == nudges &&
+           !dispatch->stopping) {
         dispatch->idle_cpus++;
         pthread_cond_wait(&dispatch->cpu_wanted, &dispatch->lock);
         dispatch->idle_cpus--;
     }
     pthread_mutex_unlock(&dispatch->lock);
     return task;
+}
+
+void dispatch_nudge(struct dispatch *dispatch, bool all)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    dispatch->nudges++;
+    pthread_mutex_unlock(&dispatch->lock);
+    (all ? pthread_cond_broadcast : pthread_cond_signal)(&dispatch->cpu_wanted);
 }
 
 static void hand_back(struct dispatch *dispatch, struct batch *batch, bool scored)

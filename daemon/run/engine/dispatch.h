@@ -29,6 +29,7 @@ struct dispatch {
     size_t device_workers;
     size_t device_load; /* batches between being chosen for a device and coming back */
     size_t idle_cpus;
+    atomic_uint_least64_t nudges;
 
     atomic_uint_least64_t now; /* when the batch that was started last was due */
     atomic_size_t slice_bytes; /* of records that take a time slice; SIZE_MAX if that is many */
@@ -55,8 +56,13 @@ void dispatch_forget_speed(struct dispatch *dispatch);
 /* Whether a batch that was submitted now would be started at once. */
 bool dispatch_is_hungry(struct dispatch *dispatch);
 
-/* With `wait`, it returns nothing only when stopping. */
-struct task dispatch_next_task(struct dispatch *dispatch, bool wait);
+/* It waits while `nudges` is as the caller last saw it, and so not at all for NO_WAIT. */
+#define NO_WAIT UINT64_MAX
+struct task dispatch_next_task(struct dispatch *dispatch, uint64_t nudges);
+
+/* For workers that have other work too: ends the wait of one of them, or of all. */
+void dispatch_nudge(struct dispatch *dispatch, bool all);
+
 void dispatch_staged(struct dispatch *dispatch, struct batch *batch);
 
 #define FOR_EVER UINT64_MAX

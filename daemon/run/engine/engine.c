@@ -105,14 +105,10 @@ static void make_batches(struct engine *engine, const struct engine_options *opt
     size_t cpus = engine_cpu_workers(engine), devices = engine->worker_count - cpus;
     if (options->batch_bytes || !batches->stages)
         batches->batch_bytes = options->batch_bytes ? options->batch_bytes : CPU_BATCH_BYTES;
-    /* A lone worker that reads for itself does best with one batch, which stays in its cache. */
-    if (engine->worker_count > 1 || !options->caller_works) {
-        size_t for_one_stream =
-            2 * LESSER(cpus, batches->pinned_for ? MOST_CPUS_BESIDE_GPU : cpus) +
-            (JOBS_PER_WORKER + 2) * devices + 4;
-        batches->shared = for_one_stream * 3 / 2;
-        batches->reserved = cpus; /* so slow documents fill the workers before they fill these */
-    }
+    size_t for_one_stream = 2 * LESSER(cpus, batches->pinned_for ? MOST_CPUS_BESIDE_GPU : cpus) +
+                            (JOBS_PER_WORKER + 2) * devices + 4;
+    batches->shared = for_one_stream * 3 / 2;
+    batches->reserved = cpus; /* so slow documents fill the workers before they fill these */
     allocator_init(batches);
 }
 
@@ -146,11 +142,10 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     for (size_t i = 0; i < engine->worker_count; i++) {
         struct worker *worker = &engine->workers[i];
         worker->dispatch = &engine->dispatch;
-        /* Feeding a device leaves the caller no time to work as well. */
-        worker->has_thread = i > 0 || !options->caller_works || engine->batches.stages;
+        worker->has_thread = worker->device || !options->caller_works;
         if (worker->has_thread)
-            worker->thread = thread_start(
-                worker->name, worker->device ? device_worker_run : cpu_worker_run, worker);
+            worker->thread = worker->device ? thread_start("device", device_worker_run, worker)
+                                            : thread_start("worker", cpu_worker_run, worker);
     }
     return engine;
 }
@@ -182,9 +177,4 @@ void engine_stop(struct engine *engine)
     for (size_t i = 0; i < MAX_DEVICES; i++)
         device_close(engine->devices[i]);
     free(engine);
-}
-
-bool engine_help(struct engine *engine)
-{
-    return !engine->workers[0].has_thread && cpu_worker_step(&engine->workers[0], false);
 }

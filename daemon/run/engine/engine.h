@@ -13,7 +13,7 @@ struct engine_options {
     size_t device_workers;       /* for each device */
     size_t batch_bytes;          /* 0 for what suits the engines */
     double device_timeout;       /* seconds */
-    bool caller_works;           /* whether the caller will be a worker, through engine_help */
+    bool caller_works;           /* the caller brings the CPU workers' threads */
     const struct tuning *tuning; /* for every device, in place of what is stored */
     size_t device_memory;        /* for references; 0 for a quarter of each device's */
 };
@@ -43,6 +43,3 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 void engine_stop(struct engine *engine);
 
 size_t engine_cpu_workers(const struct engine *engine);
-
-/* Does one waiting task on the calling thread, if the caller is a worker. False if it did none. */
-bool engine_help(struct engine *engine);

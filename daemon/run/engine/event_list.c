@@ -1,9 +1,9 @@
 #include "run/engine/event_list.h"
 
-void event_list_mark(struct event_list *list, enum reject_code reject,
+void event_list_mark(struct event_list *list, enum reject_code reject, bool has_undeclared_text,
                      const struct verdict *verdicts)
 {
-    struct mark mark = {list->lines.size, list->texts.size, reject};
+    struct mark mark = {list->lines.size, list->texts.size, reject, has_undeclared_text};
     buffer_add(&list->marks, &mark, sizeof mark);
     for (size_t i = 0; list->models && i < list->models->count; i++)
         buffer_add(&list->verdicts, verdicts ? &verdicts[i] : &(struct verdict){NO_LABEL},
@@ -27,6 +27,14 @@ void event_list_append(struct event_list *list, struct event_range range)
         buffer_add(&list->marks, &mark, sizeof mark);
     }
     list->count += range.count;
+}
+
+bool event_range_has_undeclared_text(struct event_range range)
+{
+    bool has = false;
+    for (size_t i = range.first; i < range.first + range.count; i++)
+        has |= event_mark(range.list, i).has_undeclared_text;
+    return has;
 }
 
 void event_list_reset(struct event_list *list, size_t keep)

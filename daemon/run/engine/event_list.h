@@ -8,6 +8,7 @@
 struct mark {
     size_t line_end, text_end;
     enum reject_code reject;
+    bool has_undeclared_text;
 };
 
 struct event_list {
@@ -25,11 +26,13 @@ struct event_range {
 };
 
 /* Ends an event, whose line and text have been added. `verdicts` is NULL if it has none. */
-void event_list_mark(struct event_list *list, enum reject_code reject,
+void event_list_mark(struct event_list *list, enum reject_code reject, bool has_undeclared_text,
                      const struct verdict *verdicts);
 
 /* The list must be empty or have the same models. */
 void event_list_append(struct event_list *list, struct event_range range);
+
+bool event_range_has_undeclared_text(struct event_range range);
 
 /* Empties it, and gives back what is larger than `keep`. */
 void event_list_reset(struct event_list *list, size_t keep);

@@ -1,9 +1,5 @@
 #include "run/engine/intake.h"
 
-#include <poll.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
-
 #include "run/engine/stream.h"
 
 void intake_init(struct intake *intake, struct engine *engine, struct model_set *models,
@@ -13,25 +9,11 @@ void intake_init(struct intake *intake, struct engine *engine, struct model_set 
     TAILQ_INIT(&intake->in_flight);
 }
 
-bool intake_open(struct intake *intake, struct engine *engine, struct model_set *models,
-                 const struct renderer *renderer, struct error *error)
-{
-    intake_init(intake, engine, models, renderer, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    return intake->wake_fd >= 0 || fail(error, "cannot make an eventfd: %m");
-}
-
 void intake_release(struct intake *intake)
 {
     if (intake->open)
         allocator_give_back(&intake->engine->batches, intake->open);
     intake->open = NULL;
-}
-
-void intake_close(struct intake *intake)
-{
-    if (intake->engine && intake->wake_fd >= 0)
-        close(intake->wake_fd);
-    intake->engine = NULL;
 }
 
 bool intake_has_unsent(const struct intake *intake)
@@ -129,26 +111,11 @@ bool intake_collect(struct intake *intake)
     bool freed = false;
     for (struct batch *batch = TAILQ_FIRST(&intake->in_flight), *next; batch; batch = next) {
         next = TAILQ_NEXT(batch, in_intake);
-        if (!batch->done || !deliver(intake, batch)) {
-            next = intake->in_order ? NULL : next;
+        if (!batch->done || !deliver(intake, batch))
             continue;
-        }
         TAILQ_REMOVE(&intake->in_flight, batch, in_intake);
         allocator_give_back(&intake->engine->batches, batch);
         freed = true;
     }
     return freed;
-}
-
-bool intake_wait(struct intake *intake)
-{
-    if (TAILQ_EMPTY(&intake->in_flight))
-        return false;
-    while (!intake_collect(intake)) {
-        eventfd_t wakes;
-        if (!engine_help(intake->engine) &&
-            poll(&(struct pollfd){.fd = intake->wake_fd, .events = POLLIN}, 1, -1) > 0)
-            eventfd_read(intake->wake_fd, &wakes);
-    }
-    return true;
 }

@@ -11,7 +11,6 @@ struct intake {
     struct model_set *models; /* for the batches that are opened from now on; may be NULL */
     const struct renderer *renderer;
     bool want_texts;
-    bool in_order; /* streams are delivered in the order in which they were read, too */
     bool isolates; /* streams share a batch only if they must, so none waits for another's work */
     int wake_fd;   /* readable when there is something to collect */
 
@@ -22,17 +21,11 @@ struct intake {
 };
 
 /* The engine, the models and the renderer stay the caller's. */
-bool intake_open(struct intake *intake, struct engine *engine, struct model_set *models,
-                 const struct renderer *renderer, struct error *error);
-
-/* The same, for an event loop that has an eventfd of its own. Such an intake is not closed. */
 void intake_init(struct intake *intake, struct engine *engine, struct model_set *models,
                  const struct renderer *renderer, int wake_fd);
 
-/* Every stream must have finished, or else nothing be unsent. Stop the engine after this, and then
- * close. */
+/* Every stream must have finished, or else nothing be unsent. Stop the engine after this. */
 void intake_release(struct intake *intake);
-void intake_close(struct intake *intake);
 
 /* For the documents that are read from now on. The models stay the caller's. */
 void intake_use_models(struct intake *intake, struct model_set *models);
@@ -50,7 +43,3 @@ void intake_flush(struct intake *intake);
 
 /* Delivers all that is ready, without waiting. Returns whether any batch came free. */
 bool intake_collect(struct intake *intake);
-
-/* For a caller without an event loop: works or waits until a batch comes free. False if none is in
- * flight. */
-bool intake_wait(struct intake *intake);

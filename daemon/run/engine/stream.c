@@ -3,29 +3,21 @@
  * byte is copied often; if it outgrows a batch too, `held` itself travels with one. */
 #include "run/engine/stream.h"
 
-#include "core/format/sniff.h"
 #include "run/tap/tap_record.h"
 
 #define LEAST_READ (16 * KIB)
 #define KEPT_BYTES (16 * KIB) /* of `held`, beyond what it holds */
-
-static bool may_guess_charset(void *framer, struct bytes start)
-{
-    return sniff_allows_guess(*(const struct framer *)framer, start);
-}
 
 void stream_open(struct stream *stream, struct intake *intake,
                  const struct stream_handlers *handlers, uint64_t number, int fd,
                  struct framer framer)
 {
     const char *encoding = framer.layout.options->encoding;
-    bool from_socket = framer.origin == ORIGIN_SOCKET;
     *stream = (struct stream){.intake = intake,
                               .handlers = handlers,
                               .number = number,
                               .source = {fd, encoding ? charset_named(bytes_of(encoding)) : NULL,
-                                         from_socket, from_socket ? NULL : may_guess_charset,
-                                         &stream->framer},
+                                         framer.origin == ORIGIN_SOCKET},
                               .framer = framer,
                               .window = UINT64_MAX};
 }
@@ -53,7 +45,6 @@ static void add_record(struct stream *stream, struct batch *batch, const struct 
 {
     if (batch->run_count == 0 || batch->runs[batch->run_count - 1].stream != stream)
         start_run(stream, batch);
-    batch->runs[batch->run_count - 1].layout.may_be_windows = stream->source.guess == GUESS_WINDOWS;
     batch_add_record(batch, frame, offset);
 }
 
@@ -102,6 +93,7 @@ static size_t read_some(struct stream *stream, uint8_t *to, size_t size)
 {
     size_t got = source_read(&stream->source, to, size);
     stream->last_read = got ? got : stream->last_read;
+    stream->framer.layout.has_encoding = stream->source.charset != NULL;
     if (stream->source.spool)
         stream->framer.layout.format = &tap_record_format;
     return got;
@@ -177,6 +169,13 @@ enum pump_result stream_fill(struct stream *stream, struct batch *batch, size_t 
     bool has_more =
         stream->backlog || stream->source.state >= SOURCE_ENDED || source_is_busy(&stream->source);
     return has_more ? PUMP_AGAIN : PUMP_READ;
+}
+
+bool stream_frame(struct stream *stream, struct batch *batch, size_t size)
+{
+    struct framing framing = find_records(stream, batch, (struct bytes){batch->memory, size});
+    batch->used = framing.kept;
+    return framing.taken == size && !stream->framer.inside;
 }
 
 enum pump_result stream_pump(struct stream *stream, size_t limit)

@@ -59,6 +59,10 @@ enum pump_result stream_pump(struct stream *stream, size_t limit);
 enum pump_result stream_fill(struct stream *stream, struct batch *batch, size_t limit);
 size_t stream_room_wanted(const struct stream *stream);
 
+/* Frames `size` bytes that the owner has put into an empty batch. False unless they are whole
+ * records, which all fit. */
+bool stream_frame(struct stream *stream, struct batch *batch, size_t size);
+
 /* Stops reading, as if the peer had vanished; pump on until the stream ends. An unfinished document
  * gets an error that says `why`, or no event if that is NULL. */
 void stream_cut(struct stream *stream, const char *why);

@@ -19,8 +19,9 @@ struct worker {
     atomic_uint_fast64_t overlap_time; /* of one job's transfers with another's kernels */
 };
 
-/* Does one task on the calling thread. False if there was none; with `wait`, only when stopping. */
-bool cpu_worker_step(struct worker *worker, bool wait);
+/* Does one task on the calling thread. False if there was none. It waits as dispatch_next_task
+ * does. */
+bool cpu_worker_step(struct worker *worker, uint64_t nudges);
 
 /* Threads, each given its worker. */
 void *cpu_worker_run(void *argument);

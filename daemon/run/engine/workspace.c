@@ -113,7 +113,7 @@ static void render(struct batch *batch, const struct outcome *outcome)
         json_write_string(&events->texts, utf8_first(outcome_text(outcome), SUBSCRIBER_TEXT_BYTES));
     }
     event_list_mark(events, outcome->rejection ? outcome->rejection->code : REJECT_NONE,
-                    outcome->verdicts);
+                    outcome->document.has_undeclared_text, outcome->verdicts);
 }
 
 size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64_t deadline)

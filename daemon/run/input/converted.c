@@ -3,11 +3,8 @@
 #include "core/text/binary.h"
 #include "run/input/layers.h"
 
-#define GUESSED_BYTES (16 * MIB) /* after so much ASCII, the rest is taken for UTF-8 */
-
 static void start_converting(struct source *source, const char *charset)
 {
-    source->may_guess = NULL;
     source->charset = charset;
     if (strcmp(charset, "UTF-8") == 0 || (source->converter = charset_open("UTF-8", charset)))
         return;
@@ -28,53 +25,6 @@ static size_t convert(struct source *source, uint8_t *to, size_t size)
     return made;
 }
 
-/* `text` has just been read. Returns how much of it stands as it is, and puts the rest back. */
-static size_t watch_for_windows(struct source *source, struct bytes text)
-{
-    size_t ascii = ascii_prefix(text);
-    if (ascii == text.size) {
-        if (source->bytes_given > GUESSED_BYTES)
-            source->may_guess = NULL;
-        return ascii;
-    }
-    struct read_ahead *ahead = &source->encoded;
-    struct buffer back = {0};
-    size_t kept = ascii - (ascii > 0); /* what comes before a byte is evidence too */
-    buffer_add_bytes(&back, bytes_after(text, kept));
-    buffer_add_bytes(&back, read_ahead_bytes(ahead));
-    buffer_free(&ahead->bytes);
-    *ahead = (struct read_ahead){back, 0, GREATER(ahead->beneath, source->state), true};
-    source->must_guess = true;
-    read_ahead_show_state(source, ahead, true);
-    return kept;
-}
-
-/* A UTF-8 character may be cut short. */
-static bool has_evidence(const struct read_ahead *ahead)
-{
-    struct bytes text = read_ahead_bytes(ahead);
-    return text.size >= 2 * MAGIC_BYTES || bytes_end_caseless(text, "\n") ||
-           ahead->beneath >= SOURCE_ENDED;
-}
-
-static bool guess_charset(struct source *source)
-{
-    struct read_ahead *ahead = &source->encoded;
-    if (!has_evidence(ahead))
-        read_ahead_fill(source, ahead, unpacked_read);
-    if (!has_evidence(ahead)) {
-        read_ahead_show_state(source, ahead, false);
-        return false;
-    }
-    source->must_guess = false;
-    source->may_guess = NULL;
-    struct bytes sample = bytes_first(read_ahead_bytes(ahead), AHEAD_BYTES);
-    source->guess = charset_is_likely_windows_1252(sample) ? GUESS_WINDOWS
-                    : charset_is_far_from_utf8(sample)     ? GUESS_UNKNOWN
-                                                           : GUESS_UTF8;
-    return true;
-}
-
 /* As the old Mac OS wrote them, and Excel for the Mac still can. */
 static bool has_only_carriage_returns(struct bytes start)
 {
@@ -93,21 +43,15 @@ void converted_recognise(struct source *source)
         start_converting(source, source->charset);
     else if (wide)
         start_converting(source, wide);
-    else if (source->may_guess && !source->may_guess(source->guess_context, start))
-        source->may_guess = NULL;
 }
 
 static size_t read_utf8(struct source *source, uint8_t *to, size_t size, bool may_read)
 {
     struct read_ahead *ahead = &source->encoded;
-    if (source->must_guess && !guess_charset(source))
-        return 0;
     if (source->converter && may_read && !ahead->has_more)
         read_ahead_fill(source, ahead, unpacked_read);
-    if (source->converter)
-        return convert(source, to, size);
-    size_t got = read_ahead_pass_on(source, ahead, unpacked_read, to, size);
-    return source->may_guess ? watch_for_windows(source, (struct bytes){to, got}) : got;
+    return source->converter ? convert(source, to, size)
+                             : read_ahead_pass_on(source, ahead, unpacked_read, to, size);
 }
 
 size_t converted_read(struct source *source, uint8_t *to, size_t size, bool may_read)
@@ -123,11 +67,4 @@ size_t converted_read(struct source *source, uint8_t *to, size_t size, bool may_
     got = bytes_after(got, strlen(UTF8_BYTE_ORDER_MARK));
     memmove(to, got.at, got.size);
     return got.size;
-}
-
-const char *source_guess_warning(const struct source *source)
-{
-    return source->guess == GUESS_WINDOWS
-               ? "is not UTF-8, and was read as Windows-1252; --encoding names another"
-               : "is not UTF-8, so words were lost; name its encoding with --encoding";
 }

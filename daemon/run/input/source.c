@@ -44,7 +44,12 @@ static size_t read_text_or_capture(struct source *source, uint8_t *to, size_t si
     if (!read_ahead_start(source, &source->encoded, unpacked_read))
         return 0;
     if (is_capture(source)) {
-        hand_over_to_tap(source);
+        source->awaits_tap = source->tap_must_wait;
+        source->encoded.recognised = !source->awaits_tap;
+        if (source->awaits_tap)
+            source->state = SOURCE_DRY;
+        else
+            hand_over_to_tap(source);
         return 0;
     }
     converted_recognise(source);

@@ -18,13 +18,6 @@ enum source_state {
     SOURCE_DAMAGED, /* the rest cannot be read */
 };
 
-/* A guess changes no byte, because a file may mix encodings: each record is judged in its turn. */
-enum charset_guess {
-    GUESS_UTF8,
-    GUESS_WINDOWS,
-    GUESS_UNKNOWN
-};
-
 /* Bytes that one layer has read and not yet passed on. */
 struct read_ahead {
     struct buffer bytes;
@@ -40,12 +33,8 @@ struct source {
     const char *charset; /* from charset_named; if NULL, it is set when one is recognised */
     bool from_stranger;  /* which may not ask for much memory */
 
-    /* If this is set, and agrees when it is shown the start, the first bytes beyond ASCII are
-     * checked for Windows-1252. */
-    bool (*may_guess)(void *context, struct bytes start);
-    void *guess_context;
-
     struct tap_setup *tap; /* if this is set, a packet capture is recognised */
+    bool tap_must_wait;    /* while this is set, a capture gives nothing and sets `awaits_tap` */
     struct spool *spool;   /* read instead; `fd` is then the spool's */
     bool is_binary;        /* only compression is undone */
 
@@ -62,8 +51,7 @@ struct source {
     uint64_t bytes_given;
 
     enum packing packing;
-    enum charset_guess guess;
-    bool has_mark, must_guess, ends_lines_with_cr, frame_awaits_memory;
+    bool has_mark, ends_lines_with_cr, frame_awaits_memory, awaits_tap;
     struct unpacker *unpacker;
     iconv_t converter;
     struct read_ahead packed, encoded;
@@ -93,7 +81,12 @@ static inline bool source_awaits_memory(const struct source *source)
  * unfinished member or frame needs. */
 size_t source_memory(const struct source *source);
 
-/* What to say after the input's name, unless the guess is UTF-8. */
-const char *source_guess_warning(const struct source *source);
+/* Whether what it gives from now on is the descriptor's bytes, as they are. */
+static inline bool source_is_transparent(const struct source *source)
+{
+    return source->state == SOURCE_FLOWING && source->encoded.recognised && !source->unpacker &&
+           !source->converter && !source->spool && !source->ends_lines_with_cr &&
+           !source->packed.bytes.size && !source->encoded.bytes.size;
+}
 
 void source_free(struct source *source);

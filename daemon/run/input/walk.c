@@ -173,3 +173,31 @@ void walk_operands(const struct walk *walk, const struct text_list *operands)
     for (size_t i = 0; i < operands->count && walk_operand(walk, operands->items[i]);)
         i++;
 }
+
+static char *copy_of(const char *text)
+{
+    return text ? memory_print("%s", text) : NULL;
+}
+
+void file_list_add(struct file_list *list, const struct input_file *file)
+{
+    if ((list->count & (list->count - 1)) == 0)
+        list->files = memory_resize(list->files, 2 * list->count, sizeof *list->files);
+    struct input_file *copy = &list->files[list->count++];
+    *copy = *file;
+    copy->path = copy_of(file->path);
+    copy->relative = file->path ? copy->path + (file->relative - file->path) : NULL;
+    copy->label = copy_of(file->label);
+    copy->folder = copy_of(file->folder);
+}
+
+void file_list_free(struct file_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        free((char *)list->files[i].path);
+        free((char *)list->files[i].label);
+        free((char *)list->files[i].folder);
+    }
+    free(list->files);
+    *list = (struct file_list){0};
+}

@@ -32,3 +32,12 @@ bool walk_check(const struct walk *walk, const struct text_list *operands, struc
  * Hidden entries are left out, and of a Maildir all but its messages and folders.
  * No operands, or "-", is standard input. */
 void walk_operands(const struct walk *walk, const struct text_list *operands);
+
+/* Copies of what a walk visits. All zeros is an empty list. */
+struct file_list {
+    struct input_file *files;
+    size_t count;
+};
+
+void file_list_add(struct file_list *list, const struct input_file *file);
+void file_list_free(struct file_list *list);

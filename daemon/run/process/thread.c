@@ -41,7 +41,7 @@ void thread_for_each(size_t count, size_t threads, void (*task)(void *, size_t),
     threads = LESSER(threads, count);
     pthread_t *helpers = memory_new(threads, sizeof *helpers);
     for (size_t i = 1; i < threads; i++)
-        helpers[i] = thread_start("task", run_tasks, &tasks);
+        helpers[i] = thread_start("worker", run_tasks, &tasks);
     run_tasks(&tasks);
     for (size_t i = 1; i < threads; i++)
         pthread_join(helpers[i], NULL);

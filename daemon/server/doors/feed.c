@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#include "core/base/log.h"
+
 #define REPLY_CREDIT (4 * MIB)    /* for one client, while all together are within their limit */
 #define SCARCE_WINDOW 256         /* documents in flight for each, once they are not */
 #define SMALL_DOCUMENT (64 * KIB) /* may always be finished */
@@ -116,6 +118,9 @@ EVENT_CALLBACK(on_writable, send_replies)
 static void deliver(struct stream *stream, struct event_range events)
 {
     struct feed *feed = (struct feed *)stream;
+    if (!feed->has_undeclared_text &&
+        (feed->has_undeclared_text = event_range_has_undeclared_text(events)))
+        log_warning("stream %ju " UNDECLARED_WARNING, (uintmax_t)stream->number);
     if (!feed->is_private)
         sinks_publish(feed->feeds->sinks, events);
     if (feed->kind == FEED_OF_MESSAGE)

@@ -57,7 +57,7 @@ struct feed {
     struct event *readable;
     uint64_t last_heard;    /* or, of a request, when it last took a reply */
     uint64_t known_waiting; /* how far its bytes had come at the stream's `waiting_since` */
-    bool was_cut;
+    bool was_cut, has_undeclared_text;
 
     struct account account;
     bool is_large; /* it holds, or needs, more than a small document does */

@@ -1,5 +1,6 @@
 #include "tools/bench/roofline/scoring.h"
 
+#include "kernels/cpu/scorer.h"
 #include <math.h>
 
 #include "tools/bench/roofline/ceilings.h"

@@ -4,46 +4,35 @@
 
 static bool add_text(struct record_file *file, const char *text, struct error *error)
 {
-    return sink_add(&file->sink, bytes_of(text), error);
+    return writer_add(&file->writer, bytes_of(text), error);
 }
 
-static bool add_input(struct record_file *file, const struct stream *input, struct bytes bytes,
-                      struct error *error)
+static bool begin(struct record_file *file, const struct input *input, struct error *error)
 {
-    if (file->keeps_encoding || input->source.guess != GUESS_WINDOWS)
-        return sink_add(&file->sink, bytes, error);
-    struct buffer converted = {0};
-    charset_decode_by_guess(bytes, &converted);
-    bool added = sink_add(&file->sink, buffer_bytes(&converted), error);
-    buffer_free(&converted);
-    return added;
-}
-
-static bool begin(struct record_file *file, const struct stream *input, struct error *error)
-{
-    const struct framer *framer = &input->framer;
-    file->format = framer->layout.format;
-    file->is_array = framer->in_json_array;
-    buffer_add_bytes(&file->header, buffer_bytes(&framer->preamble));
+    const struct input_traits *traits = &input->traits;
+    file->format = traits->format;
+    file->is_array = traits->in_json_array;
+    charset_decode_undeclared(traits->preamble, &file->header);
     file->lacks_line_end =
         file->header.size && !bytes_end_caseless(buffer_bytes(&file->header), "\n");
-    bool marked = file->keeps_encoding && input->source.has_mark;
+    bool marked = file->keeps_encoding && input->traits.has_mark;
     return add_text(file, marked ? UTF8_BYTE_ORDER_MARK : "", error) &&
            add_text(file, file->is_array ? "[" : "", error) &&
-           add_input(file, input, buffer_bytes(&file->header), error);
+           writer_add(&file->writer,
+                      file->keeps_encoding ? traits->preamble : buffer_bytes(&file->header), error);
 }
 
-static bool admit(struct record_file *file, const struct stream *input, struct error *error)
+static bool admit(struct record_file *file, const struct input *input, struct error *error)
 {
-    const struct framer *framer = &input->framer;
-    const struct format *format = framer->layout.format;
-    const char *name = framer->layout.path ? framer->layout.path : "standard input";
+    const struct input_traits *traits = &input->traits;
+    const struct format *format = traits->format;
+    const char *name = input_name(input);
     if (file->keeps_encoding)
-        sink_set_charset(&file->sink, input->source.charset);
-    if (file->stream == input->number)
+        writer_set_charset(&file->writer, input->traits.charset);
+    if (file->input_number == input->number)
         return true;
-    file->stream = input->number;
-    if (input->source.spool)
+    file->input_number = input->number;
+    if (input->traits.is_capture)
         return fail(
             error,
             "%s is a packet capture, which has no records to write; gramsift extract makes them",
@@ -59,12 +48,16 @@ static bool admit(struct record_file *file, const struct stream *input, struct e
         return fail(error,
                     "%s is %s, and cannot share an output with the %s before it; use --output-dir",
                     name, format->name, file->format->name);
-    return bytes_equal(bytes_chomp(buffer_bytes(&framer->preamble)),
-                       bytes_chomp(buffer_bytes(&file->header))) ||
+    struct buffer header = {0};
+    charset_decode_undeclared(traits->preamble, &header);
+    bool is_alike =
+        bytes_equal(bytes_chomp(buffer_bytes(&header)), bytes_chomp(buffer_bytes(&file->header)));
+    buffer_free(&header);
+    return is_alike ||
            fail(error, "%s has other columns than the input before it; use --output-dir", name);
 }
 
-bool record_file_add(struct record_file *file, const struct stream *input, struct bytes record,
+bool record_file_add(struct record_file *file, const struct input *input, struct bytes record,
                      struct error *error)
 {
     if (!admit(file, input, error))
@@ -83,26 +76,24 @@ bool record_file_add(struct record_file *file, const struct stream *input, struc
                         : bytes_search(record, 0, "\r\n") < record.size ? "\r\n"
                                                                         : "\n";
     file->lacks_line_end &= !stops_short;
-    return add_text(file, before, error) && add_input(file, input, record, error) &&
+    return add_text(file, before, error) && writer_add(&file->writer, record, error) &&
            add_text(file, after, error);
 }
 
 /* A table from which nothing was chosen still has its header. */
-bool record_file_end_input(struct record_file *file, const struct stream *input,
-                           struct error *error)
+bool record_file_end_input(struct record_file *file, const struct input *input, struct error *error)
 {
-    bool has_frame = input->framer.preamble.size || input->framer.in_json_array;
-    return (!input->source.spool && (!has_frame || file->format)) || admit(file, input, error);
+    bool has_frame = input->traits.preamble.size || input->traits.in_json_array;
+    return (!input->traits.is_capture && (!has_frame || file->format)) || admit(file, input, error);
 }
 
 bool record_file_end(struct record_file *file, struct error *error)
 {
-    return add_text(file, file->is_array ? "\n]\n" : "", error) &&
-           sink_flush(&file->sink, true, error);
+    return add_text(file, file->is_array ? "\n]\n" : "", error) && writer_end(&file->writer, error);
 }
 
 void record_file_free(struct record_file *file)
 {
-    sink_free(&file->sink);
+    writer_free(&file->writer);
     buffer_free(&file->header);
 }

@@ -4,30 +4,38 @@
 #include "tools/cli/classify/outputs.h"
 #include "tools/cli/classify/record_file.h"
 
-static bool consume(void *file, const struct stream *input, struct bytes record,
-                    struct error *error)
+static bool consume(void *file, struct input *input, struct bytes record, struct error *error)
 {
     return record.size == 0 || record_file_add(file, input, record, error);
 }
 
-static bool end_input(void *file, const struct stream *input, struct error *error)
+static bool end_input(void *file, struct input *input, struct error *error)
 {
     return record_file_end_input(file, input, error);
 }
 
 static bool flush(void *file, struct error *error)
 {
-    return sink_flush(&((struct record_file *)file)->sink, false, error);
+    return writer_flush(&((struct record_file *)file)->writer, error);
 }
 
-int write_records(struct pipeline *pipeline, const struct text_list *inputs, enum results results,
-                  bool one_input)
+static bool consume_events(void *file, struct input *input, struct bytes events,
+                           struct error *error)
 {
-    struct record_file file = {sink_start(STDOUT_FILENO, "the output", PACKING_NONE),
-                               one_input && results == RESULTS_RECORDS,
-                               results == RESULTS_ANNOTATED};
+    (void)input;
+    return writer_add(&((struct record_file *)file)->writer, events, error);
+}
+
+int write_records(struct pipeline *pipeline, const struct text_list *inputs,
+                  const struct output_plan *plan)
+{
+    struct record_file file = {writer_start(STDOUT_FILENO, "the output", plan->compression),
+                               plan->keeps_encoding, plan->results == RESULTS_ANNOTATED};
     struct error error;
-    pipeline->consumer = (struct consumer){consume, &file, end_input, flush};
+    if (plan->results != RESULTS_EVENTS)
+        pipeline->consumer = (struct consumer){consume, &file, end_input, flush};
+    else if (plan->compression.packing)
+        pipeline->consumer = (struct consumer){consume_events, &file, .takes_many = true};
     int status = pipeline_run(pipeline, inputs);
     if (!record_file_end(&file, &error) && status != EXIT_NOT_DONE)
         status = log_failure(&error);

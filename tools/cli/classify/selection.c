@@ -61,6 +61,16 @@ static struct bytes find_old_value(const struct selection *selection, const stru
     return bytes_first(field.raw, field.exact ? field.raw.size : 0);
 }
 
+static void add_part(const struct selection *selection, const struct outcome *outcome,
+                     struct bytes part, struct buffer *out)
+{
+    if (outcome->document.has_undeclared_text && !selection->keeps_encoding &&
+        !outcome->run->layout.format->declares_charsets)
+        charset_decode_undeclared(part, out);
+    else
+        buffer_add_bytes(out, part);
+}
+
 static void annotate(const struct selection *selection, const struct outcome *outcome,
                      struct buffer *out)
 {
@@ -74,7 +84,7 @@ static void annotate(const struct selection *selection, const struct outcome *ou
         struct bytes object = bytes_trim(record);
         place.at = bytes_end(bytes_trim(bytes_first(object, object.size - 1)));
     }
-    buffer_add_bytes(out, bytes_between(record.at, place.at));
+    add_part(selection, outcome, bytes_between(record.at, place.at), out);
     if (is_new) {
         buffer_add_byte(out, ',');
         buffer_add_bytes(out, buffer_bytes(&selection->quoted_key));
@@ -83,7 +93,7 @@ static void annotate(const struct selection *selection, const struct outcome *ou
     buffer_add_byte(out, '{');
     event_write_results(selection->style, outcome, out);
     buffer_add_byte(out, '}');
-    buffer_add_bytes(out, bytes_between(bytes_end(place), bytes_end(record)));
+    add_part(selection, outcome, bytes_between(bytes_end(place), bytes_end(record)), out);
 }
 
 static void render(const void *context, const struct outcome *outcome, struct buffer *out)
@@ -95,7 +105,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     if (selection->annotation_key && outcome->run->layout.format == &jsonl_format)
         annotate(selection, outcome, out);
     else
-        buffer_add_bytes(out, outcome->record);
+        add_part(selection, outcome, outcome->record, out);
 }
 
 struct renderer selection_renderer(const struct selection *selection)

@@ -7,6 +7,7 @@ struct selection {
     struct text_list keep, drop; /* each is [NAME:]LABEL[,LABEL]... */
     const char *annotation_key;
     const struct event_style *style;
+    bool keeps_encoding; /* else records become UTF-8 */
 
     bool passes[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
     struct buffer quoted_key;

@@ -1,39 +1,45 @@
-/* An output exists only once it is complete, so its existence is the record of what is done. */
-#include <sys/stat.h>
+/* An output exists only once it is complete, so an interrupted run can be run again. */
 #include <unistd.h>
 
-#include "core/base/file.h"
 #include "core/base/log.h"
 #include "tools/cli/classify/outputs.h"
+#include "tools/cli/classify/receipt.h"
 #include "tools/cli/classify/record_file.h"
 
+#define MOST_LOGGED 20
+
 struct shard {
-    char *input, *output;
-    bool in_maildir;
+    const struct input_file *input;
+    char *output;
+    struct shard_file *file; /* while it is written */
+};
+
+struct shard_file {
+    struct draft draft;
+    struct record_file records;
 };
 
 struct sharding {
-    struct pipeline *pipeline;
-    enum results results;
-    const char *folder;
+    const struct output_plan *plan;
     char *real_folder; /* with a final slash */
-    struct buffer shards;
     bool has_standard_input;
+    struct file_list found;
 
-    const struct shard *present;
-    size_t rejected_before;
-    struct draft draft;
-    struct record_file file;
+    /* One for each that was found, and then one for each that is due. */
+    struct shard *shards;
+    struct input_file *due;
+    size_t due_count, unrecorded, with_rejections;
 };
 
-static char *name_output(const struct sharding *sharding, const char *relative)
+static char *name_output(const struct output_plan *plan, const char *relative)
 {
     struct bytes name = bytes_of(relative);
     size_t packed = bytes_end_caseless(name, ".gz") ? 3 : bytes_end_caseless(name, ".zst") ? 4 : 0;
     struct bytes stem = bytes_first(name, name.size - packed);
-    bool misnamed = sharding->results == RESULTS_EVENTS && !bytes_end_caseless(stem, ".jsonl");
-    return memory_print("%s/%.*s%s%s", sharding->folder, (int)stem.size, relative,
-                        misnamed ? ".jsonl" : "", relative + stem.size);
+    bool misnamed = plan->results == RESULTS_EVENTS && !bytes_end_caseless(stem, ".jsonl");
+    return memory_print(
+        "%s/%.*s%s%s", plan->folder, (int)stem.size, relative, misnamed ? ".jsonl" : "",
+        plan->compress ? packing_suffix(plan->compression.packing) : relative + stem.size);
 }
 
 static bool is_same_file(const char *a, const char *b)
@@ -44,28 +50,18 @@ static bool is_same_file(const char *a, const char *b)
 }
 
 /* The output folder may lie within a folder of inputs, and what it holds is no input. */
-static bool plan_shard(void *context, const struct input_file *file)
+static bool add_input(void *context, const struct input_file *file)
 {
     struct sharding *sharding = context;
     if (!file->path)
         return !(sharding->has_standard_input = true);
-    struct shard shard = {memory_print("%s", file->path), name_output(sharding, file->relative),
-                          file->in_maildir};
-    char *real = realpath(file->path, NULL);
-    if (real && bytes_start_with(bytes_of(real), sharding->real_folder) &&
-        !is_same_file(shard.input, shard.output) && strchr(file->relative, '/')) {
-        free(shard.input);
-        free(shard.output);
-    } else {
-        buffer_add(&sharding->shards, &shard, sizeof shard);
-    }
+    char *output = name_output(sharding->plan, file->relative), *real = realpath(file->path, NULL);
+    if (!real || !bytes_start_with(bytes_of(real), sharding->real_folder) ||
+        is_same_file(file->path, output) || !strchr(file->relative, '/'))
+        file_list_add(&sharding->found, file);
     free(real);
+    free(output);
     return true;
-}
-
-static void complain(void *context, const struct error *error)
-{
-    pipeline_complain(((struct sharding *)context)->pipeline, error);
 }
 
 static int by_output(const void *a, const void *b)
@@ -73,120 +69,183 @@ static int by_output(const void *a, const void *b)
     return strcmp(((const struct shard *)a)->output, ((const struct shard *)b)->output);
 }
 
-static bool plan(struct sharding *sharding, const struct text_list *inputs, struct error *error)
+static bool find_shards(struct sharding *sharding, struct pipeline *pipeline,
+                        const struct text_list *inputs, struct error *error)
 {
-    char *inside = memory_print("%s/", sharding->folder);
+    char *inside = memory_print("%s/", sharding->plan->folder);
     make_parent_directories(inside);
     char *real = realpath(inside, NULL);
     free(inside);
     if (!real)
-        return fail(error, "cannot make the folder %s: %m", sharding->folder);
+        return fail(error, "cannot make the folder %s: %m", sharding->plan->folder);
     sharding->real_folder = memory_print("%s/", real);
     free(real);
-    walk_operands(&(struct walk){false, plan_shard, complain, sharding}, inputs);
+    pipeline_walk(pipeline, inputs, add_input, sharding);
+    size_t count = sharding->found.count;
+    struct shard *shards = sharding->shards = memory_new(count, sizeof *shards);
+    for (size_t i = 0; i < count; i++) {
+        const struct input_file *file = &sharding->found.files[i];
+        shards[i] = (struct shard){file, name_output(sharding->plan, file->relative)};
+    }
     if (sharding->has_standard_input)
         return fail(
             error,
             "--output-dir names its files after the inputs, so it cannot read standard input");
-
-    struct shard *shards = (struct shard *)sharding->shards.data;
-    size_t count = sharding->shards.size / sizeof *shards;
-    if (count > 1)
-        qsort(shards, count, sizeof *shards, by_output);
+    qsort(shards, count, sizeof *shards, by_output);
     for (size_t i = 0; i < count; i++) {
-        if (is_same_file(shards[i].input, shards[i].output))
+        if (is_same_file(shards[i].input->path, shards[i].output))
             return fail(error, "%s would be its own output; choose another --output-dir",
-                        shards[i].input);
+                        shards[i].input->path);
         if (i > 0 && by_output(&shards[i - 1], &shards[i]) == 0)
             return fail(error,
                         "%s and %s would both be written to %s; name the folder that holds both",
-                        shards[i - 1].input, shards[i].input, shards[i].output);
+                        shards[i - 1].input->path, shards[i].input->path, shards[i].output);
     }
     return true;
+}
+
+/* Moves those that must be written to the front. */
+static bool choose_shards(struct sharding *sharding, struct error *error)
+{
+    const struct output_plan *plan = sharding->plan;
+    sharding->due = memory_new(sharding->found.count, sizeof *sharding->due);
+    for (size_t i = 0; i < sharding->found.count; i++) {
+        struct shard shard = sharding->shards[i];
+        uint64_t rejected = 0;
+        struct error why;
+        enum output_state state =
+            receipt_check(shard.output, shard.input->path, plan->settings, &rejected, &why);
+        if (state == OUTPUT_STALE && !plan->force)
+            return fail(error,
+                        "%.150s exists, but %.280s. Add --force to replace it, or choose another "
+                        "--output-dir",
+                        shard.output, why.text);
+        if (state == OUTPUT_DONE && rejected && sharding->with_rejections++ < MOST_LOGGED)
+            log_warning("%s is done, but %ju of its documents %s rejected", shard.input->path,
+                        (uintmax_t)rejected, rejected == 1 ? "was" : "were");
+        sharding->unrecorded += state == OUTPUT_UNRECORDED && !plan->force;
+        if (state == OUTPUT_DONE || (state == OUTPUT_UNRECORDED && !plan->force))
+            continue;
+        sharding->shards[i] = sharding->shards[sharding->due_count];
+        sharding->shards[sharding->due_count] = shard;
+        sharding->due[sharding->due_count++] = *shard.input;
+    }
+    return true;
+}
+
+static struct shard *shard_of(const struct sharding *sharding, const struct input *input)
+{
+    return &sharding->shards[input->file - sharding->due];
 }
 
 /* Only once the input has been read from is its compression known. */
-static bool open_output(struct sharding *sharding, const struct stream *input, struct error *error)
+static bool open_output(const struct sharding *sharding, const struct input *input,
+                        struct error *error)
 {
-    if (sharding->draft.fd >= 0)
+    const struct output_plan *plan = sharding->plan;
+    struct shard *shard = shard_of(sharding, input);
+    if (shard->file)
         return true;
-    const char *path = sharding->present->output;
-    make_parent_directories(path);
-    if (!draft_open(&sharding->draft, path, error))
+    shard->file = memory_new(1, sizeof *shard->file);
+    make_parent_directories(shard->output);
+    if (!draft_open(&shard->file->draft, shard->output, error))
         return false;
-    sharding->file = (struct record_file){
-        sink_start(sharding->draft.fd, path, input->source.packing),
-        sharding->results == RESULTS_RECORDS, sharding->results == RESULTS_ANNOTATED};
+    struct compression compression =
+        plan->compress ? plan->compression : (struct compression){input->traits.packing};
+    shard->file->records =
+        (struct record_file){writer_start(shard->file->draft.fd, shard->output, compression),
+                             plan->keeps_encoding, plan->results == RESULTS_ANNOTATED};
     return true;
 }
 
-static bool consume(void *context, const struct stream *input, struct bytes rendered,
-                    struct error *error)
+static void close_output(struct shard *shard)
 {
-    struct sharding *sharding = context;
+    if (!shard->file)
+        return;
+    record_file_free(&shard->file->records);
+    draft_close(&shard->file->draft);
+    free(shard->file);
+    shard->file = NULL;
+}
+
+static bool consume(void *context, struct input *input, struct bytes rendered, struct error *error)
+{
+    const struct sharding *sharding = context;
     if (rendered.size == 0)
         return true;
-    return open_output(sharding, input, error) &&
-           (sharding->results == RESULTS_EVENTS
-                ? sink_add(&sharding->file.sink, rendered, error)
-                : record_file_add(&sharding->file, input, rendered, error));
+    if (!open_output(sharding, input, error))
+        return false;
+    struct record_file *records = &shard_of(sharding, input)->file->records;
+    return sharding->plan->results == RESULTS_EVENTS
+               ? writer_add(&records->writer, rendered, error)
+               : record_file_add(records, input, rendered, error);
 }
 
-static bool end_input(void *context, const struct stream *input, struct error *error)
+static bool deserves_output(const struct sharding *sharding, const struct input *input)
 {
-    struct sharding *sharding = context;
-    bool of_records = sharding->results != RESULTS_EVENTS;
-    if (input->source.state > SOURCE_ENDED || input->framer.abandoned) {
-        log_warning("%s could not be read to its end, so it has no output",
-                    sharding->present->input);
-        return true;
-    }
-    if (input->delivered &&
-        input->delivered == sharding->pipeline->rejections - sharding->rejected_before) {
-        log_warning("all of %s was rejected, so it has no output", sharding->present->input);
-        return true;
-    }
-    if (of_records && input->framer.layout.format->is_whole_input && sharding->file.records == 0)
-        return true;
-    return open_output(sharding, input, error) &&
-           (!of_records || record_file_end_input(&sharding->file, input, error)) &&
-           record_file_end(&sharding->file, error) && draft_publish(&sharding->draft, error);
+    if (!input->is_whole)
+        log_warning("%s could not be read to its end, so it has no output", input->file->path);
+    else if (input->delivered && input->delivered == input->rejected)
+        log_warning("all of %s was rejected, so it has no output", input->file->path);
+    else
+        return sharding->plan->results == RESULTS_EVENTS || !input->traits.format->is_whole_input ||
+               shard_of(sharding, input)->file;
+    return false;
 }
 
-static void write_shard(struct sharding *sharding, const struct shard *shard)
+static bool end_input(void *context, struct input *input, struct error *error)
 {
-    sharding->present = shard;
-    sharding->rejected_before = sharding->pipeline->rejections;
-    pipeline_read(sharding->pipeline,
-                  &(struct input_file){shard->input, .in_maildir = shard->in_maildir});
-    pipeline_drain(sharding->pipeline);
-    record_file_free(&sharding->file);
-    sharding->file = (struct record_file){0};
-    draft_close(&sharding->draft);
+    const struct sharding *sharding = context;
+    const struct output_plan *plan = sharding->plan;
+    struct shard *shard = shard_of(sharding, input);
+    bool good = true;
+    if (deserves_output(sharding, input))
+        good = open_output(sharding, input, error) &&
+               (plan->results == RESULTS_EVENTS ||
+                record_file_end_input(&shard->file->records, input, error)) &&
+               record_file_end(&shard->file->records, error) &&
+               receipt_publish(&shard->file->draft, shard->output, input, plan->settings,
+                               plan->force, error);
+    else if (plan->force)
+        receipt_remove_output(shard->output);
+    close_output(shard);
+    return good;
 }
 
-int write_shards(struct pipeline *pipeline, const struct text_list *inputs, enum results results,
-                 const char *folder)
+static int write_due(struct sharding *sharding, struct pipeline *pipeline)
 {
-    struct sharding sharding = {pipeline, results, folder, .draft.fd = -1};
-    struct error error;
-    pipeline->consumer = (struct consumer){consume, &sharding, end_input};
-    bool started = plan(&sharding, inputs, &error) && pipeline_start(pipeline, &error);
-    struct shard *shards = (struct shard *)sharding.shards.data;
-    size_t count = sharding.shards.size / sizeof *shards, skipped = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (started && access(shards[i].output, F_OK) == 0)
-            skipped++;
-        else if (started && !pipeline->stopped)
-            write_shard(&sharding, &shards[i]);
-        free(shards[i].input);
-        free(shards[i].output);
-    }
+    size_t count = sharding->found.count, skipped = count - sharding->due_count;
     if (skipped)
         log_info("skipped %zu of %zu inputs, whose outputs exist already", skipped, count);
-    buffer_free(&sharding.shards);
+    if (sharding->unrecorded)
+        log_warning("%zu of those have no record of what made them; --force writes them again",
+                    sharding->unrecorded);
+    pipeline_read(pipeline, sharding->due, sharding->due_count);
+    int status =
+        skipped == count && count && !pipeline->unreadable ? EXIT_DONE : pipeline_finish(pipeline);
+    return status == EXIT_DONE && sharding->with_rejections ? EXIT_PARTLY_DONE : status;
+}
+
+int write_shards(struct pipeline *pipeline, const struct text_list *inputs,
+                 const struct output_plan *plan)
+{
+    struct sharding sharding = {plan};
+    struct error error;
+    pipeline->consumer =
+        (struct consumer){consume, &sharding, end_input,
+                          .takes_many = plan->results == RESULTS_EVENTS, .is_concurrent = true};
+    pipeline->setup.takes_digests = true;
+    int status = find_shards(&sharding, pipeline, inputs, &error) &&
+                         choose_shards(&sharding, &error) && pipeline_start(pipeline, &error)
+                     ? write_due(&sharding, pipeline)
+                     : log_failure(&error);
+    for (size_t i = 0; i < sharding.found.count; i++) {
+        close_output(&sharding.shards[i]);
+        free(sharding.shards[i].output);
+    }
+    free(sharding.shards);
+    free(sharding.due);
+    file_list_free(&sharding.found);
     free(sharding.real_folder);
-    return !started                                             ? log_failure(&error)
-           : skipped == count && count && !pipeline->unreadable ? EXIT_DONE
-                                                                : pipeline_finish(pipeline);
+    return status;
 }

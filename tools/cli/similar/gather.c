@@ -109,8 +109,7 @@ static bool add_label(struct gathering *gathering, struct bytes label, struct er
 }
 
 /* A document without an id is known by its place in its input, from 0. */
-static bool consume(void *self, const struct stream *input, struct bytes rendered,
-                    struct error *error)
+static bool consume(void *self, struct input *input, struct bytes rendered, struct error *error)
 {
     struct gathering *gathering = self;
     struct builder *builder = &gathering->builder;

@@ -1,0 +1,90 @@
+#include "tools/cli/summary.h"
+
+#include <unistd.h>
+
+#include "core/base/clock.h"
+#include "run/process/console.h"
+
+#define SHOWN_LABELS 8
+
+struct summary {
+    const struct model_set *models;
+    bool chooses_records;
+    size_t documents, rejected, kept;
+    size_t labels[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
+};
+
+void summary_show_progress(size_t documents, uint64_t bytes, uint64_t total_bytes,
+                           uint64_t start_time)
+{
+    if (bytes == 0 || bytes > total_bytes) {
+        log_progress("read %zu documents, %.0f MB", documents, (double)bytes / 1e6);
+        return;
+    }
+    double share = (double)bytes / (double)total_bytes;
+    unsigned left = (unsigned)(clock_seconds(clock_now() - start_time) * (1 / share - 1) + 0.5);
+    log_progress("read %zu documents, %.0f of %.0f MB (%.0f%%), %u:%02u:%02u left", documents,
+                 (double)bytes / 1e6, (double)total_bytes / 1e6, 100 * share, left / 3600,
+                 left / 60 % 60, left % 60);
+}
+
+struct summary *summary_new(const struct model_set *models, bool chooses_records)
+{
+    if (!isatty(STDERR_FILENO))
+        return NULL;
+    struct summary *summary = memory_new(1, sizeof *summary);
+    summary->models = models;
+    summary->chooses_records = chooses_records;
+    return summary;
+}
+
+void summary_add(struct summary *summary, struct event_range events)
+{
+    summary->documents += events.count;
+    for (size_t i = events.first; i < events.first + events.count; i++) {
+        if (event_mark(events.list, i).reject) {
+            summary->rejected++;
+            continue;
+        }
+        const struct verdict *verdicts = event_verdicts(events.list, i);
+        summary->kept += event_lines((struct event_range){events.list, i, 1}).size > 0;
+        for (size_t model = 0; model < summary->models->count; model++)
+            summary->labels[model][verdicts[model].label + 1] += !verdicts[model].is_withheld;
+    }
+}
+
+/* The commonest first. It uses the counts up. */
+static void log_labels(const struct classifier *classifier, size_t *counts)
+{
+    struct buffer line = {0};
+    size_t others = 0;
+    for (size_t shown = 0; shown < SHOWN_LABELS; shown++) {
+        size_t most = 0;
+        for (size_t i = 1; i <= classifier->model->label_count; i++)
+            most = counts[i] > counts[most] ? i : most;
+        if (counts[most])
+            buffer_print(&line, "%s%s %zu", shown ? ", " : "",
+                         most ? classifier->model->labels[most - 1] : "no label", counts[most]);
+        counts[most] = 0;
+    }
+    for (size_t i = 0; i <= classifier->model->label_count; i++)
+        others += counts[i];
+    if (others)
+        buffer_print(&line, ", other labels %zu", others);
+    if (line.size)
+        log_info("labels from %s: %s", classifier->name, buffer_text(&line));
+    buffer_free(&line);
+}
+
+void summary_log(struct summary *summary, uint64_t bytes, uint64_t start_time)
+{
+    char chosen[80] = "";
+    if (summary->chooses_records)
+        snprintf(chosen, sizeof chosen, "kept %zu, dropped %zu, ", summary->kept,
+                 summary->documents - summary->rejected - summary->kept);
+    log_info("read %zu document%s (%.1f MB) in %.1f s: %srejected %zu", summary->documents,
+             summary->documents == 1 ? "" : "s", (double)bytes / 1e6,
+             clock_seconds(clock_now() - start_time), chosen, summary->rejected);
+    for (size_t i = 0; i < summary->models->count; i++)
+        log_labels(&summary->models->classifiers[i], summary->labels[i]);
+}
