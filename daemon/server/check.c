@@ -89,8 +89,9 @@ void check_all(const struct settings *settings, struct mistakes *mistakes)
     struct error error;
     struct model_set *models = settings_load_models(settings, SIZE_MAX, 1, mistakes);
     check_doors(settings, mistakes);
-    if (settings->output && !output_check(settings->output, models, &error))
-        mistakes_blame(mistakes, settings, settings->output, &error);
+    for (size_t i = 0; i < settings->outputs.count; i++)
+        if (!output_check(settings->outputs.items[i], models, &error))
+            mistakes_blame(mistakes, settings, settings->outputs.items[i], &error);
     if (settings->nats.url && !pool_check(&settings->nats, &error))
         mistakes_blame(mistakes, settings, settings->nats.url, &error);
     if (!engine_choose(&choice, settings->engine.engines, &error))

@@ -40,6 +40,8 @@ struct server {
     struct event *signalled, *tick;
     int signal_fd;
     enum phase phase;
+    unsigned stop_signals;
+    uint64_t last_chance;   /* to finish, once there have been three */
     uint64_t deadline;      /* of the drain */
     size_t undelivered;     /* bytes that peers have yet to take, at the very end */
     uint64_t last_progress; /* when that last changed */
@@ -121,7 +123,11 @@ static void tick(struct server *server)
     reactors_tick(server->reactors, admission_is_full(&server->admission));
     admin_tick(&server->admin, clock_now());
     log_tick(false);
-    if (output_is_broken(server->destinations.output) ||
+    if (server->last_chance && clock_now() > server->last_chance) {
+        log_error("stopped at the third signal, with documents or events still in hand");
+        _exit(EXIT_PARTLY_DONE);
+    }
+    if (outputs_any(&server->destinations.outputs, output_is_broken) ||
         (server->phase == RUNNING && has_read_all_inputs(server)))
         hasten(server);
     if (server->phase != RUNNING)
@@ -136,10 +142,12 @@ static void take_signal(struct server *server)
     if (read(server->signal_fd, &signal, sizeof signal) != sizeof signal)
         return;
     if (signal.ssi_signo != SIGHUP) {
+        if (++server->stop_signals == 3)
+            server->last_chance = clock_now() + PATIENCE;
         hasten(server);
         return;
     }
-    output_reopen(server->destinations.output);
+    outputs_reopen(&server->destinations.outputs);
     reload_request(server->admin.reload);
 }
 
@@ -186,7 +194,7 @@ static bool open_destinations(struct server *server, struct model_set *models, s
     const struct settings *settings = server->settings;
     struct destinations *to = &server->destinations;
     to->backlog = backlog_new(settings->max_backlog_bytes);
-    if (settings->output && !(to->output = output_open(settings->output, models, error)))
+    if (!outputs_open(&to->outputs, &settings->outputs, models, error))
         return false;
     if (!settings->nats.url)
         return true;
@@ -268,7 +276,7 @@ static bool stop(struct server *server)
     bool complete = taps_free(server->taps);
     engine_stop(server->engine); /* a worker may still be waking a reactor */
     reactors_free(server->reactors);
-    complete &= output_close(server->destinations.output, patience);
+    complete &= outputs_close(&server->destinations.outputs, patience);
     complete &= pool_leave(server->pool, patience);
     if (reload_is_stuck) {
         log_warning("a reload has not finished reading its files, and is left behind");

@@ -68,6 +68,10 @@ struct cpu_kernel {
 
     bool (*is_utf8)(const uint8_t *text, size_t size);
 
+    /* Whether markup needs more than SYNTAX_MARKUP knows: a tag has a quote, starts with "<!", or
+     * has no space on either side and so may lie within a word. KERNEL_PADDING follows the text. */
+    bool (*has_hard_tags)(const uint8_t *text, size_t size);
+
     /* For the similarity methods. The first adds a multiple of a row of LSH_BITS; the second finds
      * the Hamming distances of whole blocks of signatures. */
     void (*add_plane)(int32_t *sums, const int8_t *plane, int16_t amount);

@@ -104,6 +104,24 @@ static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
     return at;
 }
 
-const struct cpu_kernel plain_kernel = {"plain", tokenise,         find,    drop_repeats,
-                                        add,     copy_json_run,    is_utf8, add_plane,
-                                        scan,    remove_direction, shingle};
+static bool has_hard_tags(const uint8_t *text, size_t size)
+{
+    const uint8_t *end = text + size;
+    for (const uint8_t *at = text; (at = memchr(at, '<', (size_t)(end - at))) && ++at < end;) {
+        if (!tag_opens_with(*at))
+            continue;
+        bool follows_text = false;
+        for (at--; at < end && *at != '>'; at++) {
+            if (*at == '"' || *at == '\'' || (*at == '<' && at + 1 < end && at[1] == '!'))
+                return true;
+            follows_text |= *at == '<' && at > text && at[-1] > ' ';
+        }
+        if (follows_text && at + 1 < end && at[1] > ' ')
+            return true;
+    }
+    return false;
+}
+
+const struct cpu_kernel plain_kernel = {
+    "plain",       tokenise,  find, drop_repeats,     add,    copy_json_run, is_utf8,
+    has_hard_tags, add_plane, scan, remove_direction, shingle};

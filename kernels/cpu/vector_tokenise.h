@@ -25,6 +25,28 @@ static inline uint64_t tag_interiors(block text, const uint8_t *at, bool *in_tag
     return (sum ^ unclosed) | opens;
 }
 
+static bool has_hard_tags(const uint8_t *text, size_t size)
+{
+    bool in_tag = false;
+    unsigned char in_joined_tag = 0;
+    for (size_t at = 0; at < size; at += 64) {
+        block bytes = block_load(text + at);
+        uint64_t tags = tag_interiors(bytes, text + at, &in_tag) & first_bits(size - at);
+        if (!tags)
+            continue;
+        block next = block_load(text + at + 1);
+        uint64_t opens = tags & block_equal(bytes, '<'), has_next = first_bits(size - at - 1);
+        uint64_t after_text = ~block_between(bytes, 0, ' ') << 1 | (at && text[at - 1] > ' ');
+        unsigned long long unclosed = ~block_equal(bytes, '>'), sum;
+        in_joined_tag = _addcarry_u64(in_joined_tag, unclosed, opens & after_text, &sum);
+        if ((tags & (block_equal(bytes, '"') | block_equal(bytes, '\''))) |
+            (has_next &
+             ((opens & block_equal(next, '!')) | (sum & ~unclosed & ~block_between(next, 0, ' ')))))
+            return true;
+    }
+    return false;
+}
+
 /* Folds the block's two-byte characters where they stand, up to its first other stop, and returns
  * the stops that remain. Their alphabets have spaces between words, so walking them a character at
  * a time would mispredict at every word. */

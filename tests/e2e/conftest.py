@@ -40,6 +40,16 @@ def pytest_runtest_setup(item):
         pytest.skip("there is no OpenCL device; make test-all installs PoCL")
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Where CI has the data, a test of it that does not run must not pass for one that did."""
+    report = (yield).get_result()
+    expects_data = os.environ.get("CI") == "true" and (ROOT / "../shared").is_dir()
+    if report.skipped and expects_data and item.get_closest_marker("data"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr[-1]}"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_stored_tuning(tmp_path_factory):
     os.environ["GRAMSIFT_TUNING"] = str(tmp_path_factory.mktemp("tuning") / "none.json")

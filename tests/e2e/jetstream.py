@@ -33,10 +33,10 @@ class Client:
 
 
 class Server:
-    def __init__(self, folder, settings="", jetstream=True):
+    def __init__(self, folder, settings="", jetstream=True, store=""):
         self.folder, self.port, self.readers = folder, -1, count()
         folder.mkdir()
-        store = f'jetstream {{store_dir: "{folder}/store"}}\n' * jetstream
+        store = f'jetstream {{store_dir: "{folder}/store"\n{store}}}\n' * jetstream
         (folder / "conf").write_text(store + settings)
         self.start()
         self.url = f"nats://127.0.0.1:{self.port}"

@@ -87,6 +87,7 @@ def test_the_event(digits):
             "model": "digits",
             "label": "match",
             "score": 10,
+            "fired": ["digits"],
         }
     ]
 

@@ -43,6 +43,7 @@ def test_a_verdict_has_the_documented_fields(digits):
         "model": "digits",
         "label": "match",
         "score": 11,
+        "fired": ["digits"],
     }
 
 

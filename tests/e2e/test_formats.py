@@ -288,7 +288,7 @@ never closed"""  # noqa: W291
         "From: Ж x <a@",
         "Subject: folded ż",
         "日本",
-        "soft café",
+        "softcafé",
         "bill.pdf",
         "inner",
         "never closed",

@@ -206,7 +206,7 @@ def test_a_response_that_is_cut_does_not_look_whole(start):
     daemon.terminate()
     wait_until(lambda: "cut stream" in daemon.log())
     reply = client.reader.read()
-    assert reply.endswith(b'"closing","next_seq":%d}\n\r\n' % reply.count(b'"verdict"'))
+    assert reply.endswith(b'"closing","next_seq":%d}\n\r\n' % reply.count(b'"seq"'))
     assert uploading.reader.read().startswith(b"HTTP/1.1 503")
 
 

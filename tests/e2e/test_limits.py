@@ -60,8 +60,9 @@ DOCUMENTS = {
     "bomb.txt.gz": (bomb, "max_document_bytes"),
     "bomb.pcap": (bomb_on_the_wire, "max_document_bytes"),
     "long.warc": (
-        lambda: b"WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: 99999999999999\r\n\r\nx",
-        "",
+        lambda: b"WARC/1.0\r\nWARC-Type: conversion\r\nContent-Length: 99999999999999\r\n\r\n"
+        + b"x" * (100 << 20),
+        "max_document_bytes",
     ),
 }
 

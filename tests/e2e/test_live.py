@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import wire
 from harness import PATIENCE, outcomes, parse, run, wait_until
 
 SERVER = "10.99.0.2"
@@ -171,3 +172,25 @@ def test_mistakes_are_named(network):
     assert "syntax error" in refusal("--interface", "tap0", "--filter", "tcp prot 25")
     powerless = ["setpriv", "--bounding-set=-net_raw"]
     assert "CAP_NET_RAW" in refusal("--interface", "tap0", wrapper=powerless)
+
+
+def test_an_interface_without_a_carrier_is_unhealthy(network, tap):
+    daemon = tap()
+    network.far.run("ip link set far0 down")
+    wait_until(lambda: daemon.stats()["problems"] == ["the interface tap0 has no carrier"])
+    network.far.run("ip link set far0 up")
+    wait_until(lambda: daemon.stats()["problems"] == [])
+
+
+def test_a_filter_sees_past_two_vlan_tags(network, tap, tmp_path, write):
+    daemon = tap("--filter=tcp port 25")
+    frames = [
+        frame[:12] + b"\x88\xa8\0\5\x81\0\0\7" + frame[12:]
+        for service, word in ((25, b"one"), (80, b"ten"))
+        for segment in wire.Connection(service=service).talk(wire.get(word))
+        for frame in [wire.ethernet(segment.ip())]
+    ]
+    script = "import socket; line = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)\n"
+    script += f"for frame in {frames}: line.sendto(frame, ('far0', 0))"
+    network.far.run(sys.executable, "-c", script)
+    assert outcomes(written(daemon, tmp_path)) == [1]

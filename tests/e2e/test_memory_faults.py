@@ -35,7 +35,7 @@ def fail_each(attempt):
         for first in range(1, sys.maxsize, 32):
             numbers = range(first, first + 32)
             for number, (status, log, result) in zip(numbers, pool.map(attempt, numbers)):
-                is_explained = 0 <= status <= 2 and re.search("gramsift.*memory", log)
+                is_explained = 1 <= status <= 2 and re.search("gramsift.*memory", log)
                 if not (is_explained or (status, result) == (0, wanted)):
                     faults.append((number, status, log[-200:], result))
             if "was refused" not in log:
@@ -129,6 +129,6 @@ def test_the_daemon(write, tmp_path):
         finally:
             process.kill()
         said += (folder / "events").read_bytes() if (folder / "events").exists() else b""
-        return process.returncode, log, (said.count(b'"score":2.5'), said.count(b'{"ok":'))
+        return process.returncode, log, (re.findall(rb'"score":[^,]*', said), said.count(b'{"ok":'))
 
     fail_each(attempt)

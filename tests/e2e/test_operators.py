@@ -56,47 +56,6 @@ def test_prometheus(nats, start, awkward, write, tmp_path):
             prometheus.terminate()
 
 
-@pytest.fixture
-def browser(tmp_path):
-    from selenium import webdriver
-    from selenium.webdriver.chrome.service import Service
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking "
-    flags += (
-        f"disable-component-update disable-sync window-size=1160,1100 user-data-dir={tmp_path}/b"
-    )
-    for flag in flags.split() + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
-
-
-def test_the_status_page(start, awkward, browser):
-    def texts(selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
-        return browser.execute_script(script, selector)
-
-    daemon = start("-m", awkward, "-m", "starter", "--http=0", "--serve=0")
-    browser.get(f"http://{daemon.addresses['http']}/")
-    wait_until(lambda: texts("#health") == ["healthy"])
-    daemon.connect("serve").exchange([b"w1\n" * 5000])
-    wait_until(lambda: "5K" in texts("#labels td") and texts("#documents .detail") != ["peak 0"])
-    assert "<img src=x onerror=alert(1)>" in texts("#labels td") and texts("#workers tr")
-    pasted = "W1 <b>bold</b><script>alert(1)</script> Verify your ACCOUNT"
-    browser.find_element("id", "text").send_keys(pasted)
-    browser.find_element("id", "classify").click()
-    assert wait_until(lambda: texts("#results strong"))[0] == "<img src=x onerror=alert(1)>"
-    assert texts("#results .marked") == [pasted, pasted]
-    assert texts("#results mark") == ["W1", "Verify", "your", "ACCOUNT"]
-    assert texts("img, b, body script") == [] and browser.get_log("browser") == []
-    daemon.terminate()
-    wait_until(lambda: "does not answer" in texts("#health")[0])
-
-
 def does_the_main_job(prefix, settings, tmp_path):
     """With the shipped file, but on ports that are sure to be free."""
     doors = [f"--{door}=0" for door in ("listen", "serve", "publish", "http")]

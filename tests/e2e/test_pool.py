@@ -273,3 +273,48 @@ def test_a_server_without_jetstream_is_named_as_the_cause(nats):
 )
 def test_mistakes_are_found_without_a_server(spec, cause):
     assert cause in run("--check", "--nats", spec, program="gramsiftd", status=2).stderr
+
+
+def test_documents_cannot_fill_the_server(nats, join):
+    server = nats(store="max_file_store: 16MB")
+    run("send", server.url, stdin=b"one\n")
+    while "error" not in server.ask("gramsift.documents", b"two words here\n" * 20000):
+        continue
+    join(server.url)
+    server.await_all_acknowledged()
+    limits = [server.api(f"STREAM.INFO.{name}")["config"]["max_bytes"] for name in (DOCUMENTS, EVENTS)]
+    assert min(limits) > 0 and sum(limits) <= 8 << 20 and server.count(EVENTS) > 0
+
+
+def test_the_streams_have_the_sizes_that_are_set(nats, join):
+    server = nats()
+    join(server.url + ",documents_max_bytes=2M,events_max_bytes=3M")
+    for name, size in ((DOCUMENTS, 2), (EVENTS, 3)):
+        assert server.api(f"STREAM.INFO.{name}")["config"]["max_bytes"] == size << 20
+
+
+@pytest.mark.parametrize(
+    "limits, consumer",
+    [
+        ("max_request_batch: 2, max_ack_pending: 5", None),
+        ("", {"max_batch": 2, "max_bytes": 2000, "max_expires": 10**8}),
+    ],
+)
+def test_stated_limits_are_kept(nats, join, limits, consumer):
+    server = nats(store=f"limits {{{limits}}}")
+    run("send", server.url, stdin=b"one\n")
+    if consumer:
+        config = {"durable_name": "gramsift", "ack_policy": "explicit", **consumer}
+        request = {"stream_name": DOCUMENTS, "config": config}
+        server.api(f"CONSUMER.DURABLE.CREATE.{DOCUMENTS}.gramsift", request)
+    server.publish(*[b"one " * size for size in (1, 5000, 1)] * 9)
+    daemon = join(server.url)
+    server.await_all_acknowledged()
+    assert "refused" not in daemon.log() and daemon.stats()["documents"]["scored"] == 28
+
+
+def test_a_stream_with_only_some_of_the_events_is_not_theirs(nats, start):
+    server = nats()
+    server.api("STREAM.CREATE.SPAM", {"name": "SPAM", "subjects": ["gramsift.events.*.spam"]})
+    daemon = start("--nats", server.url)
+    wait_until(lambda: "SPAM has only some of the subjects" in daemon.log())

@@ -194,6 +194,9 @@ static void warn_about(struct pipeline *pipeline, const struct input *input)
         log_warning("no document was found in %s: %s", name,
                     input->traits.is_capture ? "it has no mail or web text in the clear"
                                              : "it is empty");
+    const char *ignored = format_ignored_flag(input->traits.format, &pipeline->read_options);
+    if (ignored && input->delivered && pipeline->warnings++ < MOST_LOGGED_WARNINGS)
+        log_warning("%s " IGNORED_FLAG_WARNING, name, input->traits.format->name, ignored);
     if (input->has_undeclared_text && pipeline->warnings++ < MOST_LOGGED_WARNINGS)
         log_warning("%s " UNDECLARED_WARNING, name);
     if (input->traits.doubtful_first_row && pipeline->warnings++ < MOST_LOGGED_WARNINGS)

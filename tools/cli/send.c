@@ -25,7 +25,7 @@ struct call {
     struct line line; /* its fd is -1 between calls */
     pthread_t listener;
     uint64_t sent, answered, errors;
-    bool daemon_closing;
+    bool daemon_closing, has_decoded;
 };
 
 struct sender {
@@ -90,6 +90,7 @@ static bool end_call(struct sender *sender, bool all_sent)
     struct call *call = &sender->call;
     if (call->line.fd < 0)
         return !sender->failed;
+    call->has_decoded = false;
     shutdown(call->line.fd, SHUT_WR);
     pthread_join(call->listener, NULL);
     sender->failed |= !line_close(&call->line, &sender->why);
@@ -128,17 +129,44 @@ static void count_records(struct sender *sender, struct framer *framer, struct b
     buffer_drop_front(held, held->size - rest.size);
 }
 
-static bool send_raw(struct sender *sender, int fd, const char *name)
+/* A descriptor whose start is kept, so that it can be read again. */
+struct replay {
+    int fd;
+    struct buffer start;
+    size_t replayed;
+};
+
+static ssize_t read_and_keep(void *self, void *to, size_t size)
+{
+    struct replay *replay = self;
+    ssize_t got = read(replay->fd, to, size);
+    buffer_add(&replay->start, to, got > 0 ? (size_t)got : 0);
+    return got;
+}
+
+static ssize_t read_again(void *self, void *to, size_t size)
+{
+    struct replay *replay = self;
+    struct bytes kept =
+        bytes_first(bytes_after(buffer_bytes(&replay->start), replay->replayed), size);
+    memcpy(to, kept.at, kept.size);
+    replay->replayed += kept.size;
+    return kept.size ? (ssize_t)kept.size : read(replay->fd, to, size);
+}
+
+static bool send_raw(struct sender *sender, struct replay *replay, const char *name)
 {
     struct framer framer =
         framer_start((struct layout){&sender->pipeline.read_options}, ORIGIN_SOCKET);
-    struct source source = {fd};
+    struct source source = {replay->fd, .read = read_again, replay};
     struct buffer held = {0};
-    bool sending = end_decoded_call(sender) && start_call(sender);
+    bool sending = (!sender->call.has_decoded || end_decoded_call(sender)) && start_call(sender);
     while (sending && source.state < SOURCE_ENDED) {
         /* The listener shuts the socket down when the daemon has gone. */
-        struct pollfd waits[] = {{.fd = fd, .events = POLLIN}, {.fd = sender->call.line.fd}};
-        if (!source_is_busy(&source) && poll(waits, COUNT_OF(waits), -1) > 0 && !waits[0].revents) {
+        struct pollfd waits[] = {{.fd = replay->fd, .events = POLLIN},
+                                 {.fd = sender->call.line.fd}};
+        if (!source_is_busy(&source) && replay->replayed == replay->start.size &&
+            poll(waits, COUNT_OF(waits), -1) > 0 && !waits[0].revents) {
             sending = false;
             break;
         }
@@ -157,20 +185,39 @@ static bool send_raw(struct sender *sender, int fd, const char *name)
     return end_call(sender, sending);
 }
 
-/* The start is read as the daemon would get it, unpacked. */
-static bool is_read_alike(const struct read_options *read_options, const char *path, int fd)
+/* It reads only as much as `classify` would to decide, since a pipe may be waiting for answers. */
+static bool is_read_alike(const struct read_options *read_options, const char *path,
+                          struct replay *replay)
 {
-    uint8_t block[4096];
-    struct bytes start = {block, 0};
-    struct source source = {fd};
-    while (source.state < SOURCE_ENDED && sizeof block - start.size >= SOURCE_LEAST_READ)
-        start.size += source_read(&source, block + start.size, sizeof block - start.size);
+    struct stat status;
+    bool is_regular = fstat(replay->fd, &status) == 0 && S_ISREG(status.st_mode);
+    struct framer here =
+        framer_start((struct layout){read_options, .path = path}, path         ? ORIGIN_FILE
+                                                                  : is_regular ? ORIGIN_REDIRECTED
+                                                                               : ORIGIN_PIPE);
+    struct framer there = framer_start((struct layout){read_options}, ORIGIN_SOCKET);
+    struct source source = {replay->fd, .read = read_and_keep, replay};
+    struct buffer text = {0};
+    while (!sniff(&here, buffer_bytes(&text),
+                  source.state >= SOURCE_ENDED || replay->start.size > MIB))
+        text.size += source_read(&source, buffer_room(&text, BLOCK_BYTES), BLOCK_BYTES);
+    sniff(&there, buffer_bytes(&text), true);
+    bool is_alike = here.layout.format == there.layout.format &&
+                    !here.layout.format->is_whole_input &&
+                    !capture_file_has_magic(buffer_bytes(&text));
     source_free(&source);
-    struct framer as_file = framer_start((struct layout){read_options, .path = path}, ORIGIN_FILE);
-    struct framer as_socket = framer_start((struct layout){read_options}, ORIGIN_SOCKET);
-    return lseek(fd, 0, SEEK_SET) == 0 && sniff(&as_file, start, true) &&
-           sniff(&as_socket, start, true) && as_file.layout.format == as_socket.layout.format &&
-           !as_file.layout.format->is_whole_input && !capture_file_has_magic(start);
+    buffer_free(&text);
+    return is_alike;
+}
+
+static bool send_decoded(struct sender *sender, const struct input_file *file)
+{
+    if (!start_call(sender))
+        return false;
+    sender->pipeline.out_fd = sender->call.line.fd;
+    buffer_add_text(&sender->pipeline.out, sender->call.has_decoded ? "" : JSON_SEPARATOR);
+    sender->call.has_decoded = true;
+    return pipeline_read(&sender->pipeline, file, 1);
 }
 
 static bool send_file(void *context, const struct input_file *file)
@@ -180,18 +227,21 @@ static bool send_file(void *context, const struct input_file *file)
     bool by_flags = read_options->format || read_options->text_fields.count ||
                     read_options->id_field || read_options->label_field || read_options->doc_tag ||
                     read_options->encoding || read_options->delimiter || read_options->header;
-    if (!by_flags && !file->path)
-        return send_raw(sender, STDIN_FILENO, "standard input");
-    struct stat status;
-    bool regular =
-        !by_flags && !file->in_maildir && stat(file->path, &status) == 0 && S_ISREG(status.st_mode);
-    int fd = regular ? open(file->path, O_RDONLY | O_CLOEXEC) : -1;
-    bool raw = fd >= 0 && is_read_alike(read_options, file->path, fd);
-    bool go_on = raw ? send_raw(sender, fd, file->path) : start_call(sender);
-    if (fd >= 0)
-        close(fd);
-    sender->pipeline.out_fd = sender->call.line.fd;
-    return go_on && (raw || pipeline_read(&sender->pipeline, file, 1));
+    if (by_flags || file->in_maildir || (file->path && file->is_special))
+        return send_decoded(sender, file);
+    struct replay replay = {file->path ? open(file->path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO};
+    struct input_file rest = *file;
+    /* A wrong address is reported before a silent pipe is waited for. */
+    bool go_on = file->path || start_call(sender);
+    bool is_raw = go_on && replay.fd >= 0 && is_read_alike(read_options, file->path, &replay);
+    if (!file->path)
+        rest.start = buffer_bytes(&replay.start);
+    go_on = go_on && (is_raw ? send_raw(sender, &replay, file->path ? file->path : "standard input")
+                             : send_decoded(sender, &rest));
+    if (file->path && replay.fd >= 0)
+        close(replay.fd);
+    buffer_free(&replay.start);
+    return go_on;
 }
 
 static int send_all(struct sender *sender, const struct text_list *inputs)

@@ -167,11 +167,22 @@ const struct option_row *option_find(const struct option_row *table, struct byte
     return NULL;
 }
 
-bool option_assign(const struct option_row *table, const char *assignment, struct error *error)
+bool option_assign(const struct option_row *table, const char *assignment, const char **given,
+                   struct error *error)
 {
     struct bytes value = bytes_of(assignment), key = bytes_trim(bytes_cut(&value, '='));
     const struct option_row *row = option_find(table, key, error);
-    return row && option_set(row, (const char *)value.at, error);
+    return row && option_is_new(row, &given[row - table], (const char *)value.at, error) &&
+           option_set(row, (const char *)value.at, error);
+}
+
+bool option_is_new(const struct option_row *row, const char **given, const char *value,
+                   struct error *error)
+{
+    const char *before = *given;
+    *given = value;
+    return !before || row->type == OPTION_LIST || strcmp(before, value) == 0 ||
+           fail(error, "%s is given twice, but can have only one value", row->name);
 }
 
 /* Takes the space off both ends of a text, in place, and then a pair of quotes. */
@@ -201,13 +212,14 @@ static char *cut_assignment(char *text)
 
 bool option_assign_suffixes(const struct option_row *table, char *spec, struct error *error)
 {
+    const char *given[MAX_OPTION_ROWS] = {0};
     char *assignment = cut_assignment(spec);
     if (assignment)
         unwrap(spec);
     for (char *next; assignment; assignment = next) {
         next = cut_assignment(assignment);
         unwrap(strchr(assignment, '=') + 1);
-        if (!option_assign(table, assignment, error))
+        if (!option_assign(table, assignment, given, error))
             return false;
     }
     return true;

@@ -42,8 +42,15 @@ bool option_set(const struct option_row *row, const char *value, struct error *e
 const struct option_row *option_find(const struct option_row *table, struct bytes key,
                                      struct error *error);
 
-/* Applies "key=value". */
-bool option_assign(const struct option_row *table, const char *assignment, struct error *error);
+#define MAX_OPTION_ROWS 64
+
+/* Notes the value in `*given`. False if it would silently replace another. */
+bool option_is_new(const struct option_row *row, const char **given, const char *value,
+                   struct error *error);
+
+/* Applies "key=value". `given` starts as a NULL for each row. */
+bool option_assign(const struct option_row *table, const char *assignment, const char **given,
+                   struct error *error);
 
 /* Splits "FIRST,key=value,..." in place: applies the assignments and leaves only FIRST. */
 bool option_assign_suffixes(const struct option_row *table, char *spec, struct error *error);

@@ -12,7 +12,10 @@ enum state {
     AT_CELL_START,
     IN_CELL,
     IN_QUOTES,
+    IN_QUOTES_WITH_BACKSLASHES,
 };
+
+#define NEEDS_MORE (END_NOT_SEEN - 1)
 
 static size_t read_header(struct framer *framer, struct bytes input, bool at_end)
 {
@@ -96,7 +99,13 @@ static bool spans_tabbed_rows(struct bytes row)
     return false;
 }
 
-/* Scans on within quotes. Returns the record's size if a stray quote settles it. */
+static uint8_t delimiter_of(const struct columns *columns)
+{
+    return columns->count == 1 ? '\n' : columns->delimiter;
+}
+
+/* Scans on within quotes, to the next one. Returns the record's size if a stray quote settles it.
+ */
 static size_t scan_quotes(struct framer *framer, struct bytes input, bool at_end)
 {
     size_t quote = bytes_find(input, framer->scanned, '"');
@@ -106,7 +115,18 @@ static size_t scan_quotes(struct framer *framer, struct bytes input, bool at_end
         framer->mark = line_end + 1;
     framer->scanned = quote;
     if (quote + 1 >= input.size && !at_end)
-        return END_NOT_SEEN;
+        return NEEDS_MORE;
+    if (quote < input.size && !framer->skipping && quote_has_backslash(input, quote)) {
+        struct bytes after = bytes_first(bytes_after(input, quote + 1), QUOTE_LOOKAHEAD);
+        if (!at_end && after.size < QUOTE_LOOKAHEAD && !bytes_has(after, '\n'))
+            return NEEDS_MORE;
+        if (framer->state == IN_QUOTES_WITH_BACKSLASHES ||
+            quote_shows_backslashes(input, quote, delimiter_of(&framer->layout.columns))) {
+            framer->state = IN_QUOTES_WITH_BACKSLASHES;
+            framer->scanned++;
+            return END_NOT_SEEN;
+        }
+    }
     uint8_t next = quote + 1 < input.size ? input.at[quote + 1] : '\n';
     bool closes_well = quote < input.size &&
                        (next == framer->layout.columns.delimiter || next == '\r' || next == '\n');
@@ -115,7 +135,7 @@ static size_t scan_quotes(struct framer *framer, struct bytes input, bool at_end
                           spans_tabbed_rows(bytes_first(input, quote)))))
         return framer->mark;
     framer->scanned = LESSER(quote + 1 + (next == '"'), input.size);
-    framer->state = next == '"' ? IN_QUOTES : IN_CELL;
+    framer->state = next == '"' ? framer->state : IN_CELL;
     return END_NOT_SEEN;
 }
 
@@ -123,11 +143,10 @@ static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
 {
     for (size_t line_end = 0;;) {
         size_t at = framer->scanned;
-        if (framer->state == IN_QUOTES) {
+        if (framer->state >= IN_QUOTES) {
             size_t size = scan_quotes(framer, input, at_end);
-            if (size != END_NOT_SEEN ||
-                (framer->state == IN_QUOTES && !at_end && framer->scanned + 1 >= input.size))
-                return size;
+            if (size != END_NOT_SEEN)
+                return size == NEEDS_MORE ? END_NOT_SEEN : size;
             continue;
         }
         if (line_end <= at)
@@ -159,7 +178,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     size_t count = 0, filled = 0;
     bool unclosed = false;
     for (; !cell.ends_row; count++) {
-        cell = cell_next(&record, columns->count == 1 ? '\n' : columns->delimiter);
+        cell = cell_next(&record, delimiter_of(columns));
         unclosed |= cell.unclosed;
         filled = bytes_trim(cell.raw).size ? count + 1 : filled;
         if (count == columns->id && cell.raw.size)
@@ -193,5 +212,10 @@ static bool is_among_lines(const struct framer *framer)
     return framer->state != BEFORE_HEADER;
 }
 
-const struct format csv_format = {"csv",  "rows beneath the header",       find_start, find_end,
-                                  decode, .is_among_lines = is_among_lines};
+const struct format csv_format = {"csv",
+                                  "rows beneath the header",
+                                  find_start,
+                                  find_end,
+                                  decode,
+                                  .has_fields = true,
+                                  .is_among_lines = is_among_lines};

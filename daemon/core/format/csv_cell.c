@@ -2,13 +2,38 @@
 
 #define SEARCH_STEP 512
 
-/* `text` starts with the opening one. */
-static size_t find_closing_quote(struct bytes text)
+bool quote_has_backslash(struct bytes text, size_t quote)
 {
-    size_t at = 1;
-    while ((at = bytes_find(text, at, '"')) + 1 < text.size && text.at[at + 1] == '"')
-        at += 2;
-    return at;
+    size_t backslashes = 0;
+    while (backslashes < quote && text.at[quote - backslashes - 1] == '\\')
+        backslashes++;
+    return backslashes % 2;
+}
+
+/* Before a delimiter, it may close a Windows path. Then the next quote, if any, opens a cell. */
+bool quote_shows_backslashes(struct bytes text, size_t quote, uint8_t delimiter)
+{
+    struct bytes after = bytes_first(bytes_after(text, quote + 1), QUOTE_LOOKAHEAD);
+    after = bytes_chomp(bytes_cut(&after, '\n'));
+    if (bytes_trim(after).size == 0 || after.at[0] == '"')
+        return false;
+    size_t next = bytes_find(after, 0, '"');
+    return after.at[0] != delimiter || (next < after.size && after.at[next - 1] != delimiter);
+}
+
+/* `text` starts with the opening one. */
+static size_t find_closing_quote(struct bytes text, uint8_t delimiter, bool *has_backslashes)
+{
+    for (size_t at = 1;; at++) {
+        if ((at = bytes_find(text, at, '"')) == text.size)
+            return at;
+        if (quote_has_backslash(text, at) &&
+            (*has_backslashes = *has_backslashes || quote_shows_backslashes(text, at, delimiter)))
+            continue;
+        if (at + 1 == text.size || text.at[at + 1] != '"')
+            return at;
+        at++;
+    }
 }
 
 /* In steps, since either byte may be far off, or absent. */
@@ -25,8 +50,9 @@ static size_t find_cell_end(struct bytes text, size_t from, uint8_t delimiter)
 struct cell cell_next(struct bytes *rest, uint8_t delimiter)
 {
     bool opens = bytes_start_with(*rest, "\"");
-    size_t closing = opens ? find_closing_quote(*rest) : 0;
-    struct cell cell = {.unclosed = opens && closing == rest->size};
+    struct cell cell = {0};
+    size_t closing = opens ? find_closing_quote(*rest, delimiter, &cell.has_backslashes) : 0;
+    cell.unclosed = opens && closing == rest->size;
     size_t end = find_cell_end(*rest, cell.unclosed ? 0 : closing, delimiter);
     cell.ends_row = end == rest->size || rest->at[end] == '\n';
     cell.raw = cell.ends_row ? bytes_chomp(bytes_first(*rest, end)) : bytes_first(*rest, end);
@@ -42,7 +68,13 @@ void cell_unquote(struct cell cell, struct buffer *out)
         return;
     }
     struct bytes inside = bytes_after(bytes_trim(cell.raw), 1);
-    for (inside.size--; inside.size;) {
+    inside.size--;
+    for (size_t at = 0; cell.has_backslashes && at < inside.size; at++) {
+        at += at + 1 < inside.size && (inside.at[at] == '\\' || inside.at[at] == '"') &&
+              (inside.at[at + 1] == '"' || inside.at[at + 1] == inside.at[at]);
+        buffer_add_byte(out, inside.at[at]);
+    }
+    while (!cell.has_backslashes && inside.size) {
         size_t quote = bytes_find(inside, 0, '"');
         buffer_add_bytes(out, bytes_first(inside, quote + 1));
         inside = bytes_after(inside, quote + 2);

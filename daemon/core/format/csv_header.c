@@ -117,10 +117,12 @@ static size_t count_like_rows(const struct read_options *options, struct bytes t
                               struct survey first)
 {
     size_t like = 0;
+    bool may_have_row_names = bytes_start_with(text, "\"");
     text = bytes_trim_start(bytes_after(text, first.size));
     for (int row = 0; row < ROWS_COMPARED && text.size; row++) {
         struct survey next = survey_row(options, text, first.columns.delimiter);
-        like += next.columns.count == first.columns.count;
+        like += next.columns.count == first.columns.count ||
+                (may_have_row_names && next.columns.count == first.columns.count + 1);
         for (text = bytes_after(text, next.size);
              bytes_start_with(text, "\n") || bytes_start_with(text, "\r\n");)
             bytes_cut(&text, '\n');
@@ -217,6 +219,33 @@ static struct csv_header settle_header(const struct read_options *options, struc
     return header;
 }
 
+static uint16_t next_column(uint16_t column)
+{
+    return column == NO_COLUMN ? column : column + 1;
+}
+
+/* R's write.table numbers the rows, and gives that column no heading. False if the first row, which
+ * shows this, has not all come. */
+static bool allow_for_row_names(const struct read_options *options, struct csv_header *header,
+                                struct bytes rows, bool complete)
+{
+    struct columns *columns = &header->columns;
+    struct survey first = survey_row(options, rows, columns->delimiter);
+    if (!complete && !bytes_has(rows, '\n'))
+        return false;
+    bool is_quoted = bytes_start_with(header->row, "\"") && bytes_start_with(rows, "\"");
+    bool is_numbered = bytes_start_with(rows, "1\t") && columns->id != 0;
+    if (first.columns.count != columns->count + 1 || first.filled <= columns->count ||
+        !(is_quoted || is_numbered))
+        return true;
+    columns->count++;
+    columns->id = columns->id == NO_COLUMN ? 0 : columns->id + 1;
+    columns->label = next_column(columns->label);
+    for (size_t i = 0; i < text_field_count(options); i++)
+        columns->texts[i] = next_column(columns->texts[i]);
+    return true;
+}
+
 /* A cell of data may read "text" too. `above` is the rows since the last blank one. */
 static bool continues_table(const struct read_options *options, struct bytes above,
                             struct survey row)
@@ -252,6 +281,8 @@ enum csv_finding csv_find_header(const struct layout *layout, struct bytes sampl
         }
         if (survey.texts && !continues_table(options, above, survey)) {
             *header = settle_header(options, survey, row, sample);
+            if (header->row.size && !allow_for_row_names(options, header, rest, complete))
+                return CSV_UNDECIDED;
             return check_columns(layout, survey, row, rejection) ? CSV_FOUND : CSV_REJECTED;
         }
         above.size += row.size;

@@ -100,6 +100,15 @@ const char *label_field_name(const struct read_options *options)
     return options->label_field ? options->label_field : "label";
 }
 
+const char *format_ignored_flag(const struct format *format, const struct read_options *options)
+{
+    return !format || format->has_fields ? NULL
+           : options->text_fields.count  ? "--text-field"
+           : options->id_field           ? "--id-field"
+           : options->label_field        ? "--label-field"
+                                         : NULL;
+}
+
 bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes)
 {
     return reject(rejection, REJECT_TOO_LARGE, "document exceeds max_document_bytes (%s)",
@@ -109,7 +118,11 @@ bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes)
 void document_set_id(struct document *document, struct decoder *decoder, struct bytes text)
 {
     decoder->id.size = 0;
-    json_write_string(&decoder->id, text);
+    json_write_string(&decoder->id, utf8_first(text, MAX_ID_BYTES));
+    if (text.size > MAX_ID_BYTES) {
+        decoder->id.size--;
+        buffer_add_text(&decoder->id, "...\"");
+    }
     document->id = buffer_bytes(&decoder->id);
 }
 

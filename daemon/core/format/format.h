@@ -12,6 +12,8 @@
 
 #define MAX_TEXT_FIELDS 8
 #define MAX_LABEL_BYTES 255
+#define MAX_ID_BYTES 8192
+#define JSON_SEPARATOR "\x1e" /* before each record, in RFC 7464 */
 #define DEFAULT_MAX_DOCUMENT_BYTES (64 * MIB)
 
 enum header_choice {
@@ -29,6 +31,7 @@ struct read_options {
     size_t header; /* enum header_choice */
     size_t max_document_bytes;
     bool want_label;
+    struct bytes content_type; /* of a request's body, for web_body_format */
 };
 
 /* Fills `rows` with the options that set them, and the row that ends a table. */
@@ -127,6 +130,7 @@ struct format {
 
     bool declares_charsets; /* each record says how its text is encoded */
     bool is_whole_input;    /* so no two records can share a file */
+    bool has_fields;        /* for --text-field to name */
     bool limits_itself;     /* to max_document_bytes, before it is framed */
 
     /* Optional: whether its records now tend to be lines, and the present one could be found afresh
@@ -135,7 +139,7 @@ struct format {
 };
 
 extern const struct format jsonl_format, trec_format, lines_format, text_format, fasttext_format,
-    csv_format, mbox_format, mail_format, html_format, warc_format;
+    csv_format, mbox_format, mail_format, html_format, warc_format, web_body_format;
 
 /* The array in a JSON record's field "tree", as it was written; or nothing. */
 struct bytes jsonl_find_tree(struct bytes record, const struct cpu_kernel *kernel);
@@ -148,9 +152,14 @@ const struct format *format_named(const char *name);
 bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                      struct document *document);
 
+/* The flag that names a field although the format has none, or NULL. It takes a NULL format. */
+const char *format_ignored_flag(const struct format *format, const struct read_options *options);
+#define IGNORED_FLAG_WARNING "is read as %s, which has no fields, so %s is ignored"
+
 /* False, like reject(). */
 bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes);
 
+/* A longer id than MAX_ID_BYTES is cut, and ends with "...". */
 void document_set_id(struct document *document, struct decoder *decoder, struct bytes text);
 
 /* Gives back what is larger than `keep`; with 0, everything. */

@@ -9,7 +9,8 @@
 struct framer framer_start(struct layout layout, enum origin origin)
 {
     if (!layout.format)
-        layout.format = format_named(layout.options->format);
+        layout.format = layout.options->content_type.size ? &web_body_format
+                                                          : format_named(layout.options->format);
     return (struct framer){.layout = layout, .origin = origin};
 }
 
@@ -118,6 +119,11 @@ bool framer_next(struct framer *framer, struct bytes input, bool at_end, struct 
     framer->rejection.code = REJECT_NONE;
     if (framer->abandoned)
         return false;
+    /* So `gramsift send` marks what it has decoded, whatever the door expects. */
+    if (framer->origin == ORIGIN_SOCKET && !framer->has_begun &&
+        bytes_start_with(input, JSON_SEPARATOR))
+        framer->layout.format = &jsonl_format;
+    framer->has_begun |= input.size > 0;
     if (!framer->layout.format && !sniff(framer, input, at_end))
         return false;
     if (framer->rejection.code)

@@ -15,6 +15,7 @@ struct framer {
     struct layout layout;
     enum origin origin;
     uint64_t records;
+    bool has_begun;
     bool inside;      /* the input starts with a record */
     size_t scanned;   /* bytes of that record in which its end does not lie */
     bool skipping;    /* the record was too large, and has been rejected already */

@@ -10,6 +10,7 @@ struct reader {
     struct buffer *text; /* has room for the whole record, and strings only shrink */
     struct json_field *fields;
     struct buffer *keys;
+    struct buffer *gathered; /* for json_gather */
     struct rejection *rejection;
 };
 
@@ -17,7 +18,8 @@ struct reader {
 struct quest {
     unsigned fields;
     size_t offset, depth;
-    bool exact;
+    bool exact, in_list;
+    bool gathers; /* it is within the field that is being gathered */
 };
 
 static bool expected(struct reader *reader, const char *what)
@@ -112,13 +114,14 @@ static bool read_scalar(struct reader *reader)
 
 static bool read_value(struct reader *reader, struct quest quest, struct bytes *string);
 
-static bool read_array(struct reader *reader, size_t depth)
+static bool read_array(struct reader *reader, struct quest quest)
 {
     struct bytes string;
+    quest.in_list = true;
     if (take(reader, ']'))
         return true;
     do {
-        if (!read_value(reader, (struct quest){.depth = depth}, &string))
+        if (!read_value(reader, quest, &string))
             return false;
     } while (take(reader, ','));
     return take(reader, ']') || expected(reader, "',' or ']'");
@@ -158,6 +161,7 @@ static bool read_member(struct reader *reader, struct quest quest)
         return expected(reader, "':'");
     peek(reader);
     const uint8_t *start = reader->at;
+    quest.gathers |= complete && reader->gathered;
     if (!read_value(reader, quest, &string))
         return false;
     for (; complete; complete &= complete - 1) {
@@ -165,6 +169,7 @@ static bool read_member(struct reader *reader, struct quest quest)
         field->raw = bytes_between(start, reader->at);
         field->text = string;
         field->exact = quest.exact;
+        field->is_list |= quest.in_list || *start == '[';
         if (field->is_text && *start == '"')
             reader->text->size = (size_t)(bytes_end(string) - reader->text->data);
     }
@@ -185,15 +190,22 @@ static bool read_object(struct reader *reader, struct quest quest)
 static bool read_value(struct reader *reader, struct quest quest, struct bytes *string)
 {
     uint8_t first = peek(reader);
-    if (first == '"')
-        return read_string(reader, string);
+    if (first == '"') {
+        if (!read_string(reader, string))
+            return false;
+        if (quest.gathers) {
+            buffer_add_bytes(reader->gathered, *string);
+            buffer_add_byte(reader->gathered, '\n');
+        }
+        return true;
+    }
     if (first != '{' && first != '[')
         return read_scalar(reader);
     if (++quest.depth > MAX_NESTING)
         return reject(reader->rejection, REJECT_TOO_LARGE, "JSON is nested more than %d deep",
                       MAX_NESTING);
     reader->at++;
-    return first == '{' ? read_object(reader, quest) : read_array(reader, quest.depth);
+    return first == '{' ? read_object(reader, quest) : read_array(reader, quest);
 }
 
 static struct reader reader_start(struct bytes input, const struct cpu_kernel *kernel,
@@ -217,6 +229,18 @@ bool json_read_object(struct bytes record, struct json_field *fields, size_t cou
         return false;
     peek(&reader);
     return reader.at == reader.end || expected(&reader, "the end of the line");
+}
+
+void json_gather(struct bytes record, struct bytes path, struct decoder *decoder,
+                 struct buffer *out)
+{
+    struct json_field field = {path};
+    struct reader reader = reader_start(record, decoder->verbatim ? &plain_kernel : decoder->kernel,
+                                        &decoder->text, &decoder->rejection);
+    reader.fields = &field;
+    reader.gathered = out;
+    take(&reader, '{');
+    read_object(&reader, (struct quest){1, 0, 1, true});
 }
 
 void json_unescape(struct bytes raw, struct buffer *out)

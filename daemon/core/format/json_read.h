@@ -15,12 +15,18 @@ struct json_field {
     struct bytes raw;  /* the value as written; empty if the field is absent */
     struct bytes text; /* in the decoder's text */
     bool exact;
+    bool is_list; /* it is one, or lies in one; then `raw` is only its last value */
 };
 
 /* `record` is followed by KERNEL_PADDING. False with the decoder's rejection; the fields before the
  * fault are still filled. If `keys` is not NULL, the object's own keys are listed there. */
 bool json_read_object(struct bytes record, struct json_field *fields, size_t count,
                       struct decoder *decoder, struct buffer *keys);
+
+/* Appends every string in a field of a record that json_read_object has checked, and a line end
+ * after each. It may move the decoder's text. */
+void json_gather(struct bytes record, struct bytes path, struct decoder *decoder,
+                 struct buffer *out);
 
 /* Appends the contents of a string that json_read_object has checked. `raw` starts at its quote. */
 void json_unescape(struct bytes raw, struct buffer *out);

@@ -1,10 +1,12 @@
-/* JSON Lines, and the two other ways in which people save the same objects: in one array, and one
- * after another with indentation, as jq prints them. */
+/* JSON Lines, and the other ways in which people save the same objects: in one array, indented as
+ * jq prints them, back to back on a line, and as RFC 7464's sequences. */
 #include "core/base/utf8.h"
 #include "core/format/json_read.h"
 #include "core/format/plain.h"
 
 #define MAX_INDENTATION 1024
+#define MAX_SPACE_BETWEEN 4
+#define SEARCH_STEP 4096
 #define MAX_SPACE_AFTER_BRACKET 4096
 
 enum state {
@@ -13,6 +15,8 @@ enum state {
     IN_INDENTED, /* it ends with the first line that is not indented */
     IN_ARRAY,
     IN_ARRAY_STRING,
+    IN_OBJECT, /* of a line that may have several */
+    IN_OBJECT_STRING,
 };
 
 static size_t find_start_in_array(struct framer *framer, struct bytes input, bool at_end)
@@ -45,6 +49,8 @@ static size_t find_start_outside(struct framer *framer, struct bytes input, bool
     }
     if (bytes_start_with(rest, UTF8_BYTE_ORDER_MARK)) /* files that were joined by cat */
         return space + 3;
+    if (bytes_start_with(rest, JSON_SEPARATOR))
+        return space + 1;
     if (rest.size < 3 && !at_end && !bytes_has(rest, '\n'))
         return blank;
     if (framer->state == AT_TOP && bytes_start_with(rest, "[")) {
@@ -130,10 +136,85 @@ static size_t find_end_in_array(struct framer *framer, struct bytes input, bool 
     return input.size;
 }
 
+enum sequel {
+    SEQUEL_OTHER,
+    SEQUEL_OBJECT,
+    SEQUEL_UNKNOWN
+};
+
+static enum sequel sequel_of(struct bytes input, size_t brace, bool at_end)
+{
+    for (size_t at = brace + 1; at <= brace + 1 + MAX_SPACE_BETWEEN; at++) {
+        if (at == input.size)
+            return at_end ? SEQUEL_OTHER : SEQUEL_UNKNOWN;
+        if (input.at[at] != ' ' && input.at[at] != '\t')
+            return input.at[at] == '{' || input.at[at] == JSON_SEPARATOR[0] ? SEQUEL_OBJECT
+                                                                            : SEQUEL_OTHER;
+    }
+    return SEQUEL_OTHER;
+}
+
+/* The record ends with its line, or before that with its object if another follows. */
+static size_t find_end_of_object(struct framer *framer, struct bytes input, bool at_end)
+{
+    size_t at = framer->scanned, end = END_NOT_SEEN;
+    for (; at < input.size && end == END_NOT_SEEN; at++) {
+        uint8_t byte = input.at[at];
+        if (byte == '\n') {
+            end = at + 1;
+        } else if (framer->state == IN_OBJECT_STRING) {
+            framer->state = byte == '"' && !framer->mark ? IN_OBJECT : IN_OBJECT_STRING;
+            framer->mark = byte == '\\' && !framer->mark;
+        } else if (byte == '}' && framer->depth <= 1) {
+            enum sequel sequel = sequel_of(input, at, at_end);
+            if (sequel == SEQUEL_UNKNOWN)
+                break;
+            end = sequel == SEQUEL_OBJECT ? at + 1 : end;
+            framer->depth = 0;
+        } else {
+            framer->depth = framer->depth + (byte == '{') - (byte == '}');
+            framer->state = byte == '"' ? IN_OBJECT_STRING : IN_OBJECT;
+        }
+    }
+    framer->scanned = at;
+    if (end == END_NOT_SEEN && !at_end)
+        return end;
+    framer->state = IN_LINE;
+    framer->depth = framer->mark = 0;
+    return LESSER(end, input.size);
+}
+
+/* Only a line that has "}{" somewhere needs to be parsed. */
+static size_t find_end_of_line(struct framer *framer, struct bytes input, bool at_end)
+{
+    const size_t most = framer->layout.options->max_document_bytes;
+    while (!framer->skipping && framer->scanned < LESSER(input.size, most)) {
+        size_t at = framer->scanned;
+        struct bytes step = bytes_first(input, LESSER(at + SEARCH_STEP, most));
+        size_t line_end = bytes_find(step, at, '\n');
+        for (; (at = bytes_find(bytes_first(step, line_end), at, '}')) < line_end; at++) {
+            enum sequel sequel = sequel_of(input, at, at_end);
+            if (sequel == SEQUEL_OTHER)
+                continue;
+            framer->scanned = sequel == SEQUEL_OBJECT ? 0 : at;
+            framer->state = sequel == SEQUEL_OBJECT ? IN_OBJECT : IN_LINE;
+            framer->depth = framer->mark = 0;
+            return sequel == SEQUEL_OBJECT ? find_end_of_object(framer, input, at_end)
+                                           : END_NOT_SEEN;
+        }
+        if (line_end < step.size)
+            return line_end + 1;
+        framer->scanned = step.size;
+    }
+    return line_find_end(framer, input, at_end);
+}
+
 static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
 {
     if (framer->state == IN_LINE)
-        return line_find_end(framer, input, at_end);
+        return find_end_of_line(framer, input, at_end);
+    if (framer->state >= IN_OBJECT)
+        return find_end_of_object(framer, input, at_end);
     return framer->state == IN_INDENTED ? find_end_of_indented(framer, input, at_end)
                                         : find_end_in_array(framer, input, at_end);
 }
@@ -177,7 +258,7 @@ static void read_id(struct bytes raw, struct decoder *decoder, struct document *
         document_set_id(document, decoder, buffer_bytes(&decoder->scratch));
     } else if (is_string(raw)) {
         document_set_id(document, decoder, bytes_between(raw.at + 1, bytes_end(raw) - 1));
-    } else if (is_number(raw)) {
+    } else if (is_number(raw) && raw.size <= MAX_ID_BYTES) {
         document->id = raw;
     } else if (!is_nothing(raw)) {
         document_set_id(document, decoder, raw);
@@ -239,6 +320,34 @@ static bool join_texts(const struct json_field *fields, size_t count, struct buf
     return found;
 }
 
+/* The slower way, for fields that are lists or lie in them. */
+static bool gather_texts(struct bytes record, const struct json_field *fields, size_t count,
+                         struct decoder *decoder, struct document *document)
+{
+    struct buffer *out = &decoder->scratch;
+    bool found = false;
+    out->size = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t before = out->size;
+        if (fields[i].is_list || is_string(fields[i].raw))
+            json_gather(record, fields[i].path, decoder, out);
+        bool is_there = out->size > before || bytes_are(fields[i].raw, "[]");
+        document->absent |= (unsigned)!is_there << i;
+        found |= is_there;
+    }
+    document->text = bytes_first(buffer_bytes(out), out->size - (out->size > 0));
+    return found;
+}
+
+static bool find_text(struct bytes record, const struct json_field *fields, size_t count,
+                      struct decoder *decoder, struct document *document)
+{
+    for (size_t i = 0; i < count; i++)
+        if (fields[i].is_list)
+            return gather_texts(record, fields, count, decoder, document);
+    return join_texts(fields, count, &decoder->scratch, document);
+}
+
 struct bytes jsonl_find_tree(struct bytes record, const struct cpu_kernel *kernel)
 {
     struct json_field field = {bytes_of("tree")};
@@ -268,8 +377,8 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     read_id(fields[ID_FIELD].raw, decoder, document);
     if (!valid)
         return false;
-    if (!join_texts(fields + FIRST_TEXT_FIELD, count - FIRST_TEXT_FIELD, &decoder->scratch,
-                    document) &&
+    if (!find_text(record, fields + FIRST_TEXT_FIELD, count - FIRST_TEXT_FIELD, decoder,
+                   document) &&
         !use_tree_as_text(record, decoder, document))
         return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
     if (!layout->options->want_label || layout->label)
@@ -284,5 +393,10 @@ static bool is_among_lines(const struct framer *framer)
     return framer->state == IN_LINE;
 }
 
-const struct format jsonl_format = {"jsonl",  "JSON objects", find_start,
-                                    find_end, decode,         .is_among_lines = is_among_lines};
+const struct format jsonl_format = {"jsonl",
+                                    "JSON objects",
+                                    find_start,
+                                    find_end,
+                                    decode,
+                                    .has_fields = true,
+                                    .is_among_lines = is_among_lines};

@@ -8,32 +8,24 @@
 
 #define SEPARATOR_BYTES 1024
 
-size_t mail_count_known_fields(struct bytes text)
+bool mail_may_start(struct bytes line)
 {
-    static const char *const known[] = {"from",
-                                        "to",
-                                        "subject",
-                                        "date",
-                                        "received",
-                                        "message-id",
-                                        "return-path",
-                                        "delivered-to",
-                                        "mime-version",
-                                        "content-type",
-                                        "content-transfer-encoding"};
-    size_t count = 0;
-    for (struct field field; header_next(&text, &field);)
-        for (size_t i = 0; i < COUNT_OF(known); i++)
-            count += bytes_are_caseless(field.name, known[i]);
-    return count;
+    return header_count_mail_fields(line) ||
+           (header_name_size(line) && bytes_start_caseless(line, "x-"));
 }
 
-bool mail_has_body(struct bytes text)
+bool mail_is_likely(struct bytes start, bool is_whole_sample, bool is_named)
 {
-    struct bytes rest = text;
+    struct bytes rest = start, after_fields = start;
+    size_t known = header_count_mail_fields(start);
     for (struct field field; header_next(&rest, &field);)
-        text = rest;
-    return rest.size < text.size;
+        after_fields = rest;
+    bool has_body = rest.size < after_fields.size;
+    bool is_all_header = is_whole_sample && !bytes_has(after_fields, '\n');
+    size_t banner = mime_banner_size(start);
+    return known >= (is_named && has_body ? 1 : 2) ||
+           (is_all_header && (known || mail_may_start(start))) ||
+           (banner && header_count_mail_fields(bytes_after(start, banner)) >= 4);
 }
 
 /* A month, and later a time such as 9:05:59. */
@@ -61,7 +53,7 @@ bool mbox_is_separator(struct bytes text)
     if (!bytes_start_with(line, "From ") || header_name_size(line))
         return false;
     return has_date(bytes_after(line, bytes_find(line, 5, ' '))) ||
-           (header_name_size(text) && mail_count_known_fields(text) > 0);
+           (header_name_size(text) && header_count_mail_fields(text) > 0);
 }
 
 static size_t find_start(struct framer *framer, struct bytes input, bool at_end)

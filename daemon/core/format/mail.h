@@ -6,8 +6,8 @@
 /* Whether `text` starts with the line that opens a message in an mbox. */
 bool mbox_is_separator(struct bytes text);
 
-/* How many of the fields that start `text` are ones that mail has. */
-size_t mail_count_known_fields(struct bytes text);
+/* Whether a message's header might start with this line. */
+bool mail_may_start(struct bytes line);
 
-/* Whether a blank line follows those fields. */
-bool mail_has_body(struct bytes text);
+/* Of a stream's start, which may be all that a sample holds, and may be that of a named file. */
+bool mail_is_likely(struct bytes start, bool is_whole_sample, bool is_named);

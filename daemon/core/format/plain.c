@@ -2,6 +2,10 @@
 #include "core/format/plain.h"
 
 #include "core/text/binary.h"
+#include "core/text/header.h"
+#include "core/text/http.h"
+#include "core/text/mime.h"
+#include "core/text/parameter.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define FASTTEXT_LABEL "__label__"
@@ -128,3 +132,28 @@ const struct format html_format = {"html",
                                    decode_page,
                                    .declares_charsets = true,
                                    .is_whole_input = true};
+
+static bool decode_web_body(const struct layout *layout, struct bytes record,
+                            struct decoder *decoder, struct document *document)
+{
+    const struct read_options *options = layout->options;
+    bool read = true;
+    if (bytes_start_caseless(header_token(options->content_type), "multipart/")) {
+        read = mime_read_parts(&decoder->bodies, options->content_type, record,
+                               options->max_document_bytes, &decoder->text, &decoder->rejection);
+    } else {
+        form_read_values(record, &decoder->scratch);
+        charset_decode(&decoder->bodies.converters, parameter_charset(options->content_type),
+                       buffer_bytes(&decoder->scratch), &decoder->text);
+    }
+    document->text = bytes_trim(buffer_bytes(&decoder->text));
+    return read;
+}
+
+const struct format web_body_format = {"a form",
+                                       "a form",
+                                       whole_find_start,
+                                       whole_find_end,
+                                       decode_web_body,
+                                       .declares_charsets = true,
+                                       .is_whole_input = true};

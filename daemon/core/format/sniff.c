@@ -33,8 +33,8 @@ static bool is_live(const struct framer *framer)
 static const struct format *format_by_name(const char *path)
 {
     static const char *const endings[][2] = {
-        {".csv", "csv"},  {".tsv", "csv"},     {".html", "html"}, {".htm", "html"},
-        {".eml", "mail"}, {".jsonl", "jsonl"}, {".trec", "trec"}};
+        {".csv", "csv"},  {".tsv", "csv"},   {".html", "html"},   {".htm", "html"},
+        {".eml", "mail"}, {".emlx", "mail"}, {".jsonl", "jsonl"}, {".trec", "trec"}};
     struct bytes name = bytes_of(path ? path : "");
     name.size -= bytes_end_caseless(name, ".gz") ? 3 : bytes_end_caseless(name, ".zst") ? 4 : 0;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
@@ -49,7 +49,8 @@ static const struct format *format_by_content(const struct framer *framer, struc
     struct bytes line = bytes_first(content, bytes_find(content, 0, '\n'));
     if (bytes_start_with(content, "{\\rtf"))
         return NULL;
-    if (bytes_start_with(content, "{") || opens_json_array(content))
+    if (bytes_start_with(content, "{") || bytes_start_with(content, JSON_SEPARATOR "{") ||
+        opens_json_array(content))
         return &jsonl_format;
     if (bytes_start_with(content, "WARC/1.") || bytes_start_with(content, "WARC/0."))
         return &warc_format;
@@ -64,8 +65,9 @@ static const struct format *format_by_content(const struct framer *framer, struc
         return &trec_format;
     if (fasttext_find_label(line) < line.size)
         return &fasttext_format;
-    size_t least_fields = framer->origin == ORIGIN_FILE && mail_has_body(content) ? 1 : 2;
-    return mail_count_known_fields(content) >= least_fields ? &mail_format : NULL;
+    bool is_whole_sample = content.size > SAMPLE_BYTES / 2 && framer->origin != ORIGIN_SOCKET;
+    return mail_is_likely(content, is_whole_sample, framer->origin == ORIGIN_FILE) ? &mail_format
+                                                                                   : NULL;
 }
 
 /* A title or a comment may stand above the records. */
@@ -113,7 +115,7 @@ static bool cut_live_sample(const struct framer *framer, struct bytes *sample)
     if (opening < content.size && (opening == 0 || is_prologue(content)))
         end = bytes_find(content, opening, '>');
     else if (is_prologue(content) || (framer->origin == ORIGIN_PIPE && end < content.size &&
-                                      mail_count_known_fields(bytes_first(content, end))))
+                                      mail_may_start(bytes_first(content, end))))
         return false;
     sample->size = LESSER(lead + end + 1, sample->size);
     return end < content.size;

@@ -155,6 +155,8 @@ static struct bytes plain_content(struct bytes content, struct buffer *out)
 static struct bytes first_item(struct bytes content)
 {
     content = bytes_trim(content);
+    if (bytes_start_with(content, "<!"))
+        return content;
     if (bytes_start_with(content, "<"))
         bytes_cut(&content, '>');
     return bytes_cut(&content, '<');
@@ -214,9 +216,19 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         document->label = buffer_bytes(&decoder->label);
         document->text = leave_out(document->text, label.whole, &decoder->scratch);
     }
-    return options->text_fields.count == 0 ||
-           gather_text_fields(&options->text_fields, body, decoder, document);
+    if (options->text_fields.count &&
+        !gather_text_fields(&options->text_fields, body, decoder, document))
+        return false;
+    if (decoder->kernel->has_hard_tags(document->text.at, document->text.size)) {
+        struct buffer *plain = &decoder->bodies.converted;
+        plain->size = 0;
+        markup_strip(document->text, plain);
+        document->text = bytes_trim(buffer_bytes(plain));
+        document->syntax = SYNTAX_PLAIN;
+    }
+    return true;
 }
 
-const struct format trec_format = {"trec", "<DOC> tags; --doc-tag names another", find_start,
-                                   find_end, decode};
+const struct format trec_format = {"trec",     "<DOC> tags; --doc-tag names another",
+                                   find_start, find_end,
+                                   decode,     .has_fields = true};

@@ -10,12 +10,13 @@
 enum state {
     BETWEEN_RECORDS,
     IN_DOCUMENT,
+    IN_SEGMENT, /* of a document, which goes on if a continuation record comes next */
     IN_OTHER_RECORD,
     IN_DAMAGE, /* up to the next record */
 };
 
 struct warc_header {
-    struct bytes type, target, content_type;
+    struct bytes type, target, content_type, segment;
     size_t size;
     size_t length; /* SIZE_MAX if it is missing or no number */
 };
@@ -36,6 +37,8 @@ static struct warc_header parse_header(struct bytes record)
             header.type = field.value;
         else if (bytes_are_caseless(field.name, "warc-target-uri"))
             header.target = field.value;
+        else if (bytes_are_caseless(field.name, "warc-segment-number"))
+            header.segment = field.value;
         else if (bytes_are_caseless(field.name, "content-type"))
             header.content_type = field.value;
         else if (bytes_are_caseless(field.name, "content-length"))
@@ -62,7 +65,7 @@ static size_t measure_header(struct bytes input, size_t *searched)
 static bool is_document(struct bytes type)
 {
     return bytes_are_caseless(type, "response") || bytes_are_caseless(type, "conversion") ||
-           bytes_are_caseless(type, "resource");
+           bytes_are_caseless(type, "resource") || bytes_are_caseless(type, "continuation");
 }
 
 /* Settles the state for what starts `input`, unless more of it is needed. */
@@ -77,7 +80,9 @@ static void open_record(struct framer *framer, struct bytes input, bool at_end)
         framer->state = IN_DAMAGE;
         return;
     }
-    framer->state = is_document(header.type) ? IN_DOCUMENT : IN_OTHER_RECORD;
+    framer->state = !is_document(header.type) ? IN_OTHER_RECORD
+                    : header.segment.size     ? IN_SEGMENT
+                                              : IN_DOCUMENT;
     framer->depth = size + header.length;
 }
 
@@ -96,7 +101,7 @@ static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
         framer->state = BETWEEN_RECORDS;
         open_record(framer, rest = bytes_trim_start(rest), at_end);
     } while (framer->state == IN_OTHER_RECORD);
-    framer->inside = framer->state == IN_DOCUMENT || framer->state == IN_DAMAGE;
+    framer->inside = framer->state != BETWEEN_RECORDS && framer->state != IN_OTHER_RECORD;
     return input.size - rest.size;
 }
 
@@ -113,11 +118,9 @@ static size_t find_end_of_damage(struct framer *framer, struct bytes input, bool
     return LESSER(next + 1, input.size);
 }
 
-static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+static size_t find_end_of_record(struct framer *framer, struct bytes input, bool at_end)
 {
     static const char trailer[] = "\r\n\r\n";
-    if (framer->state == IN_DAMAGE)
-        return find_end_of_damage(framer, input, at_end);
     size_t passed = LESSER(framer->depth, input.size - framer->scanned);
     framer->scanned += passed;
     framer->depth -= passed;
@@ -133,6 +136,37 @@ static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
     return framer->scanned + blank;
 }
 
+static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
+{
+    if (framer->state == IN_DAMAGE)
+        return find_end_of_damage(framer, input, at_end);
+    for (;;) {
+        size_t end = find_end_of_record(framer, input, at_end), searched = 0;
+        if (end == END_NOT_SEEN || framer->state != IN_SEGMENT || framer->rejection.code)
+            return end;
+        struct bytes next = bytes_first(bytes_after(input, end), MAX_HEADER_BYTES);
+        size_t size = measure_header(next, &searched);
+        if (size == 0 && next.size < MAX_HEADER_BYTES && !at_end)
+            return END_NOT_SEEN;
+        struct warc_header header = parse_header(bytes_first(next, size));
+        if (!bytes_are_caseless(header.type, "continuation") || header.length == SIZE_MAX)
+            return end;
+        framer->scanned = end;
+        framer->depth = size + header.length;
+    }
+}
+
+static struct bytes join_segments(struct bytes records, struct buffer *out)
+{
+    while ((records = bytes_trim_start(records)).size) {
+        struct warc_header header = parse_header(records);
+        records = bytes_after(records, header.size);
+        buffer_add_bytes(out, bytes_first(records, header.length));
+        records = bytes_after(records, header.length);
+    }
+    return buffer_bytes(out);
+}
+
 static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                    struct document *document)
 {
@@ -143,6 +177,8 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         target = bytes_between(target.at + 1, bytes_end(target) - 1);
     if (target.size)
         document_set_id(document, decoder, target);
+    if (header.segment.size)
+        block = join_segments(record, &decoder->scratch);
     size_t limit = layout->options->max_document_bytes;
     bool read = bytes_are_caseless(header.type, "response") && bytes_start_with(block, "HTTP/")
                     ? http_read(&decoder->bodies, block, limit, &decoder->text, &decoder->rejection)

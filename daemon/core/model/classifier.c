@@ -49,6 +49,8 @@ static bool check_settings(struct classifier *classifier, const char *target, st
     const struct model_kind *kind = classifier->model->kind;
     if (target && !classifier_find_label(classifier, bytes_of(target), &classifier->target, error))
         return false;
+    classifier->firing_label =
+        target ? classifier->target : model_find_label(classifier->model, bytes_of("match"));
     if (classifier->matches && !kind->has_matches)
         return fail(error, "only an index has matches");
     return kind->configure(classifier, error);

@@ -14,6 +14,7 @@ struct classifier {
     struct model *model;
     char *name, *path; /* a built-in model has no path */
     int target;        /* or NO_LABEL */
+    int firing_label;  /* its target, or else `match`; or NO_LABEL */
     double threshold;  /* NAN if it has no use for one */
     double min_probability;
     unsigned apps; /* a bit for each enum app whose documents it judges */

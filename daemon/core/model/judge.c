@@ -147,3 +147,17 @@ void judge_write_results(struct judge *judge, const struct result_style *style, 
     }
     buffer_add_byte(out, '}');
 }
+
+void judge_write_fired(const struct judge *judge, struct buffer *out)
+{
+    buffer_add_text(out, ",\"fired\":[");
+    size_t start = out->size;
+    for (size_t i = 0; i < judge->models->count; i++) {
+        const struct classifier *classifier = &judge->models->classifiers[i];
+        if (!verdict_fires(classifier, &judge->verdicts[i]))
+            continue;
+        buffer_add(out, ",", out->size > start);
+        buffer_add_bytes(out, buffer_bytes(&classifier->quoted_name));
+    }
+    buffer_add_byte(out, ']');
+}

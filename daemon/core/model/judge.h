@@ -57,3 +57,6 @@ void judge_score_labels(struct judge *judge, size_t model, struct label_scores *
 
 /* Appends the JSON members that hold the models' results, with no comma before the first. */
 void judge_write_results(struct judge *judge, const struct result_style *style, struct buffer *out);
+
+/* Appends the member "fired", after a comma. */
+void judge_write_fired(const struct judge *judge, struct buffer *out);

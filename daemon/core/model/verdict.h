@@ -19,6 +19,11 @@ struct verdict {
 
 #define VERDICT_WITHHELD ((struct verdict){NO_LABEL, .is_withheld = true})
 
+static inline bool verdict_fires(const struct classifier *classifier, const struct verdict *verdict)
+{
+    return verdict->label != NO_LABEL && verdict->label == classifier->firing_label;
+}
+
 /* The first model that gave its verdict; `count` if none did. */
 static inline size_t verdict_first_given(const struct verdict *verdicts, size_t count)
 {

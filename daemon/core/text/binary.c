@@ -26,6 +26,7 @@ static const struct {
     {MAGIC("\x1f\x8b"),         "gzip-compressed data"},
     {MAGIC("\x28\xb5\x2f\xfd"), "zstd-compressed data"},
     {MAGIC("7z\xbc\xaf"),       "a 7-Zip archive"},
+    {MAGIC("filedesc://"),      "an ARC archive (warcio recompress makes it WARC)"},
     {MAGIC("PAR1\x15"),         "a Parquet file"},
     {MAGIC("SQLite format 3\0"),"an SQLite database"},
     {MAGIC("\xd4\xc3\xb2\xa1"), "a packet capture"},

@@ -5,8 +5,6 @@
 #include "core/text/header.h"
 #include "core/text/markup.h"
 
-#define DECLARATION_BYTES 4096 /* within which a page must declare its encoding */
-
 void body_reader_reset(struct body_reader *reader, size_t keep)
 {
     if (keep == 0)
@@ -57,9 +55,8 @@ bool body_is_html(struct bytes start)
 }
 
 /* From <meta charset=...>, its older form, or <?xml encoding=...?>. */
-static const char *declared_charset(struct bytes page)
+static const char *declared_charset(struct bytes rest)
 {
-    struct bytes rest = bytes_first(page, DECLARATION_BYTES);
     while (bytes_has(rest, '<')) {
         bytes_cut(&rest, '<');
         struct bytes tag = bytes_cut(&rest, '>');
@@ -86,10 +83,13 @@ static const char *settle_charset(enum media media, const char *stated, struct b
     if (wide || media == MEDIA_PLAIN)
         return wide ? wide : stated;
     /* Mailers and servers say ASCII or Latin-1 when they do not know. */
-    const char *declared =
-        !stated || strcmp(stated, CHARSET_WESTERN) == 0 ? declared_charset(body) : NULL;
-    bool believable = declared && (strstr(declared, "2022") || !utf8_is_valid(body));
-    return believable ? declared : stated;
+    if (stated && strcmp(stated, CHARSET_WESTERN) != 0)
+        return stated;
+    bool has_shifts = bytes_has(body, '\033');
+    if (!has_shifts && utf8_is_valid(body))
+        return stated;
+    const char *declared = declared_charset(body);
+    return declared && (strstr(declared, "2022") || !utf8_is_valid(body)) ? declared : stated;
 }
 
 bool body_read(struct body_reader *reader, enum media media, const char *charset, struct bytes body,

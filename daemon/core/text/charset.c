@@ -64,16 +64,16 @@ _Static_assert(COUNT_OF(charsets) <= MAX_CHARSETS, "each has a place among the c
 
 const char *charset_named(struct bytes label)
 {
-    uint8_t letters[32];
-    struct bytes wanted = {letters, 0};
+    char wanted[32] = {0};
+    size_t size = 0;
     label = bytes_trim(label);
     label = bytes_after(label, bytes_start_caseless(label, "x-") ? 2 : 0);
-    for (size_t i = 0; i < label.size && wanted.size < sizeof letters; i++)
+    for (size_t i = 0; i < label.size && size < sizeof wanted - 1; i++)
         if (ascii_is_word(label.at[i]))
-            letters[wanted.size++] = byte_lower(label.at[i]);
-    for (size_t i = 0; wanted.size && i < COUNT_OF(charsets); i++)
-        for (struct bytes labels = bytes_of(charsets[i].labels); labels.size;)
-            if (bytes_equal(bytes_cut(&labels, ' '), wanted))
+            wanted[size++] = (char)byte_lower(label.at[i]);
+    for (size_t i = 0; size && i < COUNT_OF(charsets); i++)
+        for (const char *at = charsets[i].labels; (at = strstr(at, wanted)); at++)
+            if ((at == charsets[i].labels || at[-1] == ' ') && at[size] <= ' ')
                 return charsets[i].name;
     return NULL;
 }
@@ -98,19 +98,33 @@ size_t charset_unit(const char *charset)
     return bytes_start_with(name, "UTF-16") ? 2 : bytes_start_with(name, "UTF-32") ? 4 : 1;
 }
 
-size_t charset_convert(iconv_t state, size_t unit, struct bytes *in, bool at_end, uint8_t *out,
-                       size_t room)
+/* Windows mailers write NEC's row 13, with ①, as if it were in JIS X 0208. JIS X 0213 has it in the
+ * same place, and all the rest too. */
+static void shift_to_jis_x_0213(iconv_t state, char **to, size_t *room)
+{
+    char shift[] = "\033$(Q", *from = shift;
+    iconv(state, &from, &(size_t){strlen(shift)}, to, room);
+}
+
+size_t charset_convert(iconv_t state, const char *charset, struct bytes *in, bool at_end,
+                       uint8_t *out, size_t room)
 {
     static const char replacement[] = {'\xef', '\xbf', '\xbd'};
     char *to = (char *)out;
-    while (in->size) {
+    for (const uint8_t *retried = NULL; in->size;) {
         char *from = (char *)in->at;
         size_t status = iconv(state, &from, &in->size, &to, &room);
         in->at = (const uint8_t *)from;
         if (status != (size_t)-1 || errno == E2BIG || (errno == EINVAL && !at_end) ||
             room < sizeof replacement)
             break;
-        *in = bytes_after(*in, unit);
+        bool is_jis_pair = strstr(charset, "2022-JP") && in->at[0] > ' ' && in->at[0] < 0x7f;
+        if (is_jis_pair && errno == EILSEQ && retried != in->at && strstr(charset, "JP-3")) {
+            retried = in->at;
+            shift_to_jis_x_0213(state, &to, &room);
+            continue;
+        }
+        *in = bytes_after(*in, is_jis_pair ? 2 : charset_unit(charset));
         to = mempcpy(to, replacement, sizeof replacement);
         room -= sizeof replacement;
     }
@@ -170,8 +184,7 @@ void charset_decode(struct converters *converters, const char *charset, struct b
     }
     for (size_t before = 0; text.size && text.size != before;) {
         size_t room = 2 * (before = text.size) + 64;
-        out->size += charset_convert(state, charset_unit(charset), &text, true,
-                                     buffer_room(out, room), room);
+        out->size += charset_convert(state, charset, &text, true, buffer_room(out, room), room);
     }
 }
 

@@ -39,9 +39,11 @@ void charset_decode(struct converters *converters, const char *charset, struct b
 iconv_t charset_open(const char *to, const char *from);
 
 /* Converts what fits, takes it from `in`, and returns the size of the result. Unless `at_end`, a
- * character that is cut short stays in `in`. `unit` is how many bytes to drop at a fault. */
-size_t charset_convert(iconv_t state, size_t unit, struct bytes *in, bool at_end, uint8_t *out,
-                       size_t room);
+ * character that is cut short stays in `in`. */
+size_t charset_convert(iconv_t state, const char *charset, struct bytes *in, bool at_end,
+                       uint8_t *out, size_t room);
+
+/* The bytes in its smallest character. */
 size_t charset_unit(const char *charset);
 
 /* By a byte-order mark, or by the zeros in UTF-16's ASCII. NULL if it is neither UTF-16 nor UTF-32.

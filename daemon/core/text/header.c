@@ -50,47 +50,62 @@ bool header_next(struct bytes *rest, struct field *field)
     return true;
 }
 
+static bool is_mail_field(struct bytes name)
+{
+    static const char *const known[] = {"from",
+                                        "to",
+                                        "subject",
+                                        "date",
+                                        "received",
+                                        "message-id",
+                                        "return-path",
+                                        "delivered-to",
+                                        "mime-version",
+                                        "content-type",
+                                        "content-transfer-encoding",
+                                        "dkim-signature",
+                                        "authentication-results",
+                                        "received-spf"};
+    bool is_known = bytes_start_caseless(name, "arc-");
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        is_known |= bytes_are_caseless(name, known[i]);
+    return is_known;
+}
+
+size_t header_count_mail_fields(struct bytes text)
+{
+    size_t count = 0;
+    for (struct field field; header_next(&text, &field);)
+        count += is_mail_field(field.name);
+    return count;
+}
+
 static bool ends_token(uint8_t byte)
 {
     return byte_is_space(byte) || byte == ';' || byte == '(' || byte == ',' || byte == '"' || !byte;
 }
 
+struct bytes header_skip_comments(struct bytes text)
+{
+    size_t at = 0;
+    for (size_t depth = 0; at < text.size; at++) {
+        uint8_t byte = text.at[at];
+        if (depth == 0 && byte != '(' && !byte_is_space(byte))
+            break;
+        at += byte == '\\';
+        depth = depth + (byte == '(') - (byte == ')');
+    }
+    return bytes_after(text, at);
+}
+
 struct bytes header_token(struct bytes value)
 {
     size_t size = 0;
-    value = bytes_trim_start(value);
+    value = header_skip_comments(value);
     value = bytes_after(value, bytes_start_with(value, "\""));
     while (size < value.size && !ends_token(value.at[size]))
         size++;
     return bytes_first(value, size);
-}
-
-static bool ends_bare_value(uint8_t byte)
-{
-    return byte == ';' || byte_is_space(byte);
-}
-
-struct bytes header_parameter(struct bytes value, const char *name)
-{
-    while (bytes_has(value, '=')) {
-        struct bytes before = bytes_trim(bytes_cut(&value, '=')), found;
-        size_t start = before.size, size = 0;
-        while (start > 0 && !ends_bare_value(before.at[start - 1]))
-            start--;
-        value = bytes_trim_start(value);
-        if (bytes_start_with(value, "\"")) {
-            value = bytes_after(value, 1);
-            found = bytes_cut(&value, '"');
-        } else {
-            while (size < value.size && !ends_bare_value(value.at[size]))
-                size++;
-            found = bytes_first(value, size);
-            value = bytes_after(value, size);
-        }
-        if (bytes_are_caseless(bytes_after(before, start), name))
-            return found;
-    }
-    return bytes_first(value, 0);
 }
 
 struct bytes header_host_name(struct bytes host)

@@ -15,10 +15,14 @@ bool header_next(struct bytes *rest, struct field *field);
 /* The size of the name that starts a field's line; 0 if the line is no field. */
 size_t header_name_size(struct bytes line);
 
-/* Of `text/html; charset="utf-8"`, the first part; and a parameter without its quotes, or nothing.
- */
+/* How many of the fields that start `text` are ones that mail has. */
+size_t header_count_mail_fields(struct bytes text);
+
+/* Steps over space and (comments). */
+struct bytes header_skip_comments(struct bytes text);
+
+/* Of `text/html; charset="utf-8"`, the first part. */
 struct bytes header_token(struct bytes value);
-struct bytes header_parameter(struct bytes value, const char *name);
 
 /* Of `example.org:80` or `[::1]:80`, all but the port. */
 struct bytes header_host_name(struct bytes host);

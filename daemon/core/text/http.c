@@ -7,10 +7,13 @@
 #include "core/text/header.h"
 #include "core/text/json_escape.h"
 #include "core/text/mime.h"
+#include "core/text/parameter.h"
 #include "core/text/transfer.h"
 #include "core/text/unpack.h"
+#include "kernels/glyph.h"
 
 #define MOST_CODINGS 4
+#define LONGEST_FORM_NAME 64
 
 /* False if the body does not start as a chunked one. One that is cut short gives what there is. */
 static bool join_chunks(struct bytes body, struct buffer *out)
@@ -114,6 +117,37 @@ static void unescape_json(struct bytes json, struct buffer *out)
     out->size = (size_t)(to - out->data);
 }
 
+static size_t name_size(struct bytes field)
+{
+    size_t size = 0;
+    while (size < field.size && size < LONGEST_FORM_NAME &&
+           (ascii_is_word(field.at[size]) || (field.at[size] && strchr("_-.[]%", field.at[size]))))
+        size++;
+    return size < field.size && field.at[size] == '=' ? size + 1 : 0;
+}
+
+/* Clients call anything a form, so what does not look like a field's name is kept. */
+void form_read_values(struct bytes form, struct buffer *out)
+{
+    while (form.size) {
+        struct bytes field = bytes_cut(&form, '&');
+        percent_decode(bytes_after(field, name_size(field)), true, out);
+        buffer_add(out, "\n", form.size > 0);
+    }
+}
+
+bool http_is_form(struct bytes type, struct bytes body)
+{
+    if (!is_form(header_token(type)))
+        return has_parts(header_token(type));
+    body = bytes_chomp(body);
+    for (size_t i = 0; i < body.size; i++)
+        if (body.at[i] < ' ' || (i == 0 && strchr("{[<", body.at[i])))
+            return false;
+    return name_size(body) ||
+           (!bytes_has(body, ' ') && (bytes_has(body, '%') || bytes_has(body, '+')));
+}
+
 static bool read_unpacked(struct body_reader *reader, struct bytes type, struct bytes body,
                           size_t limit, struct buffer *out, struct rejection *rejection)
 {
@@ -128,11 +162,13 @@ static bool read_unpacked(struct body_reader *reader, struct bytes type, struct 
     bool is_json = bytes_end_caseless(token, "json") && !charset_of_wide_text(body);
     if (is_form(token) || is_json) {
         reader->converted.size = 0; /* plain text has no other use for it */
-        (is_json ? unescape_json : percent_decode)(body, &reader->converted);
+        if (is_json)
+            unescape_json(body, &reader->converted);
+        else
+            percent_decode(body, true, &reader->converted);
         body = buffer_bytes(&reader->converted);
     }
-    return body_read(reader, media, charset_named(header_parameter(type, "charset")), body, out,
-                     rejection);
+    return body_read(reader, media, parameter_charset(type), body, out, rejection);
 }
 
 bool http_read_content(struct body_reader *reader, struct bytes type, struct bytes codings,
@@ -173,24 +209,47 @@ bool http_read_content(struct body_reader *reader, struct bytes type, struct byt
     return good;
 }
 
+/* A response such as 103 has no body, and the final one follows it. */
+static bool is_interim(struct bytes message)
+{
+    return bytes_start_with(message, "HTTP/") &&
+           bytes_start_with(bytes_after(message, bytes_find(message, 0, ' ')), " 1");
+}
+
+static void add_codings(struct buffer *list, struct bytes more)
+{
+    buffer_add(list, ",", list->size && more.size);
+    buffer_add_bytes(list, more);
+}
+
 bool http_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
                struct rejection *rejection)
 {
-    struct bytes type = {0}, codings = {0};
-    bool chunked = false;
-    bytes_cut(&message, '\n');
-    for (struct field field; header_next(&message, &field);) {
-        if (bytes_are_caseless(field.name, "content-type"))
-            type = field.value;
-        else if (bytes_are_caseless(field.name, "content-encoding"))
-            codings = field.value;
-        else if (bytes_are_caseless(field.name, "transfer-encoding"))
-            chunked = bytes_end_caseless(field.value, "chunked");
+    struct buffer codings = {0}, transfer = {0}, joined = {0};
+    struct bytes type;
+    for (bool goes_on = true; goes_on; goes_on &= bytes_start_with(message, "HTTP/")) {
+        goes_on = is_interim(message);
+        type = bytes_first(message, 0);
+        codings.size = transfer.size = 0;
+        bytes_cut(&message, '\n');
+        for (struct field field; header_next(&message, &field);) {
+            if (bytes_are_caseless(field.name, "content-type"))
+                type = field.value;
+            else if (bytes_are_caseless(field.name, "content-encoding"))
+                add_codings(&codings, field.value);
+            else if (bytes_are_caseless(field.name, "transfer-encoding"))
+                add_codings(&transfer, field.value);
+        }
     }
-    struct buffer joined = {0};
-    if (chunked && join_chunks(message, &joined))
+    struct bytes unchunked = buffer_bytes(&transfer);
+    bool is_chunked = bytes_are_caseless(take_coding(&unchunked), "chunked");
+    add_codings(&codings, is_chunked ? unchunked : buffer_bytes(&transfer));
+    if (is_chunked && join_chunks(message, &joined))
         message = buffer_bytes(&joined);
-    bool read = http_read_content(reader, type, codings, message, limit, out, rejection);
+    bool read =
+        http_read_content(reader, type, buffer_bytes(&codings), message, limit, out, rejection);
+    buffer_free(&codings);
+    buffer_free(&transfer);
     buffer_free(&joined);
     return read;
 }

@@ -1,12 +1,13 @@
-/* Both append plain text. Each tag becomes a space, unless it has space beside it already, and
- * entities are decoded. */
+/* Both append plain text. Comments are left out, entities are decoded and CDATA is kept. A tag
+ * separates words, unless it is one that a browser shows within a line, such as <b>. */
 #pragma once
 
 #include "core/base/buffer.h"
 
-/* Gives the same tokens as the kernels find in SYNTAX_MARKUP. */
+/* For XML and TREC. Unless the kernels' has_hard_tags objects, it gives the tokens that they find
+ * in SYNTAX_MARKUP. */
 void markup_strip(struct bytes markup, struct buffer *out);
 
-/* Also leaves out comments, scripts and styles, and takes the entities that browsers take without
- * ';'. */
+/* Also leaves out scripts and styles, takes the entities that browsers take without ';', and like
+ * them ignores a tag that it does not know. */
 void html_visible_text(struct bytes html, struct buffer *out);

@@ -4,9 +4,12 @@
 
 #include "core/base/option.h"
 #include "core/text/header.h"
+#include "core/text/multipart.h"
+#include "core/text/parameter.h"
+#include "core/text/smime.h"
 #include "core/text/transfer.h"
 
-#define LONGEST_BOUNDARY 200
+#define MOST_BANNER_LINES 3
 #define MOST_NAME_BYTES (8 * KIB)
 
 struct walk {
@@ -14,10 +17,13 @@ struct walk {
     struct buffer *out;
     size_t limit;
     struct rejection *rejection;
+    struct multipart *open;
+    struct delimiter end; /* of the entity that was read last */
 };
 
 struct entity {
-    struct bytes header, body;
+    struct bytes header;
+    struct bytes body; /* runs on to the end of the text, until its delimiter is found */
     struct bytes type, encoding, disposition;
     struct mail_outline outline;
 };
@@ -51,10 +57,11 @@ static struct bytes *place_for(struct entity *entity, struct bytes name)
     return NULL;
 }
 
-static struct entity parse_entity(struct bytes text)
+static struct entity parse_entity(const struct walk *walk, struct bytes text)
 {
     struct entity entity = {.body = text};
-    for (struct field field; header_next(&entity.body, &field);) {
+    for (struct field field;
+         !multipart_is_delimiter(walk->open, entity.body) && header_next(&entity.body, &field);) {
         struct bytes *kept = place_for(&entity, field.name);
         if (kept && kept->size == 0)
             *kept = field.value;
@@ -86,106 +93,121 @@ static void read_header(struct walk *walk, struct bytes header, const char *char
     }
 }
 
-static bool read_entity(struct walk *walk, const struct entity *entity, enum place place,
-                        size_t depth);
+static bool read_entity(struct walk *walk, struct entity *entity, enum place place, size_t depth);
 
-/* An mbox's "From " line is no part of the message. */
-static struct entity parse_message(struct bytes text)
+size_t mime_banner_size(struct bytes text)
+{
+    struct bytes rest = text;
+    for (size_t lines = 0; lines < MOST_BANNER_LINES && rest.size && !header_name_size(rest);
+         lines++) {
+        bytes_cut(&rest, '\n');
+        if (header_count_mail_fields(bytes_first(rest, 64 * KIB)) >= 2)
+            return text.size - rest.size;
+    }
+    return 0;
+}
+
+/* An mbox's "From " line is no part of the message. Nor are the size before one of Apple's, and the
+ * property list after it. Any other lines above the header are text. */
+static bool read_message(struct walk *walk, struct bytes text, size_t depth)
 {
     text = bytes_trim_start(text);
     if ((bytes_start_with(text, "From ") || bytes_start_with(text, ">From ")) &&
         !header_name_size(text))
         bytes_cut(&text, '\n');
-    return parse_entity(text);
+    struct bytes banner = bytes_first(text, walk->open->depth ? 0 : mime_banner_size(text));
+    uint64_t size;
+    text = bytes_after(text, banner.size);
+    if (!bytes_as_count(bytes_trim(banner), 10, &size))
+        header_decode(&walk->reader->converters, banner, NULL, walk->out);
+    else if (bytes_start_with(bytes_trim_start(bytes_after(text, size)), "<?xml"))
+        text = bytes_first(text, size);
+    struct entity message = parse_entity(walk, text);
+    return read_entity(walk, &message, PLACE_MESSAGE, depth);
 }
 
-struct delimiter {
-    size_t start, end; /* of its line; both are the body's size if there is none */
-    bool is_last;
-};
-
-/* `from` is the start of a line. Nothing else may be on the delimiter's, since one boundary can be
- * the start of another. */
-static struct delimiter find_delimiter(struct bytes body, size_t from, struct bytes boundary)
+/* Cuts the body at its delimiter. */
+static void find_end(struct walk *walk, struct entity *entity)
 {
-    for (size_t end; (from = bytes_find(body, from, '-')) < body.size; from = end) {
-        end = bytes_find(body, from, '\n');
-        struct bytes line = bytes_between(body.at + from, body.at + end);
-        if ((from > 0 && body.at[from - 1] != '\n') || !bytes_start_with(line, "--") ||
-            !bytes_equal(bytes_first(bytes_after(line, 2), boundary.size), boundary))
-            continue;
-        struct bytes rest = bytes_trim(bytes_after(line, 2 + boundary.size));
-        if (rest.size == 0 || bytes_are(rest, "--"))
-            return (struct delimiter){from, LESSER(end + 1, body.size), rest.size > 0};
-    }
-    return (struct delimiter){body.size, body.size, true};
+    walk->end = multipart_find(walk->open, entity->body);
+    entity->body = bytes_between(entity->body.at, walk->end.start);
+    if (walk->open->depth)
+        entity->body = bytes_chomp(entity->body);
 }
 
-/* The end of the body closes a part that is still open. */
-static bool read_parts(struct walk *walk, struct bytes body, struct bytes boundary,
-                       enum place place, size_t depth)
+/* An outer delimiter, or the end of the text, closes a part that is still open. */
+static bool read_parts(struct walk *walk, enum place place, size_t depth)
 {
-    for (struct delimiter last = find_delimiter(body, 0, boundary), next; !last.is_last;
-         last = next) {
-        next = find_delimiter(body, last.end, boundary);
-        struct entity part =
-            parse_entity(bytes_chomp(bytes_between(body.at + last.end, body.at + next.start)));
-        if (!read_entity(walk, &part, place, depth))
-            return false;
-    }
-    return true;
-}
-
-/* False for an encoding that we do not undo, whose bytes must not pass for text. */
-static bool unwrap(const struct entity *entity, struct buffer *scratch, struct bytes *body)
-{
-    struct bytes encoding = header_token(entity->encoding);
-    bool base64 = bytes_start_caseless(encoding, "base64");
-    *body = entity->body;
-    if (!base64 && !bytes_start_caseless(encoding, "quoted"))
-        return !bytes_start_caseless(encoding, "x-uu") && !bytes_start_caseless(encoding, "uu");
-    scratch->size = 0;
-    if (base64)
-        base64_decode(entity->body, scratch);
-    else
-        quoted_printable_decode(entity->body, false, scratch);
-    *body = buffer_bytes(scratch);
-    return true;
-}
-
-static bool read_attached_message(struct walk *walk, const struct entity *entity, size_t depth)
-{
-    struct buffer scratch = {0};
-    struct bytes text;
+    const size_t level = walk->open->depth - 1;
     bool good = true;
-    if (unwrap(entity, &scratch, &text)) {
-        struct entity message = parse_message(text);
-        /* Each encoded level holds a copy, so they count for more against the nesting. */
-        good = read_entity(walk, &message, PLACE_MESSAGE,
-                           depth + (scratch.size > MIB ? MAX_NESTING / 4 : 0));
+    while (good && walk->end.level == level && !walk->end.is_last) {
+        struct entity part = parse_entity(walk, walk->end.rest);
+        good = read_entity(walk, &part, place, depth);
     }
-    buffer_free(&scratch);
+    walk->open->depth = level;
+    if (walk->end.level == level)
+        walk->end = multipart_find(walk->open, walk->end.rest);
     return good;
 }
 
-/* Also from `filename*=utf-8''caf%C3%A9`, or the first piece of a name that is given in several. */
-static void read_name(struct walk *walk, const struct entity *entity)
+static bool is_encoded(const struct entity *entity)
 {
-    struct bytes name = header_parameter(entity->disposition, "filename");
-    name = name.size ? name : header_parameter(entity->type, "name");
-    name = name.size ? name : header_parameter(entity->disposition, "filename*0");
-    if (name.size || entity->disposition.size == 0) {
-        header_decode(&walk->reader->converters, name, NULL, walk->out);
-        return;
+    struct bytes encoding = header_token(entity->encoding);
+    return bytes_start_caseless(encoding, "base64") || bytes_start_caseless(encoding, "quoted") ||
+           bytes_start_caseless(encoding, "x-uu") || bytes_start_caseless(encoding, "uu");
+}
+
+/* The body without its transfer encoding. What follows the encoded data goes to `footer`. */
+static struct bytes unwrap(const struct entity *entity, struct buffer *scratch,
+                           struct buffer *footer)
+{
+    struct bytes encoding = header_token(entity->encoding), body = entity->body;
+    if (!is_encoded(entity))
+        return body;
+    scratch->size = 0;
+    if (bytes_start_caseless(encoding, "base64")) {
+        base64_decode_body(body, scratch, footer);
+    } else if (bytes_start_caseless(encoding, "quoted")) {
+        quoted_printable_decode(body, false, scratch);
+    } else {
+        size_t start = uuencode_find(body);
+        buffer_add_bytes(footer, bytes_first(body, start));
+        body = bytes_after(body, start);
+        uuencode_take(&body, scratch);
+        buffer_add_bytes(footer, body);
     }
-    name = header_parameter(entity->disposition, "filename*");
-    name = name.size ? name : header_parameter(entity->disposition, "filename*0*");
-    const char *charset = charset_named(bytes_cut(&name, '\''));
-    struct buffer *raw = &walk->reader->unwrapped;
-    bytes_cut(&name, '\'');
-    raw->size = 0;
-    percent_decode(name, raw);
-    charset_decode(&walk->reader->converters, charset, buffer_bytes(raw), walk->out);
+    return buffer_bytes(scratch);
+}
+
+static void add_footer(struct walk *walk, struct buffer *footer)
+{
+    if (footer->size) {
+        charset_decode(&walk->reader->converters, NULL, buffer_bytes(footer), walk->out);
+        end_line(walk->out);
+    }
+    buffer_free(footer);
+}
+
+/* Reads a message from a buffer of its own. Each such level holds a copy, so a large one counts for
+ * more against the nesting. */
+static bool read_decoded_message(const struct walk *walk, struct bytes text, size_t depth)
+{
+    struct multipart open;
+    struct walk inner = {walk->reader, walk->out, walk->limit, walk->rejection, &open};
+    open.depth = 0;
+    return read_message(&inner, text, depth + (text.size > MIB ? MAX_NESTING / 4 : 0));
+}
+
+static bool read_attached_message(struct walk *walk, struct entity *entity, size_t depth)
+{
+    if (!is_encoded(entity))
+        return read_message(walk, entity->body, depth);
+    struct buffer scratch = {0}, footer = {0};
+    find_end(walk, entity);
+    bool good = read_decoded_message(walk, unwrap(entity, &scratch, &footer), depth);
+    add_footer(walk, &footer);
+    buffer_free(&scratch);
+    return good;
 }
 
 static void note_unread(struct buffer *names, struct bytes name)
@@ -197,31 +219,101 @@ static void note_unread(struct buffer *names, struct bytes name)
     buffer_add_byte(names, '\n');
 }
 
-static void read_leaf(struct walk *walk, const struct entity *entity, enum media media,
-                      const char *charset)
+/* The file's name is the text from `start` on. */
+static void read_file(struct walk *walk, size_t start, enum media media, const char *charset,
+                      struct bytes body)
 {
-    struct bytes body;
     struct rejection unused;
-    size_t start = walk->out->size;
-    read_name(walk, entity);
     end_line(walk->out);
-    bool is_read = media != MEDIA_OTHER && unwrap(entity, &walk->reader->unwrapped, &body);
-    if (is_read && entity->type.size == 0 && body_is_html(body))
-        media = MEDIA_HTML;
-    if (!is_read || !body_read(walk->reader, media, charset, body, walk->out, &unused))
+    if (media == MEDIA_OTHER || !body_read(walk->reader, media, charset, body, walk->out, &unused))
         note_unread(&walk->reader->unread_names,
                     bytes_trim(bytes_after(buffer_bytes(walk->out), start)));
     end_line(walk->out);
 }
 
-static bool read_entity(struct walk *walk, const struct entity *entity, enum place place,
-                        size_t depth)
+/* Before MIME, files were uuencoded amid the text. Takes those, and the text before each. */
+static void read_uuencoded_files(struct walk *walk, struct bytes *body, const char *charset)
+{
+    struct buffer file = {0};
+    for (size_t at; (at = uuencode_find(*body)) < body->size; file.size = 0) {
+        charset_decode(&walk->reader->converters, charset, bytes_first(*body, at), walk->out);
+        *body = bytes_after(*body, at);
+        size_t start = walk->out->size;
+        header_decode(&walk->reader->converters, uuencode_take(body, &file), NULL, walk->out);
+        read_file(walk, start, MEDIA_PLAIN, NULL, buffer_bytes(&file));
+    }
+    buffer_free(&file);
+}
+
+static bool has_parameter(struct bytes field, const char *name, const char *value)
+{
+    struct buffer found = {0};
+    parameter_read(field, name, &found);
+    bool has = bytes_are_caseless(buffer_bytes(&found), value);
+    buffer_free(&found);
+    return has;
+}
+
+static void read_leaf(struct walk *walk, const struct entity *entity, enum media media,
+                      const char *charset)
+{
+    struct converters *converters = &walk->reader->converters;
+    struct buffer footer = {0};
+    size_t start = walk->out->size;
+    parameter_read_text(converters, entity->disposition, "filename", walk->out);
+    if (walk->out->size == start)
+        parameter_read_text(converters, entity->type, "name", walk->out);
+    struct bytes body = entity->body;
+    if (media != MEDIA_OTHER)
+        body = unwrap(entity, &walk->reader->unwrapped, &footer);
+    if (entity->type.size == 0 && body_is_html(body))
+        media = MEDIA_HTML;
+    if (media == MEDIA_PLAIN && walk->out->size == start && !is_encoded(entity))
+        read_uuencoded_files(walk, &body, charset);
+    read_file(walk, start, media, charset, body);
+    if (media == MEDIA_PLAIN && has_parameter(entity->type, "delsp", "yes") &&
+        has_parameter(entity->type, "format", "flowed"))
+        flowed_delete_spaces(walk->out, start);
+    add_footer(walk, &footer);
+}
+
+static bool read_smime(struct walk *walk, const struct entity *entity, size_t depth)
+{
+    struct buffer scratch = {0}, footer = {0}, content = {0};
+    bool is_signed = smime_read_signed(unwrap(entity, &scratch, &footer), &content);
+    buffer_free(&scratch);
+    bool good = !is_signed || read_decoded_message(walk, buffer_bytes(&content), depth);
+    if (!is_signed)
+        read_leaf(walk, entity, MEDIA_OTHER, NULL);
+    add_footer(walk, &footer);
+    buffer_free(&content);
+    return good;
+}
+
+/* Returns false, with nothing read, if the body does not have the parts that its type promises. */
+static bool read_multipart(struct walk *walk, const struct entity *entity, size_t depth, bool *good)
+{
+    struct buffer boundary = {0};
+    size_t level = walk->open->depth;
+    parameter_read(entity->type, "boundary", &boundary);
+    multipart_open(walk->open, bytes_trim(buffer_bytes(&boundary)));
+    walk->end = multipart_find(walk->open, entity->body);
+    bool has_parts = walk->end.level == level && !walk->end.is_last;
+    bool is_digest = bytes_are_caseless(header_token(entity->type), "multipart/digest");
+    if (has_parts)
+        *good = read_parts(walk, is_digest ? PLACE_DIGEST : PLACE_PART, depth);
+    walk->open->depth = level;
+    buffer_free(&boundary);
+    return has_parts;
+}
+
+static bool read_entity(struct walk *walk, struct entity *entity, enum place place, size_t depth)
 {
     if (depth > MAX_NESTING)
         return reject(walk->rejection, REJECT_TOO_LARGE,
                       "the message's parts are nested more than %d deep", MAX_NESTING);
     struct bytes type = header_token(entity->type);
-    const char *charset = charset_named(header_parameter(entity->type, "charset"));
+    const char *charset = parameter_charset(entity->type);
     const char *header_charset = charset && charset_unit(charset) == 1 ? charset : NULL;
     if (place == PLACE_MESSAGE)
         read_header(walk, entity->header, header_charset);
@@ -231,35 +323,37 @@ static bool read_entity(struct walk *walk, const struct entity *entity, enum pla
         walk->reader->unread_names.size = 0;
     }
 
-    bool multipart = bytes_start_caseless(type, "multipart/");
-    struct bytes boundary =
-        multipart ? bytes_trim(header_parameter(entity->type, "boundary")) : bytes_first(type, 0);
-    if (boundary.size && boundary.size <= LONGEST_BOUNDARY &&
-        !find_delimiter(entity->body, 0, boundary).is_last)
-        return read_parts(walk, entity->body, boundary,
-                          bytes_are_caseless(type, "multipart/digest") ? PLACE_DIGEST : PLACE_PART,
-                          depth + 1);
+    bool good = true, is_multipart = bytes_start_caseless(type, "multipart/");
+    if (is_multipart && read_multipart(walk, entity, depth + 1, &good))
+        return good;
     if (bytes_are_caseless(type, "message/rfc822") || bytes_are_caseless(type, "message/global") ||
         bytes_are_caseless(type, "text/rfc822-headers") ||
         (place == PLACE_DIGEST && type.size == 0))
         return read_attached_message(walk, entity, depth + 1);
-    read_leaf(walk, entity, multipart ? MEDIA_PLAIN : media_of(entity->type), charset);
-    return walk->out->size <= walk->limit ||
-           reject(walk->rejection, REJECT_TOO_LARGE,
-                  "decoded, the message exceeds max_document_bytes (%s)",
-                  size_text(walk->limit).text);
+    find_end(walk, entity);
+    if (bytes_end_caseless(type, "pkcs7-mime"))
+        good = read_smime(walk, entity, depth + 1);
+    else
+        read_leaf(walk, entity, is_multipart ? MEDIA_PLAIN : media_of(entity->type), charset);
+    return good && (walk->out->size <= walk->limit ||
+                    reject(walk->rejection, REJECT_TOO_LARGE,
+                           "decoded, the message exceeds max_document_bytes (%s)",
+                           size_text(walk->limit).text));
 }
 
 bool mime_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
                struct rejection *rejection)
 {
-    struct entity entity = parse_message(message);
-    return read_entity(&(struct walk){reader, out, limit, rejection}, &entity, PLACE_MESSAGE, 0);
+    struct multipart open;
+    open.depth = 0;
+    return read_message(&(struct walk){reader, out, limit, rejection, &open}, message, 0);
 }
 
 bool mime_read_parts(struct body_reader *reader, struct bytes type, struct bytes body, size_t limit,
                      struct buffer *out, struct rejection *rejection)
 {
-    return read_entity(&(struct walk){reader, out, limit, rejection},
+    struct multipart open;
+    open.depth = 0;
+    return read_entity(&(struct walk){reader, out, limit, rejection, &open},
                        &(struct entity){.body = body, .type = type}, PLACE_PART, 0);
 }

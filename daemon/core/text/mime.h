@@ -12,3 +12,6 @@ bool mime_read(struct body_reader *reader, struct bytes message, size_t limit, s
 /* The same for a multipart body whose type came some other way. */
 bool mime_read_parts(struct body_reader *reader, struct bytes type, struct bytes body, size_t limit,
                      struct buffer *out, struct rejection *rejection);
+
+/* The size of the few lines that some programs put above a message's header; 0 if it has none. */
+size_t mime_banner_size(struct bytes text);

@@ -5,12 +5,15 @@
 #include <utf8proc.h>
 
 #include "core/base/utf8.h"
+#include "core/text/json_escape.h"
 #include "core/text/markup.h"
 #include "kernels/term.h"
 
 /* Reordering marks is quadratic. No language stacks this many; Unicode itself suggests 30. */
 #define SEGMENT_BYTES 256
 #define GROWTH 18 /* the longest decomposition of one character */
+#define MOST_CODES ((SEGMENT_BYTES + 4) * GROWTH)
+#define FOLDINGS_BITS 11
 #define FOLDING (UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE)
 
 /* A segment is a character and all that may combine with it. */
@@ -19,25 +22,77 @@ struct segment {
     bool hard;
 };
 
-static void fold_segment(struct buffer *out, size_t start)
+/* Text that is slow to fold mostly repeats a few segments. */
+struct remembered_folding {
+    uint64_t segment;
+    uint8_t size, folded[55];
+};
+
+/* A stable sort of each run of marks. utf8proc's own looks each class up again at every step. */
+static void order_marks(int32_t *codes, size_t count)
 {
-    int32_t codes[(SEGMENT_BYTES + 4) * GROWTH];
-    utf8proc_ssize_t count =
-        utf8proc_decompose(out->data + start, (utf8proc_ssize_t)(out->size - start), codes,
-                           COUNT_OF(codes), (utf8proc_option_t)FOLDING);
-    if (count < 0)
-        return;
-    count = utf8proc_normalize_utf32(codes, count, UTF8PROC_COMPOSE | UTF8PROC_STABLE);
-    out->size = start;
-    for (utf8proc_ssize_t i = 0; i < count; i++)
-        utf8_add(out, (uint32_t)codes[i]);
+    uint8_t classes[MOST_CODES];
+    for (size_t i = 0; i < count; i++) {
+        int32_t code = codes[i];
+        uint8_t own = (uint8_t)utf8proc_get_property(code)->combining_class;
+        size_t place = i;
+        for (; own && place && classes[place - 1] > own; place--) {
+            classes[place] = classes[place - 1];
+            codes[place] = codes[place - 1];
+        }
+        classes[place] = own;
+        codes[place] = code;
+    }
 }
 
-static void next_segment(struct segment *segment, struct buffer *out)
+static void fold_afresh(struct buffer *out, size_t start)
+{
+    int32_t codes[MOST_CODES];
+    utf8proc_ssize_t count = 0;
+    for (struct bytes rest = bytes_after(buffer_bytes(out), start); rest.size;) {
+        uint32_t code;
+        rest = bytes_after(rest, utf8_read(rest, &code));
+        count += utf8proc_decompose_char((int32_t)code, codes + count, GROWTH,
+                                         (utf8proc_option_t)FOLDING, NULL);
+    }
+    order_marks(codes, (size_t)count);
+    count = utf8proc_normalize_utf32(codes, count, UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+    out->size = start;
+    uint8_t *to = buffer_room(out, 4 * (size_t)count);
+    for (utf8proc_ssize_t i = 0; i < count; i++)
+        to = put_code(to, (uint32_t)codes[i]);
+    out->size = (size_t)(to - out->data);
+}
+
+static void fold_segment(struct normaliser *normaliser, size_t start)
+{
+    struct buffer *out = &normaliser->normal;
+    if (out->size - start > sizeof(uint64_t)) {
+        fold_afresh(out, start);
+        return;
+    }
+    if (!normaliser->foldings)
+        normaliser->foldings = memory_new(1 << FOLDINGS_BITS, sizeof *normaliser->foldings);
+    uint64_t segment = text_peek(out->data + start, out->data + out->size, sizeof segment);
+    struct remembered_folding *kept =
+        &normaliser->foldings[segment * 0x9e3779b97f4a7c15 >> (64 - FOLDINGS_BITS)];
+    if (kept->segment == segment) {
+        out->size = start;
+        buffer_add(out, kept->folded, kept->size);
+        return;
+    }
+    fold_afresh(out, start);
+    if (out->size - start <= sizeof kept->folded) {
+        *kept = (struct remembered_folding){segment, (uint8_t)(out->size - start)};
+        memcpy(kept->folded, out->data + start, kept->size);
+    }
+}
+
+static void next_segment(struct segment *segment, struct normaliser *normaliser)
 {
     if (segment->hard)
-        fold_segment(out, segment->start);
-    *segment = (struct segment){out->size, false};
+        fold_segment(normaliser, segment->start);
+    *segment = (struct segment){normaliser->normal.size, false};
 }
 
 struct bytes plain_text(struct normaliser *normaliser, struct bytes text, enum text_syntax syntax)
@@ -59,7 +114,7 @@ struct bytes normalise(struct normaliser *normaliser, struct bytes text, enum te
     out->size = 0;
     for (size_t taken; text.size; text = bytes_after(text, taken)) {
         if (text.at[0] < 0x80) {
-            next_segment(&segment, out);
+            next_segment(&segment, normaliser);
             taken = ascii_prefix(text);
             buffer_add(out, text.at, taken);
             segment.start = out->size - 1;
@@ -70,12 +125,12 @@ struct bytes normalise(struct normaliser *normaliser, struct bytes text, enum te
         if (glyph.role == GLYPH_SILENT)
             continue;
         if (!glyph.flags || out->size - segment.start >= SEGMENT_BYTES)
-            next_segment(&segment, out);
+            next_segment(&segment, normaliser);
         segment.hard |= glyph.flags != 0;
         /* Stray bytes must not meet, once a silent glyph between them is gone, and turn valid. */
         buffer_add(out, taken == 1 ? (const uint8_t *)" " : text.at, taken);
     }
-    next_segment(&segment, out);
+    next_segment(&segment, normaliser);
     return buffer_bytes(out);
 }
 
@@ -120,6 +175,10 @@ uint64_t spelled_token_key(struct bytes spelled, bool whole)
 
 void normaliser_reset(struct normaliser *normaliser, size_t keep)
 {
+    if (keep == 0) {
+        free(normaliser->foldings);
+        normaliser->foldings = NULL;
+    }
     buffer_reset(&normaliser->plain, keep);
     buffer_reset(&normaliser->normal, keep);
     buffer_reset(&normaliser->spelling, keep);

@@ -13,6 +13,7 @@ static inline struct glyph first_glyph(struct bytes text)
 /* Working space for one thread. All zeros is ready for use. */
 struct normaliser {
     struct buffer plain, normal, spelling;
+    struct remembered_folding *foldings;
 };
 
 /* Each result is valid until the normaliser's next use. This one is the text without markup, but

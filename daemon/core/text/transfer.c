@@ -2,6 +2,7 @@
 
 #include "kernels/cpu/kernel.h"
 
+#define FULL_LINE 60 /* of base64, at least */
 #define FOREIGN 0x80
 #define SEXTET(c)                                         \
     (uint8_t)((c) >= 'A' && (c) <= 'Z'   ? (c) - 'A'      \
@@ -35,6 +36,108 @@ void base64_decode(struct bytes text, struct buffer *out)
     out->size = (size_t)(to - out->data);
 }
 
+static bool is_base64(struct bytes line)
+{
+    for (size_t i = 0; i < line.size; i++)
+        if (sextets[line.at[i]] == FOREIGN && line.at[i] != '=')
+            return false;
+    return true;
+}
+
+/* A footer starts only where the base64 could have ended, so stray characters amid it hide nothing.
+ * Nor does a footer: a full line of base64 ends it. */
+void base64_decode_body(struct bytes text, struct buffer *out, struct buffer *footer)
+{
+    const uint8_t *start = text.at; /* of the base64 that is not yet decoded */
+    bool has_begun = false, may_end = false, is_padded = false, in_footer = false;
+    while (text.size) {
+        struct bytes whole = bytes_first(text, bytes_find(text, 0, '\n') + 1);
+        struct bytes line = bytes_trim(whole);
+        text = bytes_after(text, whole.size);
+        if (in_footer)
+            in_footer = line.size < FULL_LINE || !is_base64(line);
+        else if (line.size && has_begun && (may_end || sextets[line.at[0]] == FOREIGN))
+            in_footer = !is_base64(line) || (line.size % 4 && is_padded);
+        if (in_footer) {
+            base64_decode(bytes_between(start, whole.at), out);
+            buffer_add_bytes(footer, whole);
+            start = text.at;
+        }
+        has_begun |= line.size > 0;
+        is_padded = line.size ? line.at[line.size - 1] == '=' : is_padded;
+        may_end = line.size < FULL_LINE || is_padded;
+    }
+    base64_decode(bytes_between(start, text.at), out);
+}
+
+size_t uuencode_find(struct bytes text)
+{
+    for (size_t at = 0; (at = bytes_search(text, at, "begin ")) < text.size; at++) {
+        struct bytes rest = bytes_after(text, at + strlen("begin "));
+        uint64_t mode;
+        if (at && text.at[at - 1] != '\n')
+            continue;
+        struct bytes line = bytes_cut(&rest, '\n'), digits = bytes_cut(&line, ' ');
+        if (digits.size >= 3 && bytes_as_count(digits, 8, &mode) && line.size && rest.size &&
+            rest.at[0] > ' ' && rest.at[0] <= 'M')
+            return at;
+    }
+    return text.size;
+}
+
+struct bytes uuencode_take(struct bytes *text, struct buffer *out)
+{
+    struct bytes name = bytes_cut(text, '\n');
+    bytes_cut(&name, ' ');
+    bytes_cut(&name, ' ');
+    while (text->size) {
+        struct bytes rest = *text, line = bytes_chomp(bytes_cut(&rest, '\n'));
+        bool is_data = true;
+        for (size_t i = 0; i < line.size; i++)
+            is_data &= line.at[i] >= ' ' && line.at[i] <= '`';
+        if (!is_data) {
+            *text = bytes_are(bytes_trim(line), "end") ? rest : *text;
+            break;
+        }
+        *text = rest;
+        /* Mail may have lost the spaces at a line's end, which stand for zeros. */
+        size_t size = line.size ? LESSER((line.at[0] - 32U) & 63, line.size + 2) : 0;
+        uint8_t *to = buffer_room(out, size + 2);
+        for (size_t done = 0, at = 1; done < size; done += 3) {
+            uint32_t bits = 0;
+            for (size_t end = at + 4; at < end; at++)
+                bits = bits << 6 | (at < line.size ? (line.at[at] - 32U) & 63 : 0);
+            for (int shift = 16; shift >= 0; shift -= 8)
+                *to++ = (uint8_t)(bits >> shift);
+        }
+        out->size += size;
+    }
+    return bytes_trim(name);
+}
+
+/* A flowed line's last space and its line break go, and so do the marks that quote the next. */
+void flowed_delete_spaces(struct buffer *text, size_t start)
+{
+    struct bytes rest = bytes_after(buffer_bytes(text), start);
+    text->size = start;
+    for (size_t quotes = SIZE_MAX; rest.size;) {
+        struct bytes line = bytes_first(rest, bytes_find(rest, 0, '\n') + 1);
+        rest = bytes_after(rest, line.size);
+        size_t depth = 0;
+        while (depth < line.size && line.at[depth] == '>')
+            depth++;
+        bool flows =
+            bytes_end_caseless(bytes_chomp(line), " ") && !bytes_are(bytes_chomp(line), "-- ");
+        if (depth == quotes)
+            line = bytes_after(line, depth + bytes_start_with(bytes_after(line, depth), " "));
+        if ((flows = flows && bytes_chomp(line).size))
+            line.size = bytes_chomp(line).size - 1;
+        memmove(text->data + text->size, line.at, line.size);
+        text->size += line.size;
+        quotes = flows ? depth : SIZE_MAX;
+    }
+}
+
 /* Returns the size of the escape or soft line break that starts `text`, with its '='. */
 static size_t decode_escape(struct bytes text, struct buffer *out)
 {
@@ -65,14 +168,14 @@ void quoted_printable_decode(struct bytes text, bool in_header, struct buffer *o
     }
 }
 
-void percent_decode(struct bytes text, struct buffer *out)
+void percent_decode(struct bytes text, bool in_form, struct buffer *out)
 {
     uint8_t *to = buffer_room(out, text.size);
     for (size_t i = 0; i < text.size; i++) {
         uint64_t value;
         bool is_escape = text.at[i] == '%' && i + 2 < text.size &&
                          bytes_as_count((struct bytes){text.at + i + 1, 2}, 16, &value);
-        *to++ = is_escape ? (uint8_t)value : text.at[i] == '+' ? ' ' : text.at[i];
+        *to++ = is_escape ? (uint8_t)value : in_form && text.at[i] == '+' ? ' ' : text.at[i];
         i += is_escape ? 2 : 0;
     }
     out->size = (size_t)(to - out->data);

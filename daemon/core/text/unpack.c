@@ -11,6 +11,9 @@
 #include "kernels/glyph.h"
 
 #define BODY_WINDOW_BITS 25
+#define DICTIONARY_MAGIC 0x184d2a5d /* of the first frame of a .warc.zst */
+#define FRAME_HEAD_BYTES 8
+#define MOST_DICTIONARY_BYTES (8 * MIB)
 
 /* The state for gzip or zstd is made when a member or frame needs it. */
 struct unpacker {
@@ -21,6 +24,8 @@ struct unpacker {
     z_stream zlib;
     struct gunzip *gunzip;
     ZSTD_DCtx *zstd;
+    struct buffer dictionary_frame; /* while it is being read */
+    ZSTD_DDict *dictionary;
     BrotliDecoderState *brotli;
 };
 
@@ -55,6 +60,8 @@ void unpacker_free(struct unpacker *unpacker)
         return;
     free(unpacker->gunzip);
     ZSTD_freeDCtx(unpacker->zstd);
+    ZSTD_freeDDict(unpacker->dictionary);
+    buffer_free(&unpacker->dictionary_frame);
     BrotliDecoderDestroyInstance(unpacker->brotli);
     inflateEnd(&unpacker->zlib);
     free(unpacker);
@@ -72,7 +79,8 @@ void unpacker_trim(struct unpacker *unpacker)
 
 size_t unpacker_memory(const struct unpacker *unpacker)
 {
-    return (unpacker->gunzip ? gunzip_memory() : 0) + ZSTD_sizeof_DCtx(unpacker->zstd);
+    return (unpacker->gunzip ? gunzip_memory() : 0) + ZSTD_sizeof_DCtx(unpacker->zstd) +
+           ZSTD_sizeof_DDict(unpacker->dictionary) + unpacker->dictionary_frame.capacity;
 }
 
 /* RFC 8878, section 3.1.1.1. libzstd's function for this is not in its stable interface. */
@@ -148,14 +156,56 @@ static const char *step_zlib(struct unpacker *unpacker, struct bytes *in, uint8_
     return zlib->msg ? zlib->msg : zError(status);
 }
 
+/* The dictionary may itself be compressed. */
+static const char *load_dictionary(struct unpacker *unpacker)
+{
+    struct bytes content = bytes_after(buffer_bytes(&unpacker->dictionary_frame), FRAME_HEAD_BYTES);
+    struct buffer unpacked = {0};
+    bool is_packed = (uint32_t)text_peek(content.at, bytes_end(content), 4) == ZSTD_MAGICNUMBER;
+    bool good = !is_packed || unpack_all(PACKING_ZSTD, content, MOST_DICTIONARY_BYTES, &unpacked,
+                                         &(struct rejection){0});
+    content = is_packed ? buffer_bytes(&unpacked) : content;
+    unpacker->dictionary = good ? ZSTD_createDDict(content.at, content.size) : NULL;
+    unpacker->within = false;
+    buffer_free(&unpacked);
+    buffer_free(&unpacker->dictionary_frame);
+    return unpacker->dictionary ? NULL : "its dictionary is damaged";
+}
+
+static const char *step_dictionary(struct unpacker *unpacker, struct bytes *in)
+{
+    struct buffer *frame = &unpacker->dictionary_frame;
+    unpacker->within = true;
+    for (;;) {
+        uint32_t size = 0;
+        if (frame->size >= FRAME_HEAD_BYTES)
+            memcpy(&size, frame->data + sizeof size, sizeof size);
+        if (size > MOST_DICTIONARY_BYTES)
+            return "its dictionary is larger than 8 MiB";
+        if (frame->size == FRAME_HEAD_BYTES + size)
+            return load_dictionary(unpacker);
+        if (in->size == 0)
+            return NULL;
+        struct bytes more = bytes_first(*in, FRAME_HEAD_BYTES + size - frame->size);
+        buffer_add_bytes(frame, more);
+        *in = bytes_after(*in, more.size);
+    }
+}
+
 static const char *step_zstd(struct unpacker *unpacker, struct bytes *in, void *out, size_t room,
                              size_t *made)
 {
     if (!unpacker->within && in->size == 0)
         return NULL;
+    bool is_first = !unpacker->within && !unpacker->ended_one;
+    if (unpacker->dictionary_frame.size ||
+        (is_first && (uint32_t)text_peek(in->at, bytes_end(*in), 4) == DICTIONARY_MAGIC))
+        return step_dictionary(unpacker, in);
     if (!unpacker->zstd) {
         unpacker->zstd = memory_check(ZSTD_createDCtx());
         ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax, unpacker->window_bits);
+        if (unpacker->dictionary)
+            ZSTD_DCtx_refDDict(unpacker->zstd, unpacker->dictionary);
     }
     ZSTD_inBuffer from = {in->at, in->size, 0};
     ZSTD_outBuffer to = {out, room, 0};

@@ -80,6 +80,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     json_write_count(out, judge_tokens(&outcome->workspace->judge));
     buffer_add_byte(out, ',');
     event_write_results(style, outcome, out);
+    judge_write_fired(&outcome->workspace->judge, out);
     if (style->text) {
         buffer_add_text(out, ",\"text\":");
         json_write_string(out, outcome_text(outcome));

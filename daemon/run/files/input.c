@@ -22,11 +22,17 @@ static XXH3_state_t *hasher_new(void)
     return hasher;
 }
 
-static ssize_t read_and_hash(void *self, void *to, size_t size)
+static ssize_t read_bytes(void *self, void *to, size_t size)
 {
-    const struct input *input = self;
+    struct input *input = self;
+    struct bytes start = bytes_first(input->unread, size);
+    if (start.size) {
+        memcpy(to, start.at, start.size);
+        input->unread = bytes_after(input->unread, start.size);
+        return (ssize_t)start.size;
+    }
     ssize_t got = read(input->fd, to, size);
-    if (got > 0)
+    if (got > 0 && input->hasher)
         XXH3_64bits_update(input->hasher, to, (size_t)got);
     return got;
 }
@@ -36,7 +42,7 @@ bool input_digest_of(const char *path, uint64_t *digest)
     struct input input = {.fd = open(path, O_RDONLY | O_CLOEXEC), .hasher = hasher_new()};
     uint8_t block[64 * KIB];
     ssize_t got = -1;
-    while (input.fd >= 0 && (got = read_and_hash(&input, block, sizeof block)) > 0)
+    while (input.fd >= 0 && (got = read_bytes(&input, block, sizeof block)) > 0)
         continue;
     *digest = XXH3_64bits_digest(input.hasher);
     XXH3_freeState(input.hasher);
@@ -65,11 +71,10 @@ static bool open_input(struct input *input)
     struct source *source = &input->stream.source;
     stream_open(&input->stream, NULL, NULL, input->number, input->fd, framer_start(layout, origin));
     source->tap = &input->setup->taps;
-    if (input->setup->takes_digests) {
-        input->hasher = hasher_new();
-        source->read = read_and_hash;
-        source->read_context = input;
-    }
+    source->read = read_bytes;
+    source->read_context = input;
+    input->unread = file->start;
+    input->hasher = input->setup->takes_digests ? hasher_new() : NULL;
     return true;
 }
 
@@ -123,7 +128,7 @@ void input_await(struct input *input)
 
 static bool is_quiet(const struct input *input, const struct batch *batch)
 {
-    if (input->is_readable || !(input->is_pipe || input->stream.source.spool))
+    if (input->is_readable || input->unread.size || !(input->is_pipe || input->stream.source.spool))
         return false;
     return (batch->count && clock_now() - batch->first_record_time > LONGEST_BATCH_WAIT) ||
            !poll_input(input, IDLE_MILLISECONDS);

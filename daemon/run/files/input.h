@@ -44,6 +44,7 @@ struct input {
     struct input_setup *setup;
     struct stream stream;
     int fd;
+    struct bytes unread; /* of the file's start */
     bool has_traits, is_pipe, is_readable;
     XXH3_state_t *hasher;
 };

@@ -13,7 +13,7 @@ struct capture_file {
     struct source packets;
     struct spool *spool;
     struct tap *tap;
-    enum layer link;
+    struct link link;
     pthread_t thread;
     atomic_bool is_stopped;
     char block[BLOCK_BYTES];
@@ -57,7 +57,7 @@ static ssize_t read_block(void *cookie, char *to, size_t size)
 static void take(u_char *self, const struct pcap_pkthdr *header, const u_char *frame)
 {
     struct capture_file *file = (struct capture_file *)self;
-    libpcap_give(file->tap, file->link, header, frame);
+    libpcap_give(file->tap, &file->link, header, frame);
 }
 
 static void read_packets(struct capture_file *file, struct rejection *failure)
@@ -77,6 +77,7 @@ static void read_packets(struct capture_file *file, struct rejection *failure)
     else if (pcap_loop(pcap, -1, take, (u_char *)file) != 0)
         (void)reject(failure, feof(stream) ? REJECT_TRUNCATED : REJECT_MALFORMED,
                      "the rest of the capture cannot be read: %s", pcap_geterr(pcap));
+    link_free(&file->link);
     pcap_close(pcap);
 }
 

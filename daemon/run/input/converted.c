@@ -17,7 +17,7 @@ static size_t convert(struct source *source, uint8_t *to, size_t size)
 {
     struct read_ahead *ahead = &source->encoded;
     struct bytes in = read_ahead_bytes(ahead);
-    size_t made = charset_convert(source->converter, charset_unit(source->charset), &in,
+    size_t made = charset_convert(source->converter, source->charset, &in,
                                   ahead->beneath >= SOURCE_ENDED, to, size);
     ahead->taken = ahead->bytes.size - in.size;
     read_ahead_show_state(source, ahead,

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <linux/if_packet.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "core/base/clock.h"
@@ -19,10 +21,11 @@
 struct interface {
     struct interface_plan plan;
     pcap_t *pcap; /* NULL while it cannot be opened */
-    enum layer link;
+    struct link link;
     struct pcap_stat counted;
     uint64_t joined; /* before that, the other threads had the same packets */
     uint64_t latest;
+    bool lacks_carrier; /* at the last tick */
     _Atomic enum interface_state state;
 
     struct spool *spool;
@@ -106,6 +109,7 @@ struct interface *interface_open(struct interface_plan plan, struct error *error
     if (status == 0 || status == PCAP_ERROR_IFACE_NOT_UP)
         return interface;
     error_add_context(error, "cannot capture on %s", plan.name);
+    link_free(&interface->link);
     free(interface);
     return NULL;
 }
@@ -142,7 +146,7 @@ static void take(u_char *self, const struct pcap_pkthdr *header, const u_char *f
     if (interface->joined && interface->joined - libpcap_time(header) < SECOND)
         return;
     interface->latest = libpcap_time(header);
-    libpcap_give(interface->tap, interface->link, header, frame);
+    libpcap_give(interface->tap, &interface->link, header, frame);
 }
 
 /* Returns whether there may be more. */
@@ -155,7 +159,12 @@ static bool read_packets(struct interface *interface)
     } else {
         /* libpcap asks for a timer when the interface has gone down, and may be going away. */
         bool is_down = pcap_get_required_select_timeout(interface->pcap);
-        set_state(interface, is_down ? INTERFACE_DOWN : INTERFACE_CAPTURING, "it is down");
+        if (is_down)
+            set_state(interface, INTERFACE_DOWN, "it is down");
+        else
+            set_state(interface,
+                      interface->lacks_carrier ? INTERFACE_NO_CARRIER : INTERFACE_CAPTURING,
+                      "it has no carrier");
     }
     return count > 0;
 }
@@ -179,6 +188,15 @@ static void watch(struct interface *interface)
     event_add(interface->readable, NULL);
 }
 
+/* Some names, such as "any", are no interface's. */
+static bool lacks_carrier(const struct interface *interface)
+{
+    struct ifreq request = {0};
+    snprintf(request.ifr_name, sizeof request.ifr_name, "%s", interface->plan.name);
+    return ioctl(pcap_fileno(interface->pcap), SIOCGIFFLAGS, &request) == 0 &&
+           (request.ifr_flags & (IFF_UP | IFF_RUNNING)) == IFF_UP;
+}
+
 static void on_tick(evutil_socket_t fd, short what, void *self)
 {
     struct interface *interface = self;
@@ -188,6 +206,7 @@ static void on_tick(evutil_socket_t fd, short what, void *self)
     if (!interface->pcap)
         activate(interface, &error);
     watch(interface);
+    interface->lacks_carrier = interface->pcap && lacks_carrier(interface);
     if (!interface->pcap || !read_packets(interface))
         tap_advance(interface->tap, clock_read(CLOCK_REALTIME));
     if (interface->pcap)
@@ -242,5 +261,6 @@ void interface_close(struct interface *interface)
         pthread_join(interface->thread, NULL);
     else if (interface->pcap)
         pcap_close(interface->pcap);
+    link_free(&interface->link);
     free(interface);
 }

@@ -9,11 +9,13 @@ enum interface_state {
     INTERFACE_CAPTURING,
     INTERFACE_DOWN,
     INTERFACE_GONE,
+    INTERFACE_NO_CARRIER,
 };
 
 static inline const char *interface_state_name(enum interface_state state)
 {
-    return state == INTERFACE_CAPTURING ? "capturing" : state == INTERFACE_DOWN ? "down" : "gone";
+    static const char *const names[] = {"capturing", "down", "gone", "no carrier"};
+    return names[state];
 }
 
 struct interface_plan {

@@ -2,6 +2,9 @@
 
 #include "core/base/clock.h"
 
+#define TAG_BYTES 4
+#define FILTERED_BYTES 512 /* of a tagged frame */
+
 static bool compile(pcap_t *pcap, const char *filter, struct bpf_program *program,
                     struct error *error)
 {
@@ -24,19 +27,70 @@ bool libpcap_check_filter(const char *filter, struct error *error)
     return compiles;
 }
 
-bool libpcap_prepare(pcap_t *pcap, const char *filter, enum layer *link, struct error *error)
+void link_free(struct link *link)
+{
+    pcap_freecode(&link->untagged_filter);
+}
+
+/* Not for a filter that speaks of tags itself, or that only the kernel can apply. */
+static bool compile_for_tagged_frames(int type, const char *filter, struct link *link)
+{
+    if (strstr(filter, "vlan") ||
+        (type != DLT_EN10MB && type != DLT_LINUX_SLL && type != DLT_LINUX_SLL2))
+        return false;
+    link->type_offset = type == DLT_EN10MB ? 12 : type == DLT_LINUX_SLL ? 14 : 0;
+    link->header_size = type == DLT_LINUX_SLL2 ? 20 : link->type_offset + 2;
+    pcap_t *pcap = memory_check(pcap_open_dead(type, UINT16_MAX));
+    bool compiles = compile(pcap, filter, &link->untagged_filter, &(struct error){0});
+    pcap_close(pcap);
+    return compiles;
+}
+
+bool libpcap_prepare(pcap_t *pcap, const char *filter, struct link *link, struct error *error)
 {
     struct bpf_program program;
-    if ((*link = layer_of_link(pcap_datalink(pcap))) == LAYER_OTHER)
+    link_free(link);
+    if ((link->layer = layer_of_link(pcap_datalink(pcap))) == LAYER_OTHER)
         return fail(error, "its link type, %s, is not one that gramsift reads",
                     pcap_datalink_val_to_description_or_dlt(pcap_datalink(pcap)));
     if (!filter)
         return true;
-    if (!compile(pcap, filter, &program, error))
+    char *wider =
+        memory_print(compile_for_tagged_frames(pcap_datalink(pcap), filter, link)
+                         ? "(%s) or ether proto 0x8100 or ether proto 0x88a8 or ether proto 0x9100"
+                         : "%s",
+                     filter);
+    bool compiles = compile(pcap, wider, &program, error);
+    free(wider);
+    if (!compiles)
         return false;
     bool is_set = pcap_setfilter(pcap, &program) == 0;
     pcap_freecode(&program);
     return is_set || fail(error, "the filter cannot be set: %s", pcap_geterr(pcap));
+}
+
+static bool is_tag(const uint8_t *type)
+{
+    unsigned value = (unsigned)type[0] << 8 | type[1];
+    return value == 0x8100 || value == 0x88a8 || value == 0x9100;
+}
+
+static bool passes(const struct link *link, const struct pcap_pkthdr *header, const uint8_t *frame)
+{
+    size_t type = link->type_offset, payload = link->header_size;
+    if (!link->untagged_filter.bf_len)
+        return true;
+    for (; payload + TAG_BYTES <= header->caplen && is_tag(frame + type); payload += TAG_BYTES)
+        type = payload + 2;
+    if (payload == link->header_size)
+        return true;
+    uint8_t untagged[FILTERED_BYTES];
+    size_t size = LESSER(header->caplen - payload, sizeof untagged - link->header_size);
+    memcpy(mempcpy(untagged, frame, link->header_size), frame + payload, size);
+    memcpy(untagged + link->type_offset, frame + type, 2);
+    struct pcap_pkthdr shorter = {header->ts, (uint32_t)(link->header_size + size),
+                                  (uint32_t)(header->len - (payload - link->header_size))};
+    return pcap_offline_filter(&link->untagged_filter, &shorter, untagged);
 }
 
 /* A damaged file may hold any number. */
@@ -45,9 +99,10 @@ uint64_t libpcap_time(const struct pcap_pkthdr *header)
     return (uint32_t)header->ts.tv_sec * SECOND + (uint32_t)header->ts.tv_usec * MICROSECOND;
 }
 
-void libpcap_give(struct tap *tap, enum layer link, const struct pcap_pkthdr *header,
+void libpcap_give(struct tap *tap, const struct link *link, const struct pcap_pkthdr *header,
                   const uint8_t *frame)
 {
-    tap_take(tap, link, (struct bytes){frame, header->caplen},
-             header->len - LESSER(header->len, header->caplen), libpcap_time(header));
+    if (passes(link, header, frame))
+        tap_take(tap, link->layer, (struct bytes){frame, header->caplen},
+                 header->len - LESSER(header->len, header->caplen), libpcap_time(header));
 }

@@ -11,6 +11,7 @@ struct input_file {
     bool in_maildir;
     bool is_special; /* standard input, a pipe or a device */
     uint64_t size;
+    struct bytes start; /* of standard input, if that has been read already */
 };
 
 /* `visit` returns false to stop. The strings last only for the call. */

@@ -65,6 +65,7 @@ void command_line_refuse(const struct usage *usage, const char *pattern, ...)
 struct text_list command_line_parse(const struct usage *usage, int argc, char **argv)
 {
     struct flag_set set = {0};
+    const char *given[MAX_FLAGS] = {0};
     struct error error;
     collect_flags(&set, usage);
     for (int code; (code = getopt_long(argc, argv, set.letters, set.options, NULL)) != -1;) {
@@ -76,10 +77,14 @@ struct text_list command_line_parse(const struct usage *usage, int argc, char **
             command_line_refuse(usage, "there is no option -%c", optopt);
         if (code == '?')
             command_line_refuse(usage, "there is no option %s", argv[optind - 1]);
-        for (int i = 0; i < set.count; i++)
-            if (set.options[i].val == code &&
-                !option_set(set.rows[i], optarg ? optarg : "yes", &error))
-                command_line_refuse(usage, "--%s", error.text);
+        int i = 0;
+        while (set.options[i].val != code)
+            i++;
+        /* Scripts put a flag after their defaults to override one, so that stays possible. */
+        if (!option_is_new(set.rows[i], &given[i], optarg ? optarg : "yes", &error))
+            log_warning("--%s; the last counts", error.text);
+        if (!option_set(set.rows[i], given[i], &error))
+            command_line_refuse(usage, "--%s", error.text);
     }
     struct text_list operands = {(const char **)argv + optind, (size_t)(argc - optind)};
     if (operands.count < usage->least_operands)

@@ -86,6 +86,17 @@ void document_add(struct direction *direction, struct bytes data)
     }
 }
 
+void document_rotate(struct direction *direction, size_t size)
+{
+    struct open_document *document = &direction->document;
+    if (!document_is_open(document) || size > document->size)
+        return;
+    struct buffer *record = &document->record;
+    uint8_t *end = buffer_room(record, size), *body = end - document->size;
+    memcpy(end, body, size);
+    memmove(body, body + size, document->size);
+}
+
 void document_note_gap(struct direction *direction)
 {
     struct open_document *document = &direction->document;

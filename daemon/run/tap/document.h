@@ -42,6 +42,9 @@ void document_open(struct direction *direction, const struct tap_record *record)
 
 /* These do nothing if none is open. */
 void document_add(struct direction *direction, struct bytes data);
+
+/* Moves the first `size` bytes of the body to its end. */
+void document_rotate(struct direction *direction, size_t size);
 void document_note_gap(struct direction *direction);
 void document_send(struct direction *direction, bool is_partial);
 void document_reject(struct direction *direction, const struct rejection *rejection);

@@ -85,7 +85,8 @@ static void add_codings(struct http_head *head, struct bytes list)
 
 struct http_head http_head_parse(struct bytes text)
 {
-    struct bytes transfer = {0};
+    struct bytes transfers[2] = {0}; /* the first such field, and the last */
+    size_t transfer_count = 0;
     struct http_head head = {.length = UNTIL_THE_END};
     parse_first_line(bytes_cut(&text, '\n'), &head);
     for (struct field field; header_next(&text, &field);) {
@@ -97,7 +98,7 @@ struct http_head http_head_parse(struct bytes text)
         else if (bytes_are_caseless(field.name, "content-encoding"))
             add_codings(&head, field.value);
         else if (bytes_are_caseless(field.name, "transfer-encoding"))
-            transfer = field.value;
+            transfers[transfer_count++ > 0] = field.value;
         else if (bytes_are_caseless(field.name, "content-range"))
             head.range = field.value;
         else if (bytes_are_caseless(field.name, "expect"))
@@ -106,6 +107,9 @@ struct http_head http_head_parse(struct bytes text)
                  bytes_as_count(header_token(field.value), 10, &length))
             head.length = length;
     }
+    struct bytes transfer = transfers[transfer_count > 1];
+    if (transfer_count > 1 && !bytes_end_caseless(transfers[0], "chunked"))
+        add_codings(&head, transfers[0]);
     head.is_chunked = bytes_end_caseless(transfer, "chunked");
     transfer.size -= head.is_chunked ? strlen("chunked") : 0;
     add_codings(&head, transfer);

@@ -12,8 +12,11 @@ enum state {
     BETWEEN_LINES,
     IN_OTHER_LINE, /* after one of its literals */
     IN_APPEND,
-    IN_MESSAGE,   /* the literal ends the document */
-    AFTER_HEADER, /* the document counts only if the text follows in this reply */
+    IN_MESSAGE,     /* the literal ends the document */
+    AFTER_HEADER,   /* the document counts only if the text follows in this reply */
+    AFTER_TEXT,     /* the same, the other way round */
+    IN_LATE_HEADER, /* which belongs before the `expected` bytes of text */
+    IN_CATENATE,    /* whose literals are pieces of one message */
     IN_SLICE,
 };
 
@@ -109,16 +112,36 @@ static uint64_t number_after(struct bytes line, const char *label)
     return bytes_as_count(bytes_first(rest, digits), 10, &number) ? number : 0;
 }
 
+static bool has_word(struct bytes line, const char *word)
+{
+    while (line.size) {
+        struct bytes next = bytes_cut(&line, ' ');
+        if (bytes_are_caseless(bytes_after(next, bytes_start_with(next, "(")), word))
+            return true;
+    }
+    return false;
+}
+
 static void hear_client(struct direction *direction, struct bytes line,
                         const struct literal *literal)
 {
     size_t range = bytes_search(line, 0, "[]<");
     if (range < line.size)
         direction_peer(direction)->stride = number_after(bytes_after(line, range), ".");
+    if (direction->state == IN_CATENATE && bytes_start_with(bytes_trim_start(line), ")")) {
+        document_send(direction, false);
+        direction->state = IN_APPEND;
+    }
+    if (literal && direction->state == BETWEEN_LINES)
+        direction->state = is_one_of(verb_of(line), "APPEND REPLACE") ? IN_APPEND : IN_OTHER_LINE;
+    if (literal && direction->state == IN_APPEND && has_word(line, "CATENATE")) {
+        open_message(direction);
+        direction->state = IN_CATENATE;
+    }
+    if (direction->state == IN_CATENATE && has_word(line, "URL")) /* a piece that the server has */
+        document_note_gap(direction);
     if (!literal)
         return;
-    if (direction->state == BETWEEN_LINES)
-        direction->state = is_one_of(verb_of(line), "APPEND REPLACE") ? IN_APPEND : IN_OTHER_LINE;
     bool names_mailbox = bytes_end_caseless(literal->before, " APPEND");
     if (direction->state == IN_APPEND && !names_mailbox)
         open_message(direction);
@@ -164,14 +187,22 @@ static bool hear_server(struct direction *direction, struct bytes line,
         direction->number = number_after(line, "* ");
         direction->expected = number_after(line, "RFC822.SIZE ");
     }
-    if (direction->state != AFTER_HEADER)
+    bool is_half = direction->state == AFTER_HEADER || direction->state == AFTER_TEXT;
+    if (!is_half)
         direction->state = IN_OTHER_LINE;
     if (!find_section(item, &section))
         return false;
-    if (section.size == 0 && direction->state == AFTER_HEADER)
+    if (section.size == 0 && is_half)
         document_discard(direction);
     if (section.size == 0 && is_slice) {
         start_slice(direction, origin, literal->size);
+    } else if (direction->state == AFTER_TEXT && bytes_are_caseless(section, "HEADER")) {
+        direction->expected = direction->document.size;
+        direction->state = IN_LATE_HEADER;
+    } else if (!is_half && bytes_are_caseless(section, "TEXT") && !origin) {
+        open_message(direction);
+        direction->document.is_partial = is_slice;
+        direction->state = AFTER_TEXT;
     } else if (section.size == 0 || bytes_are_caseless(section, "HEADER")) {
         open_message(direction);
         direction->state = section.size ? AFTER_HEADER : IN_MESSAGE;
@@ -192,6 +223,10 @@ static void end_line(struct direction *direction)
 {
     if (direction->state == AFTER_HEADER)
         document_skip(direction, TALLY_BODY_HEADER_ONLY);
+    else if (direction->state == AFTER_TEXT)
+        document_skip(direction, TALLY_BODY_HEADLESS);
+    else if (direction->state == IN_CATENATE)
+        document_send(direction, false);
     direction->state = BETWEEN_LINES;
 }
 
@@ -221,6 +256,10 @@ static bool hear_line(struct direction *direction, struct bytes line)
 static void end_body(struct direction *direction)
 {
     direction->document.is_deaf = false;
+    if (direction->state == IN_LATE_HEADER) {
+        document_rotate(direction, direction->expected);
+        direction->state = IN_MESSAGE;
+    }
     if (direction->state == IN_APPEND || direction->state == IN_MESSAGE)
         document_send(direction, false);
     if (direction->state == IN_MESSAGE || direction->state == IN_SLICE)
@@ -229,6 +268,7 @@ static void end_body(struct direction *direction)
 
 static void lose_place(struct direction *direction)
 {
+    direction->document.is_partial |= direction->state == IN_CATENATE;
     end_line(direction);
     document_send(direction, true);
 }

@@ -174,6 +174,15 @@ static enum layer unwrap_udp(struct packet *packet, const uint8_t *at)
         enter_network(packet, read32(tunnel + 4) >> 8);
         return after(packet, 16,
                      !(tunnel[0] & 4) ? LAYER_ETHERNET : after_gpe[tunnel[3] < 6 ? tunnel[3] : 0]);
+    case 37008: /* TZSP, received or to be sent, of Ethernet */
+        return tunnel[0] == 1 && tunnel[1] <= 1 && read16(tunnel + 2) == 1
+                   ? after(packet, 12, LAYER_TZSP_TAG)
+                   : LAYER_OTHER;
+    case 2152: /* GTP-U. Each direction has its own tunnel, so that names no network. */
+        if (tunnel[0] >> 4 != 3 || tunnel[1] != 0xff)
+            return LAYER_OTHER;
+        return after(packet, tunnel[0] & 7 ? 20 : 16,
+                     (tunnel[0] & 4) && tunnel[11] ? LAYER_GTP_EXTENSION : LAYER_IP);
     case 6081: /* Geneve */
         enter_network(packet, read32(tunnel + 4) >> 8);
         return after(packet, 16 + (size_t)(tunnel[0] & 63) * 4, by_ether_type(read16(tunnel + 2)));
@@ -214,6 +223,27 @@ static enum layer unwrap_ip_payload(struct packet *packet, const uint8_t *at)
     }
 }
 
+static enum layer unwrap_gtp_extension(struct packet *packet, const uint8_t *at)
+{
+    size_t size = 4 * (size_t)at[0];
+    if (size == 0 || size > packet->rest.size)
+        return LAYER_MALFORMED;
+    return after(packet, size, packet->rest.at[size - 1] ? LAYER_GTP_EXTENSION : LAYER_IP);
+}
+
+/* libpcap has put these numbers in the host's order. */
+static enum layer unwrap_nflog_attribute(struct packet *packet, const uint8_t *at)
+{
+    const uint16_t payload = 9;
+    uint16_t size_and_type[2];
+    memcpy(size_and_type, at, sizeof size_and_type);
+    if (size_and_type[0] < sizeof size_and_type)
+        return LAYER_MALFORMED;
+    return size_and_type[1] == payload
+               ? after(packet, sizeof size_and_type, LAYER_IP)
+               : after(packet, (size_and_type[0] + 3U) & ~3U, LAYER_NFLOG_ATTRIBUTE);
+}
+
 static enum layer unwrap(struct packet *packet, const uint8_t *at)
 {
     switch (packet->layer) {
@@ -247,6 +277,17 @@ static enum layer unwrap(struct packet *packet, const uint8_t *at)
         return unwrap_ip(packet, at);
     case LAYER_ERSPAN:
         return unwrap_erspan(packet, at);
+    case LAYER_TZSP_TAG: /* 0 is padding, and 1 the end */
+        return after(packet, at[0] <= 1 ? 1 : 2U + at[1],
+                     at[0] == 1 ? LAYER_ETHERNET : LAYER_TZSP_TAG);
+    case LAYER_GTP_EXTENSION:
+        return unwrap_gtp_extension(packet, at);
+    case LAYER_NFLOG:
+        return at[0] == 2 || at[0] == 7 || at[0] == 10 /* Linux's IPv4, bridge and IPv6 */
+                   ? after(packet, 4, LAYER_NFLOG_ATTRIBUTE)
+                   : LAYER_OTHER;
+    case LAYER_NFLOG_ATTRIBUTE:
+        return unwrap_nflog_attribute(packet, at);
     default:
         return unwrap_ip_payload(packet, at);
     }
@@ -288,6 +329,8 @@ enum layer layer_of_link(int link_type)
         return LAYER_PPP;
     case DLT_PPP_ETHER:
         return LAYER_PPPOE;
+    case DLT_NFLOG:
+        return LAYER_NFLOG;
     case DLT_C_HDLC:
         return LAYER_ETHER_TYPE;
     default:

@@ -30,6 +30,10 @@ enum layer {
     LAYER_IP,
     LAYER_IP_PAYLOAD,
     LAYER_ERSPAN,
+    LAYER_TZSP_TAG,
+    LAYER_GTP_EXTENSION,
+    LAYER_NFLOG,
+    LAYER_NFLOG_ATTRIBUTE,
 
     /* Unwrapping stops at these. */
     LAYER_SEGMENT,

@@ -89,4 +89,5 @@ const struct format tap_record_format = {"pcap",
                                          find_end,
                                          decode,
                                          .declares_charsets = true,
+                                         .has_fields = true, /* in TREC */
                                          .limits_itself = true};

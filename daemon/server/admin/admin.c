@@ -17,11 +17,12 @@ static json_t *report_models(struct admin *admin)
 
 static json_t *reopen(struct admin *admin)
 {
-    struct output *output = admin->status.reactors->destinations.output;
+    const struct text_list *specs = &admin->status.settings->outputs;
     struct error error;
-    output_reopen(output);
-    if (output && !output_check(admin->status.settings->output, NULL, &error))
-        return answer_refusal(&error);
+    outputs_reopen(&admin->status.reactors->destinations.outputs);
+    for (size_t i = 0; i < specs->count; i++)
+        if (!output_check(specs->items[i], NULL, &error))
+            return answer_refusal(&error);
     return json_pack("{s:b}", "ok", true);
 }
 
@@ -82,7 +83,7 @@ bool admin_write_report(void *self, enum report report, struct buffer *out)
 void admin_tick(struct admin *admin, uint64_t now)
 {
     struct status *status = &admin->status;
-    bool is_sample_due = !admin->history.taken || now - status->loads_measured >= HISTORY_INTERVAL;
+    bool is_sample_due = now - status->loads_measured >= HISTORY_INTERVAL;
     status_update(status, is_sample_due);
     health_tick(&admin->health, status, now);
     if (!is_sample_due)
@@ -100,6 +101,8 @@ void admin_open(struct admin *admin, struct loop *main_loop, struct listeners *l
 {
     status_init(&admin->status);
     admin->health = health_start();
+    /* Before any work, so that the history shows all of it. */
+    history_add(&admin->history, stats_report(&admin->status, &admin->health));
     admin->control = control_new(main_loop, obey, admin);
     admin->reload = reload_new(main_loop, &admin->status, listeners, tell_reloaded, admin);
 }

@@ -14,14 +14,15 @@ static void observe(struct stage *stage, uint64_t done, bool has_work, uint64_t 
 
 void health_tick(struct health *health, const struct status *status, uint64_t now)
 {
-    const struct output *output = status->reactors->destinations.output;
+    const struct outputs *outputs = &status->reactors->destinations.outputs;
     const struct counters *counters = &status->counts.counters;
     health->now = now;
     observe(&health->workers, counters->documents_scored + counters->documents_rejected,
             status->counts.have_batches, now);
-    observe(&health->output, output_written_bytes(output), output_unwritten_bytes(output) > 0, now);
+    uint64_t waiting_since = outputs_waiting_since(outputs);
+    health->output.moved = LESSER(waiting_since, now);
     bool has_moved = health->workers.moved > health->fed &&
-                     (health->output.moved > health->fed || !output_is_full(output));
+                     (health->output.moved > health->fed || !outputs_any(outputs, output_is_full));
     if (health->watchdog_interval && has_moved &&
         now - health->fed >= health->watchdog_interval / FEEDS_PER_INTERVAL) {
         sd_notify(false, "WATCHDOG=1");
@@ -37,21 +38,22 @@ static bool is_stuck(const struct health *health, const struct stage *stage,
 
 json_t *health_problems(const struct health *health, const struct status *status)
 {
-    const struct output *output = status->reactors->destinations.output;
+    const struct outputs *outputs = &status->reactors->destinations.outputs;
     const struct text_list *interfaces = &status->settings->interfaces;
     json_t *problems = memory_check(json_array());
     if (status->is_stopping)
         json_array_append_new(problems, json_string("the daemon is stopping"));
     if (is_stuck(health, &health->workers, status))
         json_array_append_new(problems, json_string("documents are stuck in the workers"));
-    if (output_is_failing(output) || is_stuck(health, &health->output, status))
+    if (outputs_any(outputs, output_is_failing) || is_stuck(health, &health->output, status))
         json_array_append_new(problems, json_string("the output takes no events"));
     if (pool_is_failing(status->pool))
         json_array_append_new(problems, json_string("NATS cannot be used"));
     for (size_t i = 0; i < interfaces->count; i++) {
         enum interface_state state = taps_interface_state(status->taps, i);
-        char *problem = memory_print("the interface %s is %s", interfaces->items[i],
-                                     interface_state_name(state));
+        char *problem =
+            memory_print("the interface %s %s %s", interfaces->items[i],
+                         state == INTERFACE_NO_CARRIER ? "has" : "is", interface_state_name(state));
         utf8_make_printable(problem);
         if (state != INTERFACE_CAPTURING)
             json_array_append_new(problems, json_string(problem));

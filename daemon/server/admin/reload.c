@@ -149,12 +149,12 @@ static void finish(void *argument)
 {
     struct reload *reload = *(struct reload **)argument;
     struct attempt *attempt = &reload->attempt;
-    const struct output *output = reload->status->reactors->destinations.output;
+    const struct outputs *outputs = &reload->status->reactors->destinations.outputs;
     struct error error;
     if (!reload->is_running) /* it was given up */
         return;
     pthread_join(reload->thread, NULL);
-    if (attempt->models && !output_suits(output, attempt->models, &error))
+    if (attempt->models && !outputs_suit(outputs, attempt->models, &error))
         mistakes_add(&attempt->mistakes, &attempt->settings, 0, &error);
     json_t *answer =
         attempt->mistakes.count || !attempt->models ? refuse(reload) : put_in_use(reload);

@@ -113,12 +113,24 @@ static json_t *describe_doors(const struct status *status)
     return doors;
 }
 
+static json_t *describe_targets(const struct model_set *models)
+{
+    json_t *targets = json_object();
+    for (const struct classifier *one = models->classifiers;
+         one < models->classifiers + models->count; one++)
+        if (one->target != NO_LABEL)
+            json_object_set_new(targets, one->name, json_string(one->model->labels[one->target]));
+    return targets;
+}
+
 json_t *stats_report(const struct status *status, const struct health *health)
 {
     json_t *report = json_pack("{s:b,s:s,s:s,s:f}", "ok", true, "version", GRAMSIFT_VERSION,
                                "state", status->is_stopping ? "stopping" : "running",
                                "uptime_seconds", clock_seconds(clock_now() - status->started));
     struct figure figures[MAX_FIGURES];
+    json_object_set_new(report, "started", json_string(status->start_time.text));
+    json_object_set_new(report, "targets", describe_targets(status->reactors->models));
     json_object_set_new(report, "problems", health_problems(health, status));
     for (size_t i = 0, count = status_figures(status, figures); i < count; i++)
         set_count(report, figures[i].group, figures[i].name, figures[i].value);

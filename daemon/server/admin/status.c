@@ -7,6 +7,7 @@ struct worker_load {
 
 void status_init(struct status *status)
 {
+    status->start_time = timestamp_now();
     status->labels = label_counts_new();
     status->loads = memory_new(status->engine->worker_count, sizeof *status->loads);
     status->loads_measured = status->started;
@@ -44,7 +45,7 @@ size_t status_figures(const struct status *status, struct figure *figures)
         {"subscribers", "backlog_bytes", "Events that some subscriber has yet to read",
          status->counts.backlog_bytes},
         {"output", "unwritten_bytes", "Events that await the output",
-         output_unwritten_bytes(status->reactors->destinations.output)},
+         outputs_unwritten_bytes(&status->reactors->destinations.outputs)},
         {"capture", "open_flows", "Connections that the taps follow", taps->open_flows},
         {"capture", "memory_bytes", "Held for those", taps->memory},
         COUNTERS(X)};

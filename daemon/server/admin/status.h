@@ -20,6 +20,7 @@ struct status {
 
     struct reactor_counts counts; /* with the main loop's */
     struct label_counts *labels;
+    struct timestamp start_time;
 
     uint64_t loads_measured;
     struct worker_load *loads;

@@ -116,7 +116,8 @@ void settings_rows(struct settings *s, struct option_row *rows)
         {"http", OPTION_LIST, &s->http, "ADDR", "the status page, /metrics, /healthz, /classify"},
         {"control", OPTION_TEXT, &s->control, "PATH", "a Unix socket for gramsift ctl"});
     rows = ADD_ROWS(rows, "events",
-        {"output", OPTION_TEXT, &s->output, "FILE|-", "append events to a file, losslessly"});
+        {"output", OPTION_LIST, &s->outputs, "FILE|-",
+         "append events to a file, losslessly; repeatable"});
     rows = add_rows(add_rows(rows, "events", events), "engine", engine);
     rows = ADD_ROWS(rows, "engine",
         {"loops", OPTION_COUNT, &s->loops, "N",
@@ -207,9 +208,15 @@ void mistakes_blame(struct mistakes *mistakes, const struct settings *settings, 
 
 /* A list on the command line replaces the file's. */
 static bool override(const struct settings *settings, const struct option_row *row,
-                     const char *value, struct error *error)
+                     const char **given, const char *value, struct error *error)
 {
     struct text_list *list = row->target;
+    /* A second text would lose a door or a filter. A second number only overrides a default. */
+    if (!option_is_new(row, given, value, error)) {
+        if (row->type == OPTION_TEXT && row->target != &settings->engine.engines)
+            return false;
+        log_warning("%s; the last counts", error->text);
+    }
     if (row->type == OPTION_LIST && list->count && settings_line_of(settings, list->items[0]))
         text_list_free(list);
     return option_set(row, value, error);
@@ -219,12 +226,13 @@ static void apply_command_line(struct settings *settings, const struct option_ro
                                struct mistakes *mistakes)
 {
     const struct invocation *invocation = settings->invocation;
+    const char *given[SETTING_ROWS] = {0};
     struct error error, flagged;
     for (size_t i = 0; rows[i].name; i++) {
         if (invocation->switches[i])
             option_set(&rows[i], "yes", &error);
         for (size_t n = 0; n < invocation->flags[i].count; n++) {
-            if (override(settings, &rows[i], invocation->flags[i].items[n], &error))
+            if (override(settings, &rows[i], &given[i], invocation->flags[i].items[n], &error))
                 continue;
             error_set(&flagged, "--%s", error.text);
             mistakes_add(mistakes, settings, 0, &flagged);
@@ -233,7 +241,7 @@ static void apply_command_line(struct settings *settings, const struct option_ro
     for (size_t i = 0; i < invocation->assignments.count; i++) {
         struct bytes value = bytes_of(invocation->assignments.items[i]);
         const struct option_row *row = option_find(rows, bytes_cut(&value, '='), &error);
-        if (row && override(settings, row, (const char *)value.at, &error))
+        if (row && override(settings, row, &given[row - rows], (const char *)value.at, &error))
             continue;
         error_add_context(&error, "--set");
         mistakes_add(mistakes, settings, 0, &error);

@@ -18,8 +18,8 @@ struct invocation {
 };
 
 struct settings {
-    struct text_list models, listen, serve, publish, http, interfaces, captures;
-    const char *output, *control;
+    struct text_list models, listen, serve, publish, http, interfaces, captures, outputs;
+    const char *control;
     struct engine_options engine;
     size_t loops; /* 0 to follow the workers */
     struct event_style events;

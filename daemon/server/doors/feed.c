@@ -118,6 +118,11 @@ EVENT_CALLBACK(on_writable, send_replies)
 static void deliver(struct stream *stream, struct event_range events)
 {
     struct feed *feed = (struct feed *)stream;
+    const struct layout *layout = &stream->framer.layout;
+    const char *ignored = format_ignored_flag(layout->format, layout->options);
+    if (ignored && stream->delivered == events.count)
+        log_warning("stream %ju " IGNORED_FLAG_WARNING, (uintmax_t)stream->number,
+                    layout->format->name, ignored);
     if (!feed->has_undeclared_text &&
         (feed->has_undeclared_text = event_range_has_undeclared_text(events)))
         log_warning("stream %ju " UNDECLARED_WARNING, (uintmax_t)stream->number);

@@ -286,6 +286,7 @@ static void hand_to_feed(struct http_client *client)
         close_client(client);
         return;
     }
+    routes_see_body(&client->request, post);
     set_state(client, CLIENT_FED);
     struct feeds *feeds = client->http->feeds;
     feeds_add_request(

@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 
 #include "core/text/header.h"
+#include "core/text/http.h"
+#include "core/text/parameter.h"
 #include "core/text/transfer.h"
 
 #define JSON "application/json"
@@ -95,13 +97,14 @@ static bool read_query(struct post_options *post, struct bytes query, struct err
         {"explain", OPTION_COUNT, &post->style.explain, .most = MOST_EXPLAINED},
         {"publish", OPTION_SWITCH, &post->publishes},
     };
+    const char *given[COUNT_OF(keys)] = {0};
     read_options_rows(&post->read_options, keys + OWN_KEYS);
     buffer_room(&post->query, 2 * query.size); /* so that it never moves */
     while (query.size) {
         char *assignment = (char *)post->query.data + post->query.size;
-        percent_decode(bytes_cut(&query, '&'), &post->query);
+        percent_decode(bytes_cut(&query, '&'), true, &post->query);
         buffer_add_byte(&post->query, 0);
-        if (*assignment && !option_assign(keys, assignment, error))
+        if (*assignment && !option_assign(keys, assignment, given, error))
             return false;
     }
     return true;
@@ -123,10 +126,19 @@ bool routes_read_post(const struct door *door, const struct request *request,
     if (!read_options->format)
         read_options->format = format_for(request->content_type);
     if (!read_options->encoding)
-        read_options->encoding = charset_named(header_parameter(request->content_type, "charset"));
+        read_options->encoding = parameter_charset(request->content_type);
     return good && read_options_check(read_options, &refusal->why) &&
            (!read_options_ask_for_packets(read_options) ||
             fail(&refusal->why, "a door does not take packets"));
+}
+
+void routes_see_body(const struct request *request, struct post_options *post)
+{
+    if (!post->read_options.format &&
+        http_is_form(request->content_type, buffer_bytes(&request->body))) {
+        post->read_options.content_type = request->content_type;
+        post->read_options.encoding = NULL; /* it applies after the escapes are undone */
+    }
 }
 
 void post_options_free(struct post_options *post)

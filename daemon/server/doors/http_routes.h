@@ -39,6 +39,9 @@ static inline bool routes_is_post(const struct request *request)
 bool routes_read_post(const struct door *door, const struct request *request,
                       const struct event_style *style, struct post_options *post,
                       struct refusal *refusal);
+
+/* Once the body is whole. */
+void routes_see_body(const struct request *request, struct post_options *post);
 void post_options_free(struct post_options *post);
 
 /* Of any other request that was allowed. */

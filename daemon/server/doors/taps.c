@@ -170,7 +170,7 @@ struct taps *taps_start(const struct settings *settings, struct loop *main_loop,
     }
     for (size_t i = 0; i < settings->interfaces.count; i++)
         log_info("capture on %s", settings->interfaces.items[i]);
-    if (settings->interfaces.count + settings->captures.count && !settings->output &&
+    if (settings->interfaces.count + settings->captures.count && !settings->outputs.count &&
         !settings->publish.count && !settings->nats.url)
         log_warning("the tap's verdicts go nowhere; give --output, --publish or --nats");
     read_next_file(taps);

@@ -1,8 +1,14 @@
 #include "server/nats/broker.h"
 
+#include <stdatomic.h>
+
 #include "core/base/clock.h"
+#include "core/base/log.h"
 
 #define PATIENCE_MILLISECONDS 3000
+#define USUAL_STREAM_BYTES (4 * GIB)
+#define ROOM_FACTOR 4 /* a stream takes at most that fraction of the server's room */
+#define STREAM_MAX_BYTES_EXCEEDED 10122 /* an account's limit, which libnats does not name */
 #define PING_MILLISECONDS 10000
 
 /* What went wrong is asked for where it matters. Without this, libnats prints it. */
@@ -100,6 +106,24 @@ static bool connect_to_server(struct broker *broker, struct error *error)
     return connected;
 }
 
+/* Only by making a stream can a client learn how much the server has room for. */
+static natsStatus add_fitting_stream(struct broker *broker, jsStreamConfig *config,
+                                     jsStreamInfo **info)
+{
+    natsStatus status = NATS_ERR;
+    jsErrCode code = JSStorageResourcesExceededErr;
+    for (size_t room = ROOM_FACTOR * USUAL_STREAM_BYTES;
+         status && room >= MIB &&
+         (code == JSStorageResourcesExceededErr || code == JSInsufficientResourcesErr ||
+          code == JSAccountResourcesExceededErr || code == STREAM_MAX_BYTES_EXCEEDED);
+         room /= 2) {
+        config->MaxBytes = (int64_t)room;
+        status = js_AddStream(NULL, broker->jetstream, config, NULL, &code);
+    }
+    config->MaxBytes /= ROOM_FACTOR;
+    return status ? status : js_UpdateStream(info, broker->jetstream, config, NULL, NULL);
+}
+
 static natsStatus make_stream(struct broker *broker, enum stream_role role, const char *subject,
                               jsStreamInfo **info)
 {
@@ -111,11 +135,47 @@ static natsStatus make_stream(struct broker *broker, enum stream_role role, cons
     config.Subjects = &subject;
     config.SubjectsLen = 1;
     config.Retention = role == EVENT_STREAM ? js_LimitsPolicy : js_WorkQueuePolicy;
-    config.Discard = js_DiscardNew; /* a full stream holds senders up, and loses nothing */
+    /* Reading events frees none, so refusing new ones would stop the pool until they expire. */
+    config.Discard = role == EVENT_STREAM ? js_DiscardOld : js_DiscardNew;
+    config.MaxBytes =
+        (int64_t)(role == EVENT_STREAM ? options->events_max_bytes : options->documents_max_bytes);
     config.Replicas = (int64_t)options->replicas;
     config.MaxAge = (int64_t)(age * SECOND);
     config.Duplicates = (int64_t)(LESSER(options->duplicate_window, age > 0 ? age : 1e9) * SECOND);
-    return js_AddStream(info, broker->jetstream, &config, NULL, NULL);
+    return config.MaxBytes ? js_AddStream(info, broker->jetstream, &config, NULL, NULL)
+                           : add_fitting_stream(broker, &config, info);
+}
+
+/* Whether every subject that `wanted` matches is one that `pattern` does. */
+static bool covers(struct bytes pattern, struct bytes wanted)
+{
+    while (pattern.size && wanted.size) {
+        struct bytes token = bytes_cut(&pattern, '.'), other = bytes_cut(&wanted, '.');
+        if (bytes_are(token, ">"))
+            return true;
+        if (!bytes_are(token, "*") && !bytes_equal(token, other))
+            return false;
+    }
+    return pattern.size + wanted.size == 0;
+}
+
+static bool check_stream(const struct broker *broker, enum stream_role role,
+                         const jsStreamConfig *config, struct error *error)
+{
+    static atomic_flag has_warned[] = {ATOMIC_FLAG_INIT, ATOMIC_FLAG_INIT};
+    const char *prefix = broker->plan->options.events_subject;
+    char *wanted = memory_print("%s.*.*", prefix);
+    bool has_all = role == DOCUMENT_STREAM;
+    for (int i = 0; i < config->SubjectsLen; i++)
+        has_all |= covers(bytes_of(config->Subjects[i]), bytes_of(wanted));
+    free(wanted);
+    if (has_all && config->MaxBytes <= 0 && !atomic_flag_test_and_set(&has_warned[role]))
+        log_warning("the stream %s has no max_bytes, so it can fill the server and stop the pool",
+                    config->Name);
+    return has_all || fail(error,
+                           "the stream %s has only some of the subjects %s.>; give it all of them, "
+                           "or choose another events_subject",
+                           config->Name, prefix);
 }
 
 static bool find_stream(struct broker *broker, enum stream_role role, struct error *error)
@@ -134,7 +194,8 @@ static bool find_stream(struct broker *broker, enum stream_role role, struct err
     bool found = status == NATS_NO_RESPONDERS
                      ? fail(error, "the server has no JetStream; start it with --jetstream")
                      : broker_check(broker, status, "find or make a stream", error);
-    if (found && info) {
+    found = found && info && check_stream(broker, role, info->Config, error);
+    if (found) {
         int64_t most = natsConnection_GetMaxPayload(broker->connection);
         broker->stream = memory_print("%s", info->Config->Name);
         broker->max_message_bytes =

@@ -26,7 +26,19 @@ static natsStatus make_consumer(struct broker *broker, jsConsumerInfo **info)
     config.AckPolicy = js_AckExplicit;
     config.AckWait = (int64_t)(options->ack_wait * SECOND);
     config.MaxAckPending = MOST_UNACKNOWLEDGED;
+    natsStatus status =
+        js_AddConsumer(info, broker->jetstream, broker->stream, &config, NULL, NULL);
+    const char *refusal = status ? nats_GetLastError(NULL) : NULL;
+    const char *limit = refusal && strstr(refusal, "ack pending") ? strrchr(refusal, ' ') : NULL;
+    if (!limit)
+        return status;
+    config.MaxAckPending = strtoll(limit, NULL, 10); /* 0 asks for the server's default */
     return js_AddConsumer(info, broker->jetstream, broker->stream, &config, NULL, NULL);
+}
+
+static size_t within(size_t value, int64_t limit)
+{
+    return limit > 0 ? LESSER(value, (size_t)limit) : value;
 }
 
 static bool read_consumer(struct inbox *inbox, struct error *error)
@@ -42,6 +54,9 @@ static bool read_consumer(struct inbox *inbox, struct error *error)
         return false;
     bool suits = info->Config->AckPolicy == js_AckExplicit &&
                  !(info->Config->DeliverSubject && *info->Config->DeliverSubject);
+    inbox->most_batch = within(SIZE_MAX, info->Config->MaxRequestBatch);
+    inbox->most_request_bytes = within(SIZE_MAX, info->Config->MaxRequestMaxBytes);
+    inbox->request_time = within(REQUEST_TIME, info->Config->MaxRequestExpires);
     inbox->lag = info->NumPending;
     inbox->unacknowledged = (uint64_t)info->NumAckPending;
     inbox->next_check = clock_now() + LESSER(SECOND, (uint64_t)info->Config->AckWait / 3);
@@ -84,11 +99,14 @@ static bool request(struct inbox *inbox, size_t room, struct error *error)
     char *subject = memory_print("$JS.API.CONSUMER.MSG.NEXT.%s.%s", broker->stream,
                                  broker->plan->options.consumer);
     char body[128];
-    inbox->awaited = GREATER(1, room / inbox->usual_bytes);
+    size_t bytes = LESSER(room + broker->max_message_bytes, inbox->most_request_bytes);
+    size_t count = LESSER(room / inbox->usual_bytes, inbox->most_batch);
+    inbox->awaited = inbox->next_is_large ? 1 : GREATER(1, count);
     inbox->request_number = broker->next_reply;
     inbox->request_ends = clock_now() + 2 * REQUEST_TIME;
-    snprintf(body, sizeof body, "{\"batch\":%zu,\"max_bytes\":%zu,\"expires\":%llu}",
-             inbox->awaited, room + broker->max_message_bytes, REQUEST_TIME);
+    snprintf(body, sizeof body, "{\"batch\":%zu,\"max_bytes\":%zu,\"expires\":%ju}", inbox->awaited,
+             inbox->next_is_large ? 0 : bytes, (uintmax_t)inbox->request_time);
+    inbox->next_is_large = inbox->has_received = false;
     natsStatus status = natsConnection_PublishRequestString(broker->connection, subject,
                                                             broker_new_reply(broker).text, body);
     free(subject);
@@ -111,6 +129,7 @@ static void hold(struct inbox *inbox, natsMsg *message, const jsMsgMetaData *fac
         facts->NumDelivered,
         clock_now()};
     inbox->received++;
+    inbox->has_received = true;
     inbox->redelivered += facts->NumDelivered > 1;
     inbox->usual_bytes = GREATER(cost_of(delivery), inbox->usual_bytes - inbox->usual_bytes / 8);
     inbox->awaited -= inbox->awaited > 0;
@@ -130,8 +149,10 @@ static bool hear_status(struct inbox *inbox, natsMsg *message, struct error *err
     const char *code = "", *why = "";
     natsMsgHeader_Get(message, "Status", &code);
     natsMsgHeader_Get(message, "Description", &why);
-    if (broker_reply_number(message) == inbox->request_number)
+    if (broker_reply_number(message) == inbox->request_number) {
         inbox->awaited = 0;
+        inbox->next_is_large = !inbox->has_received && strstr(why, "Exceeds MaxBytes");
+    }
     return strcmp(code, "408") == 0 || strstr(why, "Exceeds MaxBytes") ||
            strstr(why, "Batch Completed") ||
            fail(error, "the server refused to deliver: %s %s", code, why);

@@ -30,6 +30,10 @@ struct inbox {
 
     /* The thread's own. */
     size_t awaited, usual_bytes;
+    size_t most_batch, most_request_bytes; /* that the consumer allows */
+    uint64_t request_time;
+    bool next_is_large; /* for any request that states its bytes */
+    bool has_received;  /* for the present request */
     uint64_t request_number, request_ends, last_check, next_check;
 };
 

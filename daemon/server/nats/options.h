@@ -11,6 +11,7 @@ struct nats_options {
     const char *documents_subject, *documents_stream, *events_subject, *events_stream, *consumer;
     bool take_documents;
     size_t replicas, max_held_bytes, max_deliveries;
+    size_t documents_max_bytes, events_max_bytes; /* 0 for what the server has room for */
     double ack_wait, duplicate_window, events_max_age;
 };
 
@@ -23,7 +24,7 @@ struct nats_options {
     }
 
 /* Fills `rows`, and the row that ends a table. */
-#define NATS_ROWS 21
+#define NATS_ROWS 23
 void nats_options_rows(struct nats_options *options, struct option_row *rows);
 
 /* The options with the URL's own keys applied, and checked. */

@@ -20,11 +20,17 @@ static bool read_member(struct filter *filter, const char *key, json_t *value, s
         return (filter->has_min_score = json_is_number(value)) ||
                fail(error, "min_score must be a number");
     }
-    if (strcmp(key, "text") != 0 && strcmp(key, "errors") != 0)
-        return fail(error,
-                    "there is no key \"%.80s\"; expected labels, model, min_score, text or errors",
-                    key);
+    if (strcmp(key, "text") != 0 && strcmp(key, "errors") != 0 && strcmp(key, "fired") != 0)
+        return fail(
+            error,
+            "there is no key \"%.80s\"; expected fired, labels, model, min_score, text or errors",
+            key);
     return json_is_boolean(value) || fail(error, "%s must be true or false", key);
+}
+
+static bool is_choosy(const struct filter *filter)
+{
+    return filter->labels || filter->has_min_score || filter->fired;
 }
 
 static bool read_request(struct filter *filter, struct error *error)
@@ -38,7 +44,8 @@ static bool read_request(struct filter *filter, struct error *error)
             return false;
     }
     json_t *errors = json_object_get(filter->request, "errors");
-    filter->hides_errors = errors ? json_is_false(errors) : filter->labels || filter->has_min_score;
+    filter->fired = json_object_get(filter->request, "fired");
+    filter->hides_errors = errors ? json_is_false(errors) : is_choosy(filter);
     filter->with_text = json_is_true(json_object_get(filter->request, "text"));
     return true;
 }
@@ -67,7 +74,12 @@ static bool resolve(struct filter *filter, struct model_set *models, struct erro
         }
         knows_all &= is_known;
     }
-    return knows_all;
+    bool can_fire = false;
+    for (size_t i = 0; i < models->count; i++)
+        can_fire |= (!filter->model || (int)i == filter->model_index) &&
+                    models->classifiers[i].firing_label != NO_LABEL;
+    return knows_all && (can_fire || !json_is_true(filter->fired) ||
+                         fail(error, "no model can fire; give a trained one a target=LABEL"));
 }
 
 bool filter_set(struct filter *filter, json_t *request, struct model_set *models,
@@ -111,7 +123,17 @@ bool filter_suits(const struct filter *filter, struct model_set *models, struct 
 
 bool filter_is_open(const struct filter *filter)
 {
-    return !filter->labels && !filter->has_min_score && !filter->hides_errors && !filter->with_text;
+    return !is_choosy(filter) && !filter->hides_errors && !filter->with_text;
+}
+
+/* Any model, unless the filter names one. */
+static bool has_fired(const struct filter *filter, const struct verdict *verdicts)
+{
+    bool has = false;
+    for (size_t i = 0; i < filter->models->count; i++)
+        has |= (!filter->model || i == (size_t)filter->model_index) &&
+               verdict_fires(&filter->models->classifiers[i], &verdicts[i]);
+    return has;
 }
 
 bool filter_passes(struct filter *filter, const struct event_list *events, size_t index)
@@ -124,6 +146,8 @@ bool filter_passes(struct filter *filter, const struct event_list *events, size_
     if (filter->model_index < 0)
         return false;
     const struct verdict *verdicts = event_verdicts(events, index);
+    if (filter->fired && has_fired(filter, verdicts) != json_is_true(filter->fired))
+        return false;
     size_t model = filter->model ? (size_t)filter->model_index
                                  : verdict_first_given(verdicts, events->models->count - 1);
     const struct verdict *verdict = &verdicts[model];

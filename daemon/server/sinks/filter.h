@@ -10,6 +10,7 @@ struct filter {
     const char *model;
     bool has_min_score, hides_errors, with_text;
     double min_score;
+    json_t *fired; /* true, false, or NULL for either */
 
     /* The request, worked out for one set of models. */
     struct model_set *models;

@@ -29,8 +29,9 @@ struct output {
     bool closing, reopening;
 
     atomic_bool full, failing, broken;
-    atomic_bool is_stale;                    /* it could not be reopened */
-    atomic_uint_fast64_t unwritten, written; /* bytes */
+    atomic_bool is_stale;           /* it could not be reopened */
+    atomic_uint_fast64_t unwritten; /* bytes */
+    atomic_uint_fast64_t moved;     /* when it last wrote, or was given work after a rest */
 };
 
 static bool is_standard_output(const struct output *output)
@@ -78,7 +79,6 @@ static void take_back_torn_line(struct output *output, const uint8_t *start, str
     lseek(output->fd, size, SEEK_SET);
     *rest = bytes_between(torn.at, bytes_end(*rest));
     output->unwritten += torn.size;
-    output->written -= torn.size;
 }
 
 /* A full disk may be emptied, so it is tried again and again, while the inputs wait. */
@@ -90,7 +90,7 @@ static void write_lines(struct output *output, struct bytes lines)
         if (written >= 0) {
             lines = bytes_after(lines, (size_t)written);
             output->unwritten -= (size_t)written;
-            output->written += (size_t)written;
+            output->moved = clock_now();
         } else if (errno == EPIPE || errno == EBADF) {
             log_error("cannot write %s any more: %m", output->path);
             output->broken = true;
@@ -150,21 +150,23 @@ static bool read_keys(struct output *output, struct model_set *models, struct er
     const char *model = NULL;
     double min_score = NAN;
     bool text = false;
-    size_t errors = SIZE_MAX;
+    size_t errors = SIZE_MAX, fired = SIZE_MAX;
     const struct option_row keys[] = {
         {"labels", OPTION_LIST, &labels, "labels"},
         {"model", OPTION_TEXT, &model, "a model's name"},
         {"min_score", OPTION_NUMBER, &min_score, .least = -1e18, .most = 1e18},
         {"text", OPTION_SWITCH, &text},
+        {"fired", OPTION_CHOICE, &fired, "no|yes|false|true"},
         {"errors", OPTION_CHOICE, &errors, "no|yes|false|true"},
         {0},
     };
     struct error warning;
     bool good = option_assign_suffixes(keys, output->path, error);
-    json_t *request =
-        json_pack("{s:o*,s:s*,s:o*,s:b,s:o*}", "labels", labels.count ? label_array(&labels) : NULL,
-                  "model", model, "min_score", json_real(min_score), "text", text, "errors",
-                  errors == SIZE_MAX ? NULL : json_boolean(errors % 2));
+    json_t *request = json_pack("{s:o*,s:s*,s:o*,s:b,s:o*,s:o*}", "labels",
+                                labels.count ? label_array(&labels) : NULL, "model", model,
+                                "min_score", json_real(min_score), "text", text, "errors",
+                                errors == SIZE_MAX ? NULL : json_boolean(errors % 2), "fired",
+                                fired == SIZE_MAX ? NULL : json_boolean(fired % 2));
     good = good && (!models ||
                     (filter_set(&output->filter, json_incref(request), models, &warning, error) &&
                      filter_suits(&output->filter, models, error)));
@@ -198,7 +200,7 @@ bool output_check(const char *spec, struct model_set *models, struct error *erro
 
 bool output_suits(const struct output *output, struct model_set *models, struct error *error)
 {
-    return !output || filter_suits(&output->filter, models, error) ||
+    return filter_suits(&output->filter, models, error) ||
            fail_within(error, "output %s", output->path);
 }
 
@@ -229,8 +231,6 @@ static void raise_flag(struct output *output, bool *flag)
 
 bool output_close(struct output *output, uint64_t patience)
 {
-    if (!output)
-        return true;
     raise_flag(output, &output->closing);
     bool joined = false;
     for (uint64_t before = UINT64_MAX; !joined && output->unwritten < before;) {
@@ -276,6 +276,8 @@ void output_add_events(struct output *output, struct output_filter *own, struct 
         return;
     pthread_mutex_lock(&output->lock);
     buffer_add_bytes(&output->waiting, lines);
+    if (output->unwritten == 0)
+        output->moved = clock_now();
     output->unwritten += lines.size;
     output->full = output->waiting.size >= FULL_BYTES;
     pthread_mutex_unlock(&output->lock);
@@ -284,31 +286,37 @@ void output_add_events(struct output *output, struct output_filter *own, struct 
 
 bool output_is_full(const struct output *output)
 {
-    return output && output->full;
+    return output->full;
 }
 
 bool output_is_broken(const struct output *output)
 {
-    return output && output->broken;
+    return output->broken;
 }
 
 bool output_is_failing(const struct output *output)
 {
-    return output && (output->failing || output->broken || output->is_stale);
+    return output->failing || output->broken || output->is_stale;
 }
 
 uint64_t output_unwritten_bytes(const struct output *output)
 {
-    return output ? output->unwritten : 0;
+    return output->unwritten;
 }
 
-uint64_t output_written_bytes(const struct output *output)
+uint64_t output_waiting_since(const struct output *output)
 {
-    return output ? output->written : 0;
+    return output->unwritten ? output->moved : UINT64_MAX;
+}
+
+bool output_is_same_file(const struct output *output, const struct output *other)
+{
+    struct stat first, second;
+    return fstat(output->fd, &first) == 0 && fstat(other->fd, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 void output_reopen(struct output *output)
 {
-    if (output)
-        raise_flag(output, &output->reopening);
+    raise_flag(output, &output->reopening);
 }

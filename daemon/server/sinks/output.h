@@ -20,8 +20,6 @@ void output_add_events(struct output *output, struct output_filter *own, struct 
 /* Whether it could be opened. Without models, its filter's labels are not checked. */
 bool output_check(const char *spec, struct model_set *models, struct error *error);
 
-/* All that follow take NULL, for no output. */
-
 /* Whether these models have the labels that its filter names. */
 bool output_suits(const struct output *output, struct model_set *models, struct error *error);
 
@@ -37,7 +35,11 @@ bool output_is_broken(const struct output *output);
 /* Its last write failed, or it could not be reopened. */
 bool output_is_failing(const struct output *output);
 uint64_t output_unwritten_bytes(const struct output *output);
-uint64_t output_written_bytes(const struct output *output);
+
+/* Since when it has had events and written none; UINT64_MAX if it has none. */
+uint64_t output_waiting_since(const struct output *output);
+
+bool output_is_same_file(const struct output *output, const struct output *other);
 
 /* For log rotation. */
 void output_reopen(struct output *output);

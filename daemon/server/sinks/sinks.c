@@ -8,7 +8,8 @@ struct sinks {
     struct loop *loop;
     struct destinations to;
     struct label_counts *label_counts;
-    struct output_filter output_filter;
+    struct output_filter *output_filters;
+    bool outputs_want_texts;
     struct router router;
     struct event *publications_due;
 };
@@ -17,8 +18,8 @@ void sinks_publish(struct sinks *sinks, struct event_range events)
 {
     label_counts_add(sinks->label_counts, events);
     backlog_add(sinks->to.backlog, events, sinks->loop);
-    if (sinks->to.output)
-        output_add_events(sinks->to.output, &sinks->output_filter, events);
+    for (size_t i = 0; i < sinks->to.outputs.count; i++)
+        output_add_events(sinks->to.outputs.items[i], &sinks->output_filters[i], events);
 }
 
 static void send_publications(struct sinks *sinks)
@@ -43,13 +44,13 @@ void sinks_store(struct sinks *sinks, struct event_range events)
 
 bool sinks_are_full(const struct sinks *sinks)
 {
-    return output_is_full(sinks->to.output) || backlog_is_full(sinks->to.backlog) ||
+    return outputs_any(&sinks->to.outputs, output_is_full) || backlog_is_full(sinks->to.backlog) ||
            (sinks->to.outbox && outbox_is_full(sinks->to.outbox));
 }
 
 bool sinks_want_texts(const struct sinks *sinks)
 {
-    return sinks->output_filter.filter.with_text || backlog_wants_texts(sinks->to.backlog);
+    return sinks->outputs_want_texts || backlog_wants_texts(sinks->to.backlog);
 }
 
 void sinks_count_labels(struct sinks *sinks, struct label_counts *totals)
@@ -64,8 +65,11 @@ struct sinks *sinks_new(struct loop *loop, struct destinations destinations)
     sinks->to = destinations;
     sinks->label_counts = label_counts_new();
     sinks->publications_due = loop_event(loop, -1, 0, on_publications_due, sinks);
-    if (destinations.output)
-        output_filter_init(&sinks->output_filter, destinations.output);
+    sinks->output_filters = memory_new(destinations.outputs.count, sizeof *sinks->output_filters);
+    for (size_t i = 0; i < destinations.outputs.count; i++) {
+        output_filter_init(&sinks->output_filters[i], destinations.outputs.items[i]);
+        sinks->outputs_want_texts |= sinks->output_filters[i].filter.with_text;
+    }
     if (destinations.outbox)
         sinks->router =
             (struct router){outbox_subject(destinations.outbox), publication_random_id()};
@@ -79,7 +83,9 @@ void sinks_free(struct sinks *sinks)
     if (sinks->to.outbox)
         send_publications(sinks);
     event_free(sinks->publications_due);
-    output_filter_free(&sinks->output_filter);
+    for (size_t i = 0; i < sinks->to.outputs.count; i++)
+        output_filter_free(&sinks->output_filters[i]);
+    free(sinks->output_filters);
     label_counts_free(sinks->label_counts);
     free(sinks);
 }

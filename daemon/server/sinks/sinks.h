@@ -4,12 +4,12 @@
 #include "server/nats/outbox.h"
 #include "server/sinks/backlog.h"
 #include "server/sinks/label_counts.h"
-#include "server/sinks/output.h"
+#include "server/sinks/outputs.h"
 
-/* What all loops write to. The last two may be NULL. */
+/* What all loops write to. The last may be NULL. */
 struct destinations {
     struct backlog *backlog;
-    struct output *output;
+    struct outputs outputs;
     struct outbox *outbox;
 };
 

@@ -195,7 +195,8 @@ static bool apply_request(struct subscriber *subscriber, struct bytes line, stru
     json_error_t problem;
     if (line.size > MAX_REQUEST_BYTES)
         return fail(error, "a filter may have at most %zu bytes", MAX_REQUEST_BYTES);
-    json_t *request = json_loadb((const char *)line.at, line.size, 0, &problem);
+    json_t *request =
+        json_loadb((const char *)line.at, line.size, JSON_REJECT_DUPLICATES, &problem);
     if (!request)
         return fail(error, "the filter is not JSON: %s", problem.text);
     if (json_is_true(json_object_get(request, "text")) && !subscriber->may_have_text) {

@@ -2,11 +2,14 @@
  * A match's score is the number of the document's words that such runs cover. */
 #include <math.h>
 
+#include "core/model/index/drafts.h"
 #include "core/model/index/method.h"
 
-/* A run that more references share is boilerplate: it counts for less, and then for nothing. */
+/* A run that more references share is boilerplate: it counts for less, and then for nothing. The
+ * drafts of one document count as one. */
 #define FREELY_SHARED 3
 #define MOST_SHARED 30
+#define MOST_LISTED 256 /* references for one run */
 
 #define FILTER_BITS_PER_KEY 16
 
@@ -96,33 +99,73 @@ static void add(struct builder *builder, const struct basis *features, size_t co
 }
 
 /* Turns each reference's row of keys into each key's row of references. */
+static void invert(struct builder *builder, const uint64_t *rows, const uint32_t *runs)
+{
+    size_t keys = BUFFER_COUNT(&builder->arrays[ARRAY_keys], uint64_t);
+    uint64_t *starts = BUFFER_FILL(&builder->arrays[ARRAY_starts], uint64_t, keys + 1);
+    uint32_t *references =
+        BUFFER_FILL(&builder->arrays[ARRAY_terms], uint32_t, rows[builder->count]);
+    for (size_t i = 0; i < rows[builder->count]; i++)
+        starts[runs[i]]++;
+    for (size_t key = 1; key <= keys; key++)
+        starts[key] += starts[key - 1];
+    for (uint32_t reference = 0; reference < builder->count; reference++)
+        for (size_t i = rows[reference]; i < rows[reference + 1]; i++)
+            references[--starts[runs[i]]] = reference;
+}
+
+/* Drops the rows of boilerplate, and sets each key's worth. Returns whether the rows' lengths alone
+ * would not tell that. */
+static bool weigh_keys(struct builder *builder, const uint32_t *families)
+{
+    struct buffer *arrays = builder->arrays;
+    size_t keys = BUFFER_COUNT(&arrays[ARRAY_keys], uint64_t), kept = 0;
+    uint64_t *starts = BUFFER_ITEMS(&arrays[ARRAY_starts], uint64_t);
+    uint32_t *references = BUFFER_ITEMS(&arrays[ARRAY_terms], uint32_t);
+    double *worths = BUFFER_FILL(&arrays[ARRAY_rarities], double, keys);
+    size_t *last_key = memory_new(builder->count, sizeof *last_key);
+    bool has_drafts = false;
+    for (size_t key = 0; key < keys; key++) {
+        size_t first = starts[key], count = starts[key + 1] - first, sharers = 0;
+        for (size_t i = first; i < first + count; i++) {
+            sharers += last_key[families[references[i]]] != key + 1;
+            last_key[families[references[i]]] = key + 1;
+        }
+        count = sharers > MOST_SHARED ? 0 : LESSER(count, MOST_LISTED);
+        worths[key] = count ? worth(sharers) : 0;
+        has_drafts |= count && worth(sharers) != worth(count);
+        memmove(references + kept, references + first, count * sizeof *references);
+        starts[key] = kept;
+        kept += count;
+    }
+    starts[keys] = kept;
+    arrays[ARRAY_terms].size = kept * sizeof *references;
+    free(last_key);
+    return has_drafts;
+}
+
 static void finish(struct builder *builder)
 {
     struct buffer *arrays = builder->arrays;
     struct buffer old_starts = arrays[ARRAY_starts], old_terms = arrays[ARRAY_terms];
     const uint64_t *rows = BUFFER_ITEMS(&old_starts, uint64_t);
-    const uint32_t *runs = BUFFER_ITEMS(&old_terms, uint32_t);
-    size_t keys = BUFFER_COUNT(&arrays[ARRAY_keys], uint64_t), total = 0;
-    uint32_t *sharers = memory_new(keys, sizeof *sharers);
+    const uint32_t *runs = (const uint32_t *)buffer_bytes(&old_terms).at;
+    uint32_t *families = drafts_find_families(rows, runs, builder->count,
+                                              BUFFER_COUNT(&arrays[ARRAY_keys], uint64_t));
     arrays[ARRAY_starts] = arrays[ARRAY_terms] = (struct buffer){0};
-    uint64_t *starts = BUFFER_FILL(&arrays[ARRAY_starts], uint64_t, keys + 1);
-    for (size_t i = 0; i < rows[builder->count]; i++)
-        sharers[runs[i]]++;
-    for (size_t key = 0; key <= keys; key++)
-        starts[key] = total += key < keys && sharers[key] <= MOST_SHARED ? sharers[key] : 0;
-    uint32_t *references = BUFFER_FILL(&arrays[ARRAY_terms], uint32_t, total);
+    invert(builder, rows, runs);
+    bool has_drafts = weigh_keys(builder, families);
     uint32_t *words = BUFFER_FILL(&arrays[ARRAY_weights], uint32_t, builder->count);
     for (uint32_t reference = 0; reference < builder->count; reference++) {
         double own = 0;
-        for (size_t i = rows[reference]; i < rows[reference + 1]; i++) {
-            if (sharers[runs[i]] > MOST_SHARED)
-                continue;
-            references[--starts[runs[i]]] = reference;
-            own += worth(sharers[runs[i]]) * (own > 0 ? 1 : SHINGLE_TOKENS);
-        }
+        for (size_t i = rows[reference]; i < rows[reference + 1]; i++)
+            own += BUFFER_ITEMS(&arrays[ARRAY_rarities], double)[runs[i]] *
+                   (own > 0 ? 1 : SHINGLE_TOKENS);
         words[reference] = (uint32_t)lrint(own);
     }
-    free(sharers);
+    if (!has_drafts)
+        buffer_free(&arrays[ARRAY_rarities]);
+    free(families);
     buffer_free(&old_starts);
     buffer_free(&old_terms);
 }
@@ -131,9 +174,12 @@ static bool open_index(struct index *index)
 {
     bool sound =
         index->weights_count == index->count &&
+        (index->rarities_count == 0 || index->rarities_count == index->keys_count) &&
         starts_are_sound(index->starts, index->starts_count, index->keys_count, index->terms_count);
     for (size_t i = 0; i < index->terms_count; i++)
         sound &= index->terms[i] < index->count;
+    for (size_t i = 0; i < index->rarities_count; i++)
+        sound &= index->rarities[i] >= 0 && index->rarities[i] <= 1;
     return sound;
 }
 
@@ -162,7 +208,8 @@ static void count_run(struct searcher *searcher, uint32_t key, uint32_t end)
     const struct index *index = searcher->index;
     struct finding *findings =
         BUFFER_ITEMS(&((struct excerpts *)searcher->own)->findings, struct finding);
-    double each = worth(index->starts[key + 1] - index->starts[key]);
+    double each = index->rarities_count ? index->rarities[key]
+                                        : worth(index->starts[key + 1] - index->starts[key]);
     for (size_t i = index->starts[key]; i < index->starts[key + 1]; i++) {
         struct finding *finding = &findings[index->terms[i]];
         if (finding->end == 0)

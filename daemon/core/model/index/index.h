@@ -19,7 +19,7 @@
     X(uint64_t, starts)  /* of each reference's row; for excerpts, of each key's */  \
     X(uint32_t, terms)   /* rising within a row; for excerpts, references */         \
     X(uint32_t, weights) /* of those; for excerpts, each reference's words */        \
-    X(double, rarities)  /* each term's IDF */                                       \
+    X(double, rarities)  /* each term's IDF; for excerpts with drafts, its worth */  \
     X(int8_t, planes)                                                                \
     X(uint64_t, signatures)                                                          \
     X(uint64_t, table_starts) /* of each word's table in `relations` */              \

@@ -1,161 +1,27 @@
 #include "core/model/ngram/term_list.h"
 
 #include <math.h>
+#include <utf8proc.h>
 
 #include "core/base/key_map.h"
 #include "core/base/log.h"
 #include "core/base/utf8.h"
 #include "core/model/ngram/build.h"
+#include "core/model/ngram/list_syntax.h"
 #include "core/text/baudot_text.h"
 #include "core/text/normalise.h"
 
 #define MAX_WARNINGS 10
 
-/* What only the whole file can tell. */
-struct dialect {
-    uint8_t separator;
-    bool has_tabs, has_weights, decimal_comma;
-};
-
 struct compiler {
     struct term_list *list;
     struct dialect dialect;
-    size_t line, lines_read, repeats;
+    size_t line, lines_read, repeats, misleading;
     struct normaliser normaliser;
     struct key_map seen;
     struct term_set terms;
     struct buffer weights; /* double */
 };
-
-/* Takes the next line that is neither blank nor a comment. */
-static bool next_line(struct bytes *rest, struct bytes *line, size_t *number)
-{
-    while (rest->size) {
-        *line = bytes_chomp(bytes_cut(rest, '\n'));
-        struct bytes content = bytes_trim(*line);
-        ++*number;
-        if (content.size && content.at[0] != '#')
-            return true;
-    }
-    return false;
-}
-
-static struct bytes unquote(struct bytes field)
-{
-    field = bytes_trim(field);
-    bool quoted = field.size >= 2 && field.at[0] == '"' && field.at[field.size - 1] == '"';
-    return quoted ? (struct bytes){field.at + 1, field.size - 2} : field;
-}
-
-/* NAN unless it is a finite number, with a point or a comma for decimals. */
-static double parse_weight(struct bytes field)
-{
-    char text[64] = {0}, *end;
-    field = unquote(field);
-    bool minus_sign = bytes_start_with(field, "\xe2\x88\x92");
-    field = bytes_after(field, minus_sign ? 3 : 0);
-    if (field.size == 0 || field.size >= sizeof text)
-        return NAN;
-    for (size_t i = 0; i < field.size; i++)
-        text[i] = (char)(field.at[i] == ',' ? '.' : field.at[i]);
-    double weight = strtod(text, &end);
-    if (end != text + field.size || !isfinite(weight))
-        return NAN;
-    return minus_sign ? -weight : weight;
-}
-
-/* 1,500 is 1.5 to some and 1500 to others. */
-static bool may_be_thousands(struct bytes field, uint8_t mark)
-{
-    field = unquote(field);
-    field = bytes_after(field, bytes_start_with(field, "-") || bytes_start_with(field, "+"));
-    size_t comma = bytes_find(field, 0, mark);
-    return comma >= 1 && comma <= 3 && field.size == comma + 4 && field.at[0] != '0';
-}
-
-static bool is_heading(struct bytes weight)
-{
-    weight = unquote(weight);
-    return bytes_are_caseless(weight, "weight") || bytes_are_caseless(weight, "score");
-}
-
-/* Splits a line into its term, which it returns, and its weight. */
-static struct bytes split(struct bytes line, uint8_t separator, struct bytes *weight)
-{
-    size_t from = separator != '\t' && bytes_start_with(line, "\"") ? bytes_find(line, 1, '"') : 0;
-    size_t at = bytes_find(line, from, separator);
-    *weight = bytes_after(line, at + 1);
-    if (separator == '\t')
-        *weight = bytes_trim(*weight);
-    /* 1,5 is kept whole, to be refused: it may be one number or two columns. */
-    bool whole = separator == ',' && !isnan(parse_weight(*weight));
-    from = bytes_start_with(*weight, "\"") ? bytes_find(*weight, 1, '"') : 0;
-    *weight =
-        bytes_trim(whole ? *weight : bytes_first(*weight, bytes_find(*weight, from, separator)));
-    if (bytes_start_with(*weight, "# "))
-        weight->size = 0;
-    return bytes_first(line, at);
-}
-
-struct census {
-    size_t lines, separated, weighted;
-};
-
-static struct census count_lines(struct bytes text, uint8_t separator)
-{
-    struct census census = {0};
-    size_t number = 0;
-    for (struct bytes line, weight; next_line(&text, &line, &number); census.lines++) {
-        split(line, separator, &weight);
-        census.separated += bytes_has(line, separator);
-        census.weighted += isnan(parse_weight(weight)) ? 0 : 1;
-    }
-    return census;
-}
-
-static bool separates_weights(struct bytes text, uint8_t separator)
-{
-    struct census census = count_lines(text, separator);
-    return census.separated > census.lines / 2 && 2 * census.weighted >= census.separated;
-}
-
-static struct dialect find_dialect(struct bytes text)
-{
-    struct dialect dialect = {'\t', .has_tabs = count_lines(text, '\t').separated > 0};
-    if (!dialect.has_tabs)
-        dialect.separator = separates_weights(text, ';')   ? ';'
-                            : separates_weights(text, ',') ? ','
-                                                           : '\t';
-    dialect.has_weights = count_lines(text, dialect.separator).weighted > 0;
-    size_t number = 0;
-    for (struct bytes line, weight; next_line(&text, &line, &number);) {
-        split(line, dialect.separator, &weight);
-        dialect.decimal_comma |= bytes_has(weight, ',') && !may_be_thousands(weight, ',');
-    }
-    return dialect;
-}
-
-/* In a list that was read as terms alone. */
-static void warn_of_unread_weights(const struct term_list *list)
-{
-    struct bytes text = list->text, line, weight;
-    bool all_end_in_numbers = true;
-    for (size_t number = 0; next_line(&text, &line, &number);) {
-        split(line, bytes_has(line, ';') ? ';' : ',', &weight);
-        if (!isnan(parse_weight(weight)) && (weight.size != 3 || bytes_has(weight, '.'))) {
-            log_warning(
-                "%s:%zu: all of \"%.*s\" is a term; if it has a weight, put a tab before that",
-                list->name, number, BYTES_SHOWN(line));
-            return;
-        }
-        line = bytes_trim(line);
-        const uint8_t *space = memrchr(line.at, ' ', line.size);
-        all_end_in_numbers &= space && !isnan(parse_weight(bytes_between(space, bytes_end(line))));
-    }
-    if (all_end_in_numbers)
-        log_warning("%s: every term ends in a number; if those are weights, put a tab before them",
-                    list->name);
-}
 
 struct listed_term {
     struct bytes spelling;
@@ -194,6 +60,25 @@ static const char *read_baudot(struct normaliser *normaliser, struct bytes text,
     return whole ? NULL : "it has no ASCII letter or digit";
 }
 
+/* Punctuation between and after words may go unnoticed, but not what its writer meant to match. */
+static bool has_meaningful_symbol(struct bytes term)
+{
+    term = bytes_trim(term);
+    term = bytes_after(term, bytes_start_with(term, "\""));
+    for (size_t at = 0, width; at < term.size; at += width) {
+        uint32_t code;
+        width = utf8_read(bytes_after(term, at), &code);
+        utf8proc_category_t category = utf8proc_category((int32_t)code);
+        bool is_within = at + 1 < term.size && ascii_is_word(term.at[at + 1]);
+        if (category == UTF8PROC_CATEGORY_SM || category == UTF8PROC_CATEGORY_SC ||
+            (code && code < 0x80 &&
+             (strchr("*[]{}\\^#%", (int)code) || (code == '?' && is_within) ||
+              (at == 0 && strchr(".@/-_", (int)code)))))
+            return true;
+    }
+    return false;
+}
+
 static void add_term(struct compiler *compiler, struct bytes term, double weight)
 {
     struct term_list *list = compiler->list;
@@ -206,6 +91,11 @@ static void add_term(struct compiler *compiler, struct bytes term, double weight
                         BYTES_SHOWN(term), problem);
         return;
     }
+    if (!list->is_baudot && has_meaningful_symbol(term) && compiler->misleading++ < MAX_WARNINGS)
+        log_warning(
+            "%s:%zu: \"%.*s\" will match \"%.*s\": a term is whole words, without symbols or "
+            "wildcards",
+            list->name, compiler->line, BYTES_SHOWN(term), BYTES_SHOWN(read.spelling));
     uint32_t index = key_map_add(&compiler->seen, read.key);
     if (index == compiler->terms.count) {
         term_set_add(&compiler->terms, read.key, read.tokens, read.spelling);
@@ -220,10 +110,10 @@ static void add_term(struct compiler *compiler, struct bytes term, double weight
 
 static bool read_line(struct compiler *compiler, struct bytes line, struct error *error)
 {
-    struct bytes field, term = split(line, compiler->dialect.separator, &field);
-    double weight = field.size ? parse_weight(field) : 1;
+    struct bytes field, term = list_split(line, compiler->dialect.separator, &field);
+    double weight = field.size ? list_weight(field) : 1;
     bool is_first = compiler->lines_read++ == 0;
-    if (compiler->terms.count == 0 && is_heading(field))
+    if (compiler->terms.count == 0 && list_is_heading(field))
         return true;
     if (is_first && isnan(weight) && compiler->dialect.has_weights) {
         log_warning("%s:%zu: \"%.*s\" is no weight, so the line was taken for a heading",
@@ -238,7 +128,7 @@ static bool read_line(struct compiler *compiler, struct bytes line, struct error
         return fail(error, "the weight is \"%.*s\"; expected a number, as in term<TAB>2.5",
                     BYTES_SHOWN(field));
     uint8_t other_mark = compiler->dialect.decimal_comma ? '.' : ',';
-    if (may_be_thousands(field, other_mark))
+    if (list_may_be_thousands(field, other_mark))
         return fail(error,
                     "the '%c' in the weight \"%.*s\" could mark decimals or thousands; write "
                     "decimals with a "
@@ -303,19 +193,28 @@ static bool build(struct compiler *compiler, struct container *container, struct
 
 bool term_list_compile(struct term_list *list, struct container *container, struct error *error)
 {
-    struct compiler compiler = {.list = list, .dialect = find_dialect(list->text)};
+    struct compiler compiler = {.list = list};
     struct bytes rest = list->text, line;
-    bool good = true;
-    while (good && next_line(&rest, &line, &compiler.line))
+    bool good =
+        list_find_dialect(rest, &compiler.dialect, error) || fail_within(error, "%s", list->name);
+    for (; compiler.line < compiler.dialect.title_lines; compiler.line++)
+        if (!bytes_start_with(line = bytes_trim(bytes_cut(&rest, '\n')), "sep=") && line.size &&
+            line.at[0] != '#')
+            log_info("%s:%zu: \"%.*s\" is above the heading, so it is no term", list->name,
+                     compiler.line + 1, BYTES_SHOWN(line));
+    while (good && list_next_line(&rest, &line, &compiler.line))
         good = read_line(&compiler, line, error) ||
                fail_within(error, "%s:%zu", list->name, compiler.line);
     key_map_free(&compiler.seen);
     good = good && (build(&compiler, container, error) || fail_within(error, "%s", list->name));
     if (good && !compiler.dialect.has_tabs && compiler.dialect.separator == '\t')
-        warn_of_unread_weights(list);
+        list_warn_of_unread_weights(list->name, list->text);
     if (list->skipped > MAX_WARNINGS || compiler.repeats > MAX_WARNINGS)
         log_warning("%s: in all, %zu terms were left out and %zu repeated", list->name,
                     list->skipped, compiler.repeats);
+    if (compiler.misleading > MAX_WARNINGS)
+        log_warning("%s: in all, %zu terms have symbols that are not matched", list->name,
+                    compiler.misleading);
     normaliser_reset(&compiler.normaliser, 0);
     term_set_free(&compiler.terms);
     buffer_free(&compiler.weights);

@@ -2,7 +2,9 @@
 
 const WINDOW_SECONDS = 300;
 const POLL_MILLISECONDS = 2000;
+const PATIENCE_MILLISECONDS = 4000;
 const MOST_LABELS = 12;
+const MARKED_CHARACTERS = 20000;
 const EXPLAINED_TERMS = 20;
 
 /** @typedef {Record<string, any>} Stats */
@@ -32,12 +34,19 @@ const row = (numbers, ...cells) =>
 const brief = (value) =>
   value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
 
+/** @param {number} bytes a second */
+function byteRate(bytes) {
+  const step = Math.min(3, Math.max(0, Math.floor(Math.log10(bytes * 1.001) / 3)));
+  return `${brief(step ? bytes / 1000 ** step : Math.round(bytes))} ${["B", "kB", "MB", "GB"][step]}/s`;
+}
+
 /** @param {number} share */
 const percent = (share) => `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
 
 /** @param {number} seconds */
 function duration(seconds) {
-  if (seconds < 1) return `${(1000 * seconds).toPrecision(2)} ms`;
+  if (seconds < 1) return `${(1000 * seconds).toLocaleString("en", { maximumSignificantDigits: 2 })} ms`;
+  if (seconds < 10) return `${seconds.toFixed(1)} s`;
   if (seconds < 100) return `${seconds.toFixed(0)} s`;
   if (seconds < 6000) return `${(seconds / 60).toFixed(0)} min`;
   return seconds < 172800 ? `${(seconds / 3600).toFixed(0)} h` : `${(seconds / 86400).toFixed(0)} days`;
@@ -80,6 +89,7 @@ function drawChart(id, count, show) {
 
 /** @param {Stats} stats @returns {[string, number][]} */
 const losses = (stats) => [
+  ["Documents rejected", stats.documents.rejected],
   ["Documents dropped", stats.documents.dropped],
   ["Packets dropped", stats.capture.kernel_drops],
   ["Gaps in flows", stats.capture.gaps],
@@ -96,53 +106,77 @@ function drawLabels(latest) {
       return { label, count, recent: count(latest) - count(samples[0]) };
     });
     const total = counted.reduce((sum, { recent }) => sum + recent, 0);
-    return counted
+    const sorted = counted
       .filter(({ label, recent }) => label !== null || recent > 0)
-      .sort((a, b) => b.recent - a.recent)
-      .slice(0, MOST_LABELS)
-      .map(({ label, count, recent }) =>
-        row(2, model, label ?? "(none)", plot(rates(count)), brief(recent), percent(recent / total || 0)));
+      .sort((a, b) => b.recent - a.recent);
+    const rest = sorted.splice(sorted.length > MOST_LABELS + 1 ? MOST_LABELS : sorted.length);
+    if (rest.length) {
+      const count = (/** @type {Stats} */ stats) => rest.reduce((sum, other) => sum + other.count(stats), 0);
+      sorted.push({ label: `(${rest.length} more labels)`, count, recent: count(latest) - count(samples[0]) });
+    }
+    return sorted.map(({ label, count, recent }) =>
+      row(2, model, label ?? "(none)", plot(rates(count)), brief(recent), percent(recent / total || 0)));
   });
   byId("labels").replaceChildren(...rows);
   const span = latest.uptime_seconds - samples[0].uptime_seconds;
   byId("span").textContent = span >= 1 ? `in the last ${duration(span)}` : "";
 }
 
+/** Of the last ten seconds in which anything came. @returns {string[]} */
+function rejectionProblems() {
+  const latest = samples[samples.length - 1].documents;
+  const busy = samples.find(({ documents }) => documents.received === latest.received) ?? samples[0];
+  const before = (samples.findLast(({ uptime_seconds: time }) => time < busy.uptime_seconds - 10) ?? samples[0]).documents;
+  const rejected = latest.rejected - before.rejected, all = rejected + latest.scored - before.scored;
+  return rejected > all / 2 ? [`${percent(rejected / all)} of the latest documents were rejected`] : [];
+}
+
 /** @param {Stats} stats */
 function draw(stats) {
-  byId("health").textContent = stats.problems.join("; ") || "healthy";
-  byId("health").className = stats.problems.length ? "bad" : "good";
+  const problems = [...stats.problems, ...rejectionProblems()];
+  document.body.classList.remove("stale");
+  byId("health").textContent = problems.join("; ") || "healthy";
+  byId("health").className = problems.length ? "bad" : "good";
   byId("about").textContent = `version ${stats.version}, up ${duration(stats.uptime_seconds)}`;
-  drawChart("documents", (s) => s.documents.received, brief);
-  drawChart("bytes", (s) => s.bytes.received, (rate) => `${brief(rate / 1e6)} MB/s`);
+  drawChart("documents", (s) => s.documents.scored, brief);
+  drawChart("bytes", (s) => s.bytes.received, byteRate);
   drawChart("lost", (s) => losses(s).reduce((sum, [, count]) => sum + count, 0), brief);
   drawLabels(stats);
   byId("workers").replaceChildren(...stats.workers.map((/** @type {Stats} */ worker, /** @type {number} */ i) =>
     row(2, [worker.engine, worker.device, worker.state === "retired" && "(retired)"].filter(Boolean).join(" "),
       plot(rates((s) => s.workers[i].busy_seconds), 1), percent(worker.load), percent(worker.share))));
   /** @type {[string, number][]} */
-  const totals = [["Documents scored", stats.documents.scored],
-    ["Documents rejected", stats.documents.rejected], ...losses(stats)];
+  const totals = [["Documents scored", stats.documents.scored], ...losses(stats)];
   byId("totals").replaceChildren(
     ...totals.map(([name, count]) => row(1, name, count.toLocaleString("en"))),
     row(1, "Latency, p50 and p99",
       `${duration(stats.latency.p50_seconds)}, ${duration(stats.latency.p99_seconds)}`));
 }
 
+/** @param {string} route */
+const ask = async (route) =>
+  (await fetch(route, { signal: AbortSignal.timeout(PATIENCE_MILLISECONDS) })).json();
+
+function drawSilence() {
+  const last = samples.at(-1);
+  document.body.classList.add("stale");
+  byId("health").textContent = "the daemon does not answer";
+  byId("health").className = "bad";
+  byId("about").textContent = last ? `these figures are from ${last.heard.toLocaleTimeString()}` : "";
+  for (const figure of document.querySelectorAll(".now")) figure.textContent = "\u2013";
+}
+
 async function poll() {
   try {
-    const stats = await (await fetch("stats")).json();
+    const stats = await ask("stats");
     // A daemon that has restarted counts from nothing.
-    if (!(samples.at(-1)?.uptime_seconds < stats.uptime_seconds)) {
-      samples = await (await fetch("history")).json();
-    }
-    samples = samples.filter(({ uptime_seconds: time }) =>
-      time > stats.uptime_seconds - WINDOW_SECONDS && time < stats.uptime_seconds - 0.5);
-    samples.push(stats);
+    const earlier = samples.at(-1)?.started === stats.started ? samples : await ask("history");
+    samples = earlier.filter((/** @type {Stats} */ { uptime_seconds: time }, /** @type {number} */ i) =>
+      time > stats.uptime_seconds - WINDOW_SECONDS && time < stats.uptime_seconds - (i ? 0.5 : 0));
+    samples.push({ ...stats, heard: new Date() });
     draw(stats);
   } catch {
-    byId("health").textContent = "the daemon does not answer";
-    byId("health").className = "bad";
+    drawSilence();
   }
   setTimeout(poll, POLL_MILLISECONDS);
 }
@@ -157,6 +191,10 @@ const stem = (token) =>
   new TextDecoder().decode(new TextEncoder().encode(
     token.normalize("NFKC").toUpperCase().toLowerCase().replace(/[\u00ad\u200b-\u200d]/g, "")
   ).slice(0, 13));
+
+/** @param {number} weight */
+const signed = (weight) =>
+  weight.toLocaleString("en", { maximumSignificantDigits: 3, signDisplay: "exceptZero" });
 
 /** @param {string} text @param {Term[]} terms */
 function markTerms(text, terms) {
@@ -174,8 +212,8 @@ function markTerms(text, terms) {
   let done = 0;
   for (const token of marked) {
     const mark = element("mark", token.weight < 0 ? "against" : "", token.text);
-    mark.title = token.weight.toPrecision(2);
-    mark.style.setProperty("--strength", String(0.2 + 0.5 * Math.abs(token.weight) / heaviest));
+    mark.title = signed(token.weight);
+    mark.style.setProperty("--strength", String(0.15 + 0.22 * Math.abs(token.weight) / heaviest));
     shown.append(text.slice(done, token.start), mark);
     done = token.start + token.text.length;
   }
@@ -183,28 +221,51 @@ function markTerms(text, terms) {
   return shown;
 }
 
-/** @param {string} text @param {string} model @param {Stats} result */
-function showResult(text, model, result) {
-  const measure = "probability" in result ? `probability ${percent(result.probability)}` : `score ${result.score}`;
+/** @param {string[]} headings @param {string[][]} rows */
+const table = (headings, rows) => rows.length === 0 ? "" : element("table", "reasons",
+  element("thead", "", element("tr", "", ...headings.map((heading, i) => element("th", i ? "number" : "", heading)))),
+  element("tbody", "", ...rows.map((cells) => row(cells.length - 1, ...cells))));
+
+/** A probability and its terms are about the model's target, whichever label it gave. A term list's
+ * are about a match.
+ * @param {string} text @param {string} model @param {Stats} result @param {string | undefined} target */
+function showResult(text, model, result, target) {
+  const verdict = (/** @type {string} */ detail) => element("p", "verdict",
+    element("strong", "", result.label ?? "no label"), " ", element("span", "detail", `by ${model}, ${detail}`));
+  const isTrained = "probability" in result, subject = isTrained ? target ?? result.label : "match";
+  if (result.matches) {
+    return [verdict(`score ${result.score}`), table(["Reference", "Score"],
+      result.matches.map((/** @type {Stats} */ match) => [String(match.id), String(match.score)]))];
+  }
+  /** @type {Term[]} */
+  const terms = result.terms ?? [];
+  if (isTrained && result.label === null) {
+    return [verdict(terms.length ? "which is not sure enough of any" : "which knows none of these words")];
+  }
+  const measure = isTrained ? `probability of ${subject} ${percent(result.probability)}` : `score ${result.score}`;
+  if (terms.length === 0) return [verdict(measure)];
   return [
-    element("p", "verdict", element("strong", "", result.label ?? "no label"), " ",
-      element("span", "detail", `by ${model}, ${measure}; orange speaks for it, and blue against`)),
-    markTerms(text, result.terms),
+    verdict(`${measure}; orange speaks for ${subject}, and blue against`),
+    markTerms(text.slice(0, MARKED_CHARACTERS), terms),
+    text.length > MARKED_CHARACTERS ? element("p", "detail", "All of the text was judged; only its start is shown.") : "",
+    table(["Term", `Weight for ${subject}`], terms.map(({ term, weight }) => [term, signed(weight)])),
   ];
 }
 
 async function classify() {
   const text = /** @type {HTMLTextAreaElement} */ (byId("text")).value;
   try {
+    if (!text.trim()) throw new Error("there is no text to classify");
+    const { targets } = await ask("stats");
     const reply = await fetch(`classify?format=jsonl&text_field=text&explain=${EXPLAINED_TERMS}&publish=no`,
       { method: "POST", body: JSON.stringify({ text }) });
     const event = await reply.json();
     if (event.error) throw new Error(event.error.message ?? event.error);
     if (event.model === null) throw new Error("every model is limited to the tap's protocols");
     byId("results").replaceChildren(...Object.entries(event.models ?? { [event.model]: event })
-      .flatMap(([model, result]) => showResult(text, model, result)));
+      .flatMap(([model, result]) => showResult(text, model, result, Object.hasOwn(targets, model) ? targets[model] : undefined)));
   } catch (error) {
-    byId("results").replaceChildren(element("p", "bad", String(error)));
+    byId("results").replaceChildren(element("p", "bad", /** @type {Error} */ (error).message));
   }
 }
 

@@ -1,0 +1,140 @@
+#include "core/text/parameter.h"
+
+#include "core/text/header.h"
+#include "core/text/transfer.h"
+#include "kernels/glyph.h"
+
+#define MOST_PIECES 128
+
+struct parameter {
+    struct bytes name, value; /* the value is without its quotes */
+    bool is_quoted;
+};
+
+/* Senders leave out quotes that a space needs, and the semicolon before the next parameter. */
+static struct bytes take_bare_value(struct bytes *rest)
+{
+    size_t end = 0;
+    for (size_t at = 0, word_end = 0; at < rest->size && rest->at[at] != ';'; at++) {
+        uint8_t byte = rest->at[at];
+        word_end = byte_is_space(byte) ? LESSER(end, at) : word_end;
+        if (word_end && (byte == '=' || (byte == '(' && byte_is_space(rest->at[at - 1])))) {
+            end = word_end;
+            break;
+        }
+        end = byte_is_space(byte) ? end : at + 1;
+    }
+    struct bytes value = bytes_first(*rest, end);
+    *rest = bytes_after(*rest, end);
+    return value;
+}
+
+static struct bytes take_quoted_value(struct bytes *rest)
+{
+    size_t end = 1;
+    while (end < rest->size && rest->at[end] != '"')
+        end += rest->at[end] == '\\' ? 2 : 1;
+    struct bytes value = bytes_after(bytes_first(*rest, end), 1);
+    *rest = bytes_after(*rest, end + 1);
+    return value;
+}
+
+static bool next_parameter(struct bytes *rest, struct parameter *parameter)
+{
+    while ((*rest = header_skip_comments(*rest)).size) {
+        size_t size = 0;
+        while (size < rest->size && !byte_is_space(rest->at[size]) && rest->at[size] != ';' &&
+               rest->at[size] != '=' && rest->at[size] != '(')
+            size++;
+        parameter->name = bytes_first(*rest, size);
+        *rest = header_skip_comments(bytes_after(*rest, size));
+        if (!bytes_start_with(*rest, "=")) {
+            *rest = bytes_after(*rest, bytes_start_with(*rest, ";"));
+            continue;
+        }
+        *rest = header_skip_comments(bytes_after(*rest, 1));
+        parameter->is_quoted = bytes_start_with(*rest, "\"");
+        parameter->value = (parameter->is_quoted ? take_quoted_value : take_bare_value)(rest);
+        return true;
+    }
+    return false;
+}
+
+/* Browsers send Windows paths as they are, so only a quote or a backslash counts as escaped. */
+static void add_value(struct parameter parameter, struct buffer *out)
+{
+    struct bytes value = parameter.value;
+    for (size_t at = 0; at < value.size; at++) {
+        at += parameter.is_quoted && value.at[at] == '\\' && at + 1 < value.size &&
+              !ascii_is_word(value.at[at + 1]);
+        if (value.at[at] != '\r' && value.at[at] != '\n')
+            buffer_add_byte(out, value.at[at]);
+    }
+}
+
+static const char *add_pieces(const struct parameter *pieces, size_t count, struct buffer *out)
+{
+    const char *charset = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct bytes value = pieces[i].value;
+        if (!bytes_end_caseless(pieces[i].name, "*")) {
+            add_value(pieces[i], out);
+            continue;
+        }
+        if (i == 0 && bytes_find(value, bytes_find(value, 0, '\'') + 1, '\'') < value.size) {
+            charset = charset_named(bytes_cut(&value, '\''));
+            bytes_cut(&value, '\''); /* its language */
+        }
+        percent_decode(value, false, out);
+    }
+    return charset;
+}
+
+/* The extended form comes before the plain one, which is only there for old readers. */
+const char *parameter_read(struct bytes field, const char *name, struct buffer *out)
+{
+    struct parameter pieces[MOST_PIECES], plain = {0};
+    size_t count = 0;
+    for (struct parameter parameter; next_parameter(&field, &parameter);) {
+        struct bytes suffix = bytes_after(parameter.name, strlen(name));
+        uint64_t number = 0;
+        if (!bytes_start_caseless(parameter.name, name))
+            continue;
+        if (suffix.size == 0 && !plain.name.size)
+            plain = parameter;
+        if (!bytes_start_with(suffix, "*"))
+            continue;
+        suffix = bytes_after(suffix, 1);
+        if (suffix.size &&
+            (!bytes_as_count(bytes_cut(&suffix, '*'), 10, &number) || number >= MOST_PIECES))
+            continue;
+        while (count <= number)
+            pieces[count++] = (struct parameter){0};
+        pieces[number] = parameter;
+    }
+    if (count)
+        return add_pieces(pieces, count, out);
+    add_value(plain, out);
+    return NULL;
+}
+
+void parameter_read_text(struct converters *converters, struct bytes field, const char *name,
+                         struct buffer *out)
+{
+    struct buffer raw = {0};
+    const char *charset = parameter_read(field, name, &raw);
+    if (charset)
+        charset_decode(converters, charset, buffer_bytes(&raw), out);
+    else
+        header_decode(converters, buffer_bytes(&raw), NULL, out);
+    buffer_free(&raw);
+}
+
+const char *parameter_charset(struct bytes field)
+{
+    struct buffer label = {0};
+    parameter_read(field, "charset", &label);
+    const char *charset = label.size ? charset_named(header_token(buffer_bytes(&label))) : NULL;
+    buffer_free(&label);
+    return charset;
+}

@@ -1,0 +1,67 @@
+#include "server/sinks/outputs.h"
+
+bool outputs_open(struct outputs *outputs, const struct text_list *specs, struct model_set *models,
+                  struct error *error)
+{
+    outputs->items = memory_new(specs->count, sizeof(struct output *));
+    for (size_t i = 0; i < specs->count; i++) {
+        if (!(outputs->items[i] = output_open(specs->items[i], models, error)))
+            return false;
+        outputs->count++;
+        for (size_t other = 0; other < i; other++)
+            if (output_is_same_file(outputs->items[i], outputs->items[other]))
+                return fail(error,
+                            "the outputs %s and %s are one file, in which lines would be torn",
+                            specs->items[other], specs->items[i]);
+    }
+    return true;
+}
+
+bool outputs_close(struct outputs *outputs, uint64_t patience)
+{
+    bool lost_nothing = true;
+    for (size_t i = 0; i < outputs->count; i++)
+        lost_nothing &= output_close(outputs->items[i], patience);
+    free(outputs->items);
+    return lost_nothing;
+}
+
+bool outputs_suit(const struct outputs *outputs, struct model_set *models, struct error *error)
+{
+    for (size_t i = 0; i < outputs->count; i++)
+        if (!output_suits(outputs->items[i], models, error))
+            return false;
+    return true;
+}
+
+void outputs_reopen(const struct outputs *outputs)
+{
+    for (size_t i = 0; i < outputs->count; i++)
+        output_reopen(outputs->items[i]);
+}
+
+bool outputs_any(const struct outputs *outputs, bool (*is_so)(const struct output *output))
+{
+    for (size_t i = 0; i < outputs->count; i++)
+        if (is_so(outputs->items[i]))
+            return true;
+    return false;
+}
+
+uint64_t outputs_unwritten_bytes(const struct outputs *outputs)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < outputs->count; i++)
+        sum += output_unwritten_bytes(outputs->items[i]);
+    return sum;
+}
+
+uint64_t outputs_waiting_since(const struct outputs *outputs)
+{
+    uint64_t earliest = UINT64_MAX;
+    for (size_t i = 0; i < outputs->count; i++) {
+        uint64_t since = output_waiting_since(outputs->items[i]);
+        earliest = LESSER(earliest, since);
+    }
+    return earliest;
+}
