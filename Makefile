@@ -19,13 +19,17 @@ LIBRARIES = $(PACKED_LIBRARIES) $(SHARED_LIBRARIES)
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
 AVX512_FLAGS = $(AVX2_FLAGS) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 X86_SOURCES = $(wildcard kernels/cpu/avx*.c tools/bench/roofline/avx*.c)
-IS_X86 := $(findstring x86_64,$(shell $(CC) -dumpmachine 2>/dev/null))
+ARM_SOURCES = kernels/cpu/neon.c
+MACHINE := $(shell $(CC) -dumpmachine 2>/dev/null)
+FOREIGN_SOURCES = $(if $(findstring x86_64,$(MACHINE)),,$(X86_SOURCES)) \
+	$(if $(findstring aarch64,$(MACHINE)),,$(ARM_SOURCES))
 
-sources = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(wildcard $(addsuffix /*.c,$(1))))
+sources = $(filter-out $(FOREIGN_SOURCES),$(wildcard $(addsuffix /*.c,$(1))))
 LIBRARY_SOURCES = $(call sources,kernels/cpu daemon/* daemon/*/* daemon/*/*/*)
 TOOL_SOURCES = $(call sources,$(addprefix tools/,cli cli/* train bench bench/report bench/roofline))
-OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h baudot.h) \
-	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl baudot.cl)
+OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h baudot.h linear.h) \
+	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl baudot.cl \
+	unescape.cl reduce.cl)
 EMBEDDED = opencl_source bench_source similar_source starter_terms english_stop_words page_html page_css page_js
 GENERATED = $(patsubst %,$(BUILD)/generated/%.o,glyphs entities $(EMBEDDED))
 
@@ -110,9 +114,12 @@ $(BUILD)/hyperscan-peer: $(BUILD)/tools/bench/peers/hyperscan.o $(BUILD)/libgram
 $(BUILD)/nats-peer: $(BUILD)/tools/bench/peers/nats_drain.o $(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES)
 
+$(BUILD)/instant-device.so: tools/bench/peers/instant_device.c
+	@$(CC) $(LANGUAGE) $(WARNINGS) -O2 -shared -fPIC -o $@ $< -lOpenCL
+
 bench:
 	@tools/install-packages.sh build bench
-	@+$(REMAKE) all $(BUILD)/hyperscan-peer $(BUILD)/nats-peer
+	@+$(REMAKE) all $(BUILD)/hyperscan-peer $(BUILD)/nats-peer $(BUILD)/instant-device.so
 	@$(PYTHON) -B tools/bench/peers/compare.py $(BASELINE:%=--baseline %) $(BUILD) $(ROWS)
 
 # For a machine that has a GPU and little else.

@@ -11,6 +11,7 @@ enum text_syntax {
     SYNTAX_PLAIN,
     SYNTAX_MARKUP,     /* with tags and entities */
     SYNTAX_NORMALISED, /* plain, and nothing in it is hard any more */
+    SYNTAX_JSON,       /* the inside of a string, unchecked; only a device takes it */
 };
 
 enum glyph_role {
@@ -25,7 +26,8 @@ enum glyph_role {
 #define GLYPH_PAGES 0x1100
 #define GLYPH_SIZE_SHIFT 24
 #define GLYPH_ROLE_SHIFT 26
-#define GLYPH_MARK (1U << 28) /* combining: two in a row may need reordering, which is hard */
+#define GLYPH_MARK \
+    (1U << 28) /* it joins the one before: two in a row may need reordering, which is hard */
 #define GLYPH_HARD (1U << 29)
 
 #ifndef __OPENCL_C_VERSION__

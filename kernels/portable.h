@@ -9,6 +9,7 @@
 #define uint32_t uint
 #define uint64_t ulong
 #define int16_t short
+#define int32_t int
 #define int64_t long
 #define GLOBAL __global
 #define LOCAL __local

@@ -81,7 +81,7 @@ coverage:
 		--html-details $(BUILD)/coverage/index.html $(BUILD)/coverage
 	@$(PYTHON) tests/line_coverage.py $(BUILD)/coverage/summary.json
 
-C_SOURCES = $(filter-out $(if $(IS_X86),,$(X86_SOURCES)),$(shell find kernels daemon tools tests -name '*.c'))
+C_SOURCES = $(filter-out $(FOREIGN_SOURCES),$(shell find kernels daemon tools tests -name '*.c'))
 FORMATTED = $(shell find kernels daemon tools tests -name '*.[ch]' -o -name '*.cl')
 
 $(X86_SOURCES:%.c=$(BUILD)/tidy/%.ok): TARGET_FLAGS = $(AVX512_FLAGS)

@@ -32,7 +32,7 @@ packages_for() {
     fuzz) echo clang "libclang-rt-$(llvm_version)-dev" "llvm-$(llvm_version)" ;;
     coverage) echo gcovr pocl-opencl-icd ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
-    bench) echo fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
+    bench) echo pocl-opencl-icd fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
         dict-gcide nats-server "$(hyperscan)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
     esac

@@ -242,7 +242,7 @@ static void announce(const struct server *server)
         log_info("%s on %s", door_kind_name(door->kind), door->name.text);
     }
     log_info("ready, with the model %s%s and %zu workers", models->classifiers[0].name,
-             models->count > 1 ? ", among others," : "", server->engine->worker_count);
+             models->count > 1 ? ", among others," : "", (size_t)server->engine->worker_count);
     log_limit_rate();
     sd_notify(false, "READY=1");
 }

@@ -14,6 +14,8 @@ const struct cpu_kernel *cpu_kernel_at(size_t rank)
         ranked[count++] = &avx512_kernel;
     if (avx2)
         ranked[count++] = &avx2_kernel;
+#elif defined(__aarch64__)
+    ranked[count++] = &neon_kernel;
 #endif
     ranked[count++] = &plain_kernel;
     return rank < count ? ranked[rank] : NULL;

@@ -85,7 +85,7 @@ struct cpu_kernel {
     void (*shingle)(const struct keys *tokens, size_t count, uint64_t *prints);
 };
 
-extern const struct cpu_kernel plain_kernel, avx2_kernel, avx512_kernel;
+extern const struct cpu_kernel plain_kernel, avx2_kernel, avx512_kernel, neon_kernel;
 
 /* The kernels that this processor can run, fastest first; NULL past the last, which is plain. */
 const struct cpu_kernel *cpu_kernel_at(size_t rank);

@@ -18,12 +18,12 @@
  *   lanes_widen            LANES 16-bit weights as 32-bit lanes */
 #pragma once
 
-#include <immintrin.h>
 #include <string.h>
 
 #include "kernels/cpu/kernel.h"
 
 #define LANES (VECTOR_BYTES / 4)
+#define READ_STEP 8 /* scalar reads come so many at a time, and so may overshoot */
 
 typedef uint32_t lanes __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint64_t wide_lanes __attribute__((vector_size(VECTOR_BYTES)));
@@ -40,18 +40,39 @@ static inline void lanes_store(uint32_t *to, lanes value)
     memcpy(to, &value, sizeof value);
 }
 
-/* A mask of the lowest `count` bits, or of all 64. */
-static inline uint64_t first_bits(size_t count)
-{
-    return _bzhi_u64(~0ULL, count < 64 ? (unsigned)count : 64);
-}
-
-static inline uint32_t count_bits(uint64_t mask)
-{
-    return (uint32_t)_mm_popcnt_u64(mask);
-}
+#ifdef __x86_64__
+#include <immintrin.h>
 
 static inline __m128i load_16(const void *from)
 {
     return _mm_loadu_si128(from);
+}
+#endif
+
+/* A mask of the lowest `count` bits, or of all 64. */
+static inline uint64_t first_bits(size_t count)
+{
+#ifdef __x86_64__
+    return _bzhi_u64(~0ULL, count < 64 ? (unsigned)count : 64);
+#else
+    return count < 64 ? (1ULL << count) - 1 : ~0ULL;
+#endif
+}
+
+static inline uint32_t count_bits(uint64_t mask)
+{
+    return (uint32_t)__builtin_popcountll(mask);
+}
+
+/* The place of the lowest bit of a mask that has one. */
+static inline size_t lowest_bit(uint64_t mask)
+{
+    return (size_t)__builtin_ctzll(mask);
+}
+
+static inline uint64_t add_with_carry(uint64_t a, uint64_t b, bool *carry)
+{
+    unsigned __int128 sum = (unsigned __int128)a + b + *carry;
+    *carry = sum >> 64;
+    return (uint64_t)sum;
 }

@@ -77,7 +77,7 @@ static inline size_t confirm_candidates(const struct term_table *table, struct s
     const size_t row_bytes = table->shape.row_bytes;
     const uint32_t slot_count = table->shape.slots;
     const uint32_t high_mask = key_high(table_key_mask(&table->shape));
-    lanes_store(in->slot + count, (lanes){0});
+    memset(in->slot + count, 0, (LANES > READ_STEP ? LANES : READ_STEP) * sizeof *in->slot);
     for (size_t i = 0; i < count; i += LANES)
         lanes_store(in->slot + i, lanes_scale(lanes_load(in->slot + i), slot_count));
     if (is_far(slot_count * row_bytes)) {
@@ -85,9 +85,9 @@ static inline size_t confirm_candidates(const struct term_table *table, struct s
         for (size_t i = 0; i < count; i++)
             __builtin_prefetch(rows + in->slot[i] * row_bytes);
     }
-    for (size_t i = 0; i < count; i += 8) {
+    for (size_t i = 0; i < count; i += READ_STEP) {
 #pragma GCC unroll 8
-        for (size_t j = 0; j < 8; j++) {
+        for (size_t j = 0; j < READ_STEP; j++) {
             uint64_t stored = *(const uint64_t *)(rows + in->slot[i + j] * row_bytes);
             SCALAR(stored);
             in->stored[i + j] = stored;

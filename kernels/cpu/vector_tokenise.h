@@ -20,15 +20,13 @@ static inline uint64_t tag_interiors(block text, const uint8_t *at, bool *in_tag
     block next = block_load(at + 1);
     opens &= block_between(block_lower(next), 'a', 'z') | block_equal(next, '/') |
              block_equal(next, '!') | block_equal(next, '?');
-    unsigned long long unclosed = ~block_equal(text, '>'), sum;
-    *in_tag = _addcarry_u64(*in_tag, unclosed, opens, &sum);
-    return (sum ^ unclosed) | opens;
+    uint64_t unclosed = ~block_equal(text, '>');
+    return (add_with_carry(unclosed, opens, in_tag) ^ unclosed) | opens;
 }
 
 static bool has_hard_tags(const uint8_t *text, size_t size)
 {
-    bool in_tag = false;
-    unsigned char in_joined_tag = 0;
+    bool in_tag = false, in_joined_tag = false;
     for (size_t at = 0; at < size; at += 64) {
         block bytes = block_load(text + at);
         uint64_t tags = tag_interiors(bytes, text + at, &in_tag) & first_bits(size - at);
@@ -37,8 +35,8 @@ static bool has_hard_tags(const uint8_t *text, size_t size)
         block next = block_load(text + at + 1);
         uint64_t opens = tags & block_equal(bytes, '<'), has_next = first_bits(size - at - 1);
         uint64_t after_text = ~block_between(bytes, 0, ' ') << 1 | (at && text[at - 1] > ' ');
-        unsigned long long unclosed = ~block_equal(bytes, '>'), sum;
-        in_joined_tag = _addcarry_u64(in_joined_tag, unclosed, opens & after_text, &sum);
+        uint64_t unclosed = ~block_equal(bytes, '>');
+        uint64_t sum = add_with_carry(unclosed, opens & after_text, &in_joined_tag);
         if ((tags & (block_equal(bytes, '"') | block_equal(bytes, '\''))) |
             (has_next &
              ((opens & block_equal(next, '!')) | (sum & ~unclosed & ~block_between(next, 0, ' ')))))
@@ -56,8 +54,8 @@ static inline uint64_t fold_pairs(block text, const uint8_t *at, uint8_t *out, u
     uint64_t leads = block_between(text, (char)0xc2, (char)0xdf) & stops &
                      (block_between(text, (char)0x80, (char)0xbf) & first_bits(size)) >> 1;
     stops &= ~(leads | leads << 1);
-    for (leads &= (stops - 1) & ~stops; leads; leads = _blsr_u64(leads)) {
-        size_t place = _tzcnt_u64(leads);
+    for (leads &= (stops - 1) & ~stops; leads; leads &= leads - 1) {
+        size_t place = lowest_bit(leads);
         uint16_t folded = glyph_pairs[(at[place] - 0xc0) * 64 + (at[place + 1] - 0x80)];
         if (folded == GLYPH_PAIR_OTHER)
             return leads;
@@ -106,8 +104,8 @@ static inline uint8_t *fold_blocks(struct stretch *stretch, uint8_t *out, const 
         block_store_where(out, lower, word_bytes(text, lower) & ~tags, 0);
         stops = (stops & ~tags) | ~first_bits(size);
         if (stops && (stops = fold_pairs(text, at, out, stops, size))) {
-            at += _tzcnt_u64(stops);
-            out += _tzcnt_u64(stops);
+            at += lowest_bit(stops);
+            out += lowest_bit(stops);
             in_tag = false;
             if (stops == 1ULL << 63) /* most likely a pair that straddles two blocks */
                 continue;
@@ -168,6 +166,12 @@ static inline uint8_t *fold_glyph(struct scanner *scanner, uint8_t *out)
     return out + (glyph.role == GLYPH_GAP ? 1 : glyph.folded_size + 2 * solo);
 }
 
+/* Of a long character, or of a combining accent. */
+static inline bool is_slow_lead(uint8_t byte)
+{
+    return byte >= 0xe0 || (byte | 1) == 0xcd;
+}
+
 /* Folds at least one glyph, and goes on while they are long ones with at most a space between. */
 static inline uint8_t *fold_glyphs(struct scanner *shared, uint8_t *out, const uint8_t *full)
 {
@@ -178,7 +182,8 @@ static inline uint8_t *fold_glyphs(struct scanner *shared, uint8_t *out, const u
         if (out > start && out[-1] == 0) /* solo characters must follow a gap */
             out = fold_triples(&scanner, GLYPH_SOLO, out, full);
         out = fold_triples(&scanner, GLYPH_WORD, out, full);
-    } while (out < full && scanner.at < scanner.end && scanner.at[scanner.at[0] == ' '] >= 0xe0);
+    } while (out < full && scanner.at < scanner.end &&
+             is_slow_lead(scanner.at[scanner.at[0] == ' ']));
     *shared = scanner;
     return out;
 }
@@ -260,10 +265,12 @@ static void hash_long_tokens(struct stretch *stretch, uint32_t count)
     for (uint32_t i = 0; i < count; i += LANES) {
         lanes distance = lanes_load(starts + i + 1) - lanes_load(starts + i);
         uint64_t suspects = lanes_zero((lanes)(distance - 1 <= TOKEN_STEM_BYTES));
-        for (suspects &= first_bits(count - i); suspects; suspects = _blsr_u64(suspects)) {
-            size_t index = i + _tzcnt_u64(suspects), place = stretch->history + index;
+        for (suspects &= first_bits(count - i); suspects; suspects &= suspects - 1) {
+            size_t index = i + lowest_bit(suspects), place = stretch->history + index;
             const uint8_t *token = stretch->folded + starts[index];
-            if (!_mm_movemask_epi8(_mm_cmpeq_epi8(load_16(token), _mm_setzero_si128())))
+            uint64_t words[2];
+            memcpy(words, token, sizeof words);
+            if (!(ZERO_BYTES(words[0]) | ZERO_BYTES(words[1])))
                 keys_set(&stretch->whole, place,
                          hash_rest(keys_get(&stretch->whole, place), token));
         }
@@ -326,6 +333,6 @@ static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
         else if (stops == 1ULL << 63 && size - at > 64 && backslashes >> 63)
             at += 63; /* the escape straddles two blocks */
         else
-            return at + _tzcnt_u64(stops);
+            return at + lowest_bit(stops);
     }
 }

@@ -3,7 +3,7 @@
 
 __kernel void score_baudot(SCORE_PARAMETERS(__global const uchar *text), uint is_first)
 {
-    uint index = get_global_id(0);
+    uint index = first_piece + get_global_id(0);
     if (index >= piece_count)
         return;
     struct piece piece = pieces[index];
@@ -22,8 +22,10 @@ __kernel void score_baudot(SCORE_PARAMETERS(__global const uchar *text), uint is
         uint count = baudot_push(&reader, word, shape.baudot_words), slot;
 #pragma unroll
         for (uint i = 0; i < BAUDOT_MAX_WORDS; i++) {
-            if (i >= count || !term_counts(&table, baudot_key(reader.recent[i]), seen + piece.seen,
-                                           piece.seen_size, &slot, &overflow))
+            if (i >= count ||
+                !table_find(&table, baudot_key(reader.recent[i]), USE_FILTER, &slot) ||
+                (shape.once &&
+                 !first_use_alone(seen + piece.seen, piece.seen_size, slot, &overflow)))
                 continue;
             hits++;
             for (uint column = 0; column < shape.columns; column++)

@@ -1,8 +1,8 @@
-/* One work-item per document, as in Reid's report. It suits CPUs, and batches of tiny documents. */
+/* One work-item per document, as in Reid's report. It suits CPUs, and short documents. */
 
 __kernel void tokenise_documents(TOKENISE_PARAMETERS)
 {
-    uint index = get_global_id(0);
+    uint index = first_piece + get_global_id(0);
     if (index >= piece_count)
         return;
     struct piece piece = pieces[index];
@@ -19,7 +19,7 @@ __kernel void tokenise_documents(TOKENISE_PARAMETERS)
 
 __kernel void score_documents(SCORE_PARAMETERS(__global const ulong *keys))
 {
-    uint index = get_global_id(0);
+    uint index = first_piece + get_global_id(0);
     if (index >= piece_count)
         return;
     struct piece piece = pieces[index];
@@ -31,14 +31,17 @@ __kernel void score_documents(SCORE_PARAMETERS(__global const ulong *keys))
     bool overflow = false;
     for (uint column = 1; column < shape.columns; column++)
         sums[column] = 0;
+    uint set_size = shape.once ? min(piece.seen_size, set_size_for(count, &shape)) : 0;
+    for (uint i = 0; i < set_size; i++)
+        seen[piece.seen + i] = 0;
 
     for (uint first = 0; first < count; first++) {
         ulong key = 0;
         for (uint last = first, lengths = shape.lengths, slot; lengths && last < count;
              last++, lengths >>= 1) {
             key = key_append(key, keys[piece.keys + last]);
-            if (!(lengths & 1) ||
-                !term_counts(&table, key, seen + piece.seen, piece.seen_size, &slot, &overflow))
+            if (!(lengths & 1) || !table_find(&table, key, USE_FILTER, &slot) ||
+                (shape.once && !first_use_alone(seen + piece.seen, set_size, slot, &overflow)))
                 continue;
             hits++;
             first_sum += table_weight(&table, slot, 0);

@@ -3,15 +3,17 @@
  * Each family has a kernel that turns text into token keys, run once for a batch, and one that
  * turns keys into sums, run once for each model. They take the same arguments. */
 
-#define TOKENISE_PARAMETERS                                                                       \
-    __global const struct piece *pieces, uint piece_count, __global long *results, uint row_size, \
-        __global const uchar *text, __global const uint *glyphs, __global const uint *tag_events, \
-        __global ulong *stems, __global ulong *wholes, uint want_stems, uint want_wholes
+#define TOKENISE_PARAMETERS                                                                  \
+    __global const struct piece *pieces, uint first_piece, uint piece_count,                 \
+        __global long *results, uint row_size, __global const uchar *text,                   \
+        __global const uint *glyphs, __global const uint *tag_events, __global ulong *stems, \
+        __global ulong *wholes, uint want_stems, uint want_wholes
 
-#define SCORE_PARAMETERS(input)                                                                    \
-    __global const struct piece *pieces, uint piece_count, __global long *results, uint row_size,  \
-        input, __global const uint *buckets, __global const uchar *rows, struct table_shape shape, \
-        uint totals_offset, __global uint *seen
+#define SCORE_PARAMETERS(input)                                                     \
+    __global const struct piece *pieces, uint first_piece, uint piece_count,        \
+        __global long *results, uint row_size, input, __global const uint *buckets, \
+        __global const uchar *rows, struct table_shape shape, uint totals_offset,   \
+        __global uint *seen
 
 #define STORE_KEYS(index, token)           \
     do {                                   \
@@ -27,25 +29,42 @@
 
 #define MAX_PROBES 48
 
-/* Whether this is the document's first use of `slot`. If its set is too full to say, `*overflow` is
- * set and a CPU scores the document. */
-static inline bool first_use(__global uint *set, uint size, uint slot, bool *overflow)
+static inline uint first_probe(uint slot, uint size)
 {
-    uint at = mul_hi(slot * 0x9e3779b1U, size);
-    for (uint probes = 0; probes < MAX_PROBES; probes++) {
-        uint before = atomic_cmpxchg(set + at, 0, slot + 1);
-        if (before == 0 || before == slot + 1)
-            return before == 0;
-        at = at + 1 == size ? 0 : at + 1;
-    }
-    *overflow = true;
-    return false;
+    return mul_hi(slot * 0x9e3779b1U, size);
 }
 
-/* Whether the term with `key` is known and counts here. */
-static inline bool term_counts(const struct term_table *table, ulong key, __global uint *set,
-                               uint set_size, uint *slot, bool *overflow)
+/* Defines a function that tells whether this is the document's first use of `slot`. If its set is
+ * too full to say, `*overflow` is set and a CPU scores the document. `claim` takes an empty place.
+ */
+#define DEFINE_FIRST_USE(name, space, claim)                                                 \
+    ALWAYS_INLINE bool name(space uint *set, uint size, uint slot, bool *overflow)           \
+    {                                                                                        \
+        for (uint probes = 0, at = first_probe(slot, size); probes < MAX_PROBES; probes++) { \
+            uint before = claim(set + at, 0, slot + 1);                                      \
+            if (before == 0 || before == slot + 1)                                           \
+                return before == 0;                                                          \
+            at = at + 1 == size ? 0 : at + 1;                                                \
+        }                                                                                    \
+        *overflow = true;                                                                    \
+        return false;                                                                        \
+    }
+
+static inline uint claim_alone(__global uint *place, uint empty, uint value)
 {
-    return table_find(table, key, USE_FILTER, slot) &&
-           (!table->shape.once || first_use(set, set_size, *slot, overflow));
+    uint before = *place;
+    if (before == empty)
+        *place = value;
+    return before;
+}
+
+/* For a set that several work-groups share, one work-group's, and one work-item's. */
+DEFINE_FIRST_USE(first_use, __global, atomic_cmpxchg)
+DEFINE_FIRST_USE(first_use_in_group, __local, atomic_cmpxchg)
+DEFINE_FIRST_USE(first_use_alone, __global, claim_alone)
+
+/* Enough for all the terms of so many tokens. */
+static inline uint set_size_for(uint tokens, const struct table_shape *shape)
+{
+    return tokens * popcount(shape->lengths) * 5 / 4 + 8;
 }

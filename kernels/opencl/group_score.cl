@@ -3,6 +3,7 @@
  * items share out the columns, so that neighbours read neighbouring weights of a row. */
 
 #define MAX_COLUMNS 256
+#define GROUP_SET_SIZE (GROUP_SIZE < 256 ? 16 * GROUP_SIZE : 4096)
 #define CELLS (GROUP_SIZE > MAX_COLUMNS ? GROUP_SIZE : MAX_COLUMNS)
 
 /* Copies the first tokens after piece `index` in its document, and returns how many there are. */
@@ -24,9 +25,10 @@ GROUP_KERNEL score_pieces(SCORE_PARAMETERS(__global const ulong *keys))
     __local ulong ahead[TERM_MAX_TOKENS];
     __local long cells[CELLS];
     __local uint listed[GROUP_SIZE * WIDE_TERM_MAX_TOKENS];
+    __local uint group_set[GROUP_SET_SIZE];
     __local uint ahead_count, hit_count, any_overflow;
 
-    uint item = get_local_id(0), index = get_group_id(0);
+    uint item = get_local_id(0), index = first_piece + get_group_id(0);
     struct piece piece = pieces[index];
     struct term_table table = {shape, buckets, rows};
     __global long *row = results + (size_t)index * row_size;
@@ -34,6 +36,11 @@ GROUP_KERNEL score_pieces(SCORE_PARAMETERS(__global const ulong *keys))
     uint parts = max(GROUP_SIZE / columns, 1U); /* how many cells sum each column */
     for (uint cell = item; cell < parts * columns; cell += GROUP_SIZE)
         cells[cell] = 0;
+    /* A document of one piece, as most are, needs no set in global memory. */
+    uint set_size =
+        shape.once && !piece.seen_size ? min(set_size_for(count, &shape), (uint)GROUP_SET_SIZE) : 0;
+    for (uint i = item; i < set_size; i += GROUP_SIZE)
+        group_set[i] = 0;
     if (item == 0) {
         uint wanted = count ? 31 - clz(shape.lengths | 1) : 0;
         ahead_count = look_ahead(pieces, index, results, row_size, keys, wanted, ahead);
@@ -49,8 +56,11 @@ GROUP_KERNEL score_pieces(SCORE_PARAMETERS(__global const ulong *keys))
         uint lengths = round + item < count ? shape.lengths : 0;
         for (uint last = round + item, slot; lengths && last < reach; last++, lengths >>= 1) {
             key = key_append(key, last < count ? keys[piece.keys + last] : ahead[last - count]);
-            if (!(lengths & 1) ||
-                !term_counts(&table, key, seen + piece.seen, piece.seen_size, &slot, &overflow))
+            if (!(lengths & 1) || !table_find(&table, key, USE_FILTER, &slot))
+                continue;
+            if (shape.once &&
+                !(set_size ? first_use_in_group(group_set, set_size, slot, &overflow)
+                           : first_use(seen + piece.seen, piece.seen_size, slot, &overflow)))
                 continue;
             if (columns > 1) {
                 listed[atomic_inc(&hit_count) - summed] = slot;

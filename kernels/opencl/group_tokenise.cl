@@ -151,7 +151,7 @@ GROUP_KERNEL tokenise_pieces(TOKENISE_PARAMETERS)
     __local uint earlier_event, token_count, any_gave_up;
     __local const uchar *tile = (__local const uchar *)tile_words;
 
-    uint item = get_local_id(0), index = get_group_id(0);
+    uint item = get_local_id(0), index = first_piece + get_group_id(0);
     struct piece piece = pieces[index];
     int origin = ((int)piece.start - LEAD_IN) & ~3;
     uint start = piece.start - origin, end = piece.end - origin;

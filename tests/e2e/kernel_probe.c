@@ -1,18 +1,63 @@
-/* Prints a digest of the token keys of standard input, from the best kernel of this processor. */
+/* Prints digests of all that each CPU kernel makes of standard input, a line for each kernel. */
 #include <stdio.h>
+#include <string.h>
 
-#include "kernels/cpu/kernel.h"
+#include "kernels/cpu/scorer.h"
 
-static uint8_t text[(1 << 20) + KERNEL_PADDING];
+#define SLOTS 4096
+#define COLUMNS 21
+#define ROW_BYTES 64
+
+static uint8_t text[(1 << 20) + KERNEL_PADDING], copy[sizeof text];
 static struct stretch stretch;
+static uint32_t buckets[2];
+static alignas(64) uint8_t rows[SLOTS * ROW_BYTES + KERNEL_PADDING];
+
+/* Has the text's words and pairs, as far as they do not collide. */
+static struct term_table make_table(size_t size)
+{
+    struct term_table table = {{31, SLOTS, ROW_BYTES, COLUMNS, 3, false, true}, buckets, rows};
+    buckets[0] = buckets[1] = ~0U;
+    stretch_start(&stretch, text, size, SYNTAX_MARKUP, WANT_STEMS);
+    stretch_advance(&stretch, &plain_kernel, 1);
+    for (size_t i = 1; i < stretch.count; i++) {
+        uint64_t key = keys_get(&stretch.stems, i);
+        key = i % 2 ? key : key_append(keys_get(&stretch.stems, i - 1), key);
+        uint8_t *row = rows + (size_t)table_slot(&table.shape, key, ~0U) * ROW_BYTES;
+        for (size_t at = 0; at < ROW_BYTES; at += sizeof key)
+            memcpy(row + at, &key, sizeof key);
+    }
+    return table;
+}
+
+static void probe(const struct cpu_kernel *kernel, const struct term_table *table, size_t size)
+{
+    uint64_t tokens = 0, digest = 0;
+    int64_t totals[2 + COLUMNS];
+    stretch_start(&stretch, text, size, SYNTAX_MARKUP, WANT_WHOLE);
+    while (stretch_advance(&stretch, kernel, 1))
+        for (size_t i = 0; i < stretch.count; i++, tokens++)
+            digest = key_absorb(digest, keys_get(&stretch.whole, i), 0);
+    struct scorer *scorer = scorer_create(kernel, table, 1);
+    scorer_run(scorer, text, size, SYNTAX_MARKUP, totals, NULL);
+    scorer_destroy(scorer);
+    for (size_t i = 0; i < 2 + COLUMNS; i++)
+        digest = key_absorb(digest, (uint64_t)totals[i], 0);
+    for (size_t at = 0; at + 200 < size && at < 5000; at++) {
+        digest = key_absorb(digest, kernel->is_utf8(text + at, at % 200),
+                            kernel->has_hard_tags(text + at, at % 200));
+        size_t copied = kernel->copy_json_run(text + at, at % 200, copy);
+        digest = key_absorb(digest, copied, memcmp(copy, text + at, copied) == 0);
+    }
+    printf("%s: %ju tokens, %jd terms, digest %jx\n", kernel->name, (uintmax_t)tokens,
+           (intmax_t)totals[1], (uintmax_t)digest);
+}
 
 int main(void)
 {
-    uint64_t tokens = 0, digest = 0;
-    stretch_start(&stretch, text, fread(text, 1, 1 << 20, stdin), SYNTAX_MARKUP, WANT_WHOLE);
-    while (stretch_advance(&stretch, cpu_kernel_at(0), 1))
-        for (size_t i = 0; i < stretch.count; i++, tokens++)
-            digest = key_absorb(digest, keys_get(&stretch.whole, i), 0);
-    printf("%ju tokens, digest %jx\n", (uintmax_t)tokens, (uintmax_t)digest);
+    size_t size = fread(text, 1, 1 << 20, stdin);
+    struct term_table table = make_table(size);
+    for (size_t rank = 0; cpu_kernel_at(rank); rank++)
+        probe(cpu_kernel_at(rank), &table, size);
     return 0;
 }

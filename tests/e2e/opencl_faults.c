@@ -41,7 +41,7 @@ cl_int clEnqueueReadBuffer(cl_command_queue command_queue, cl_mem buffer, cl_boo
         REAL(clEnqueueReadBuffer)(command_queue, buffer, blocking_read || wrong, offset, size, ptr,
                                   num_events_in_wait_list, event_wait_list, event);
     if (wrong)
-        ((char *)ptr)[size - 1] ^= 1;
+        memset(ptr, 1, size);
     read_backs++;
     return status;
 }

@@ -10,12 +10,12 @@ import pytest
 
 import samples
 from harness import BUILD, OCLGRIND, ROOT, events, faulty, outcomes, parse, run, timeless
-from harness import tuning_file
+from harness import tuning_file, wait_until
 
 pytestmark = pytest.mark.opencl
 
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
-KERNELS = {"opencl_source": 6, "similar_source": 5}
+KERNELS = {"opencl_source": 8, "similar_source": 5}
 DOCUMENTS = 30000
 STREAM = samples.trec(b"one " * (number % 300) for number in range(DOCUMENTS))
 SCORES = [number % 300 for number in range(DOCUMENTS)]
@@ -75,10 +75,59 @@ def test_a_device_with_a_wrong_answer_gets_no_work(digits):
         "--engine",
         "opencl",
         stdin=STREAM,
-        env={**faulty("call", 1), **TWO_DEVICES},
+        env={**faulty("call", 2), **TWO_DEVICES},
     )
     assert "cannot use opencl:1" in done.stderr and outcomes(parse(done.stdout)) == SCORES
     assert b"FAILED" in run("selftest", env=faulty("wrong", 0), status=2).stdout
+
+
+def test_the_cpu_serves_while_a_device_hangs_at_its_start(start, digits):
+    daemon = start("-m", digits, "--serve=0", "--engine=cpu,opencl", env=faulty("hang", 0))
+    assert outcomes(daemon.connect("serve").exchange([STREAM])) == SCORES
+    assert all("device" not in worker for worker in daemon.stats()["workers"])
+
+
+def test_a_device_joins_a_daemon_that_is_serving(start, digits):
+    daemon = start("-m", digits, "--serve=0", "--engine=cpu,opencl", "--threads=1")
+
+    def device_has_worked():
+        assert outcomes(daemon.connect("serve").exchange([STREAM])) == SCORES
+        return sum(worker["documents"] for worker in daemon.stats()["workers"][1:])
+
+    wait_until(device_has_worked)
+
+
+def test_a_driver_that_is_not_registered_is_reported(start, tmp_path):
+    command = ["cc", "-shared", "-xc", "/dev/null", "-o", tmp_path / "libnvidia-opencl.so.1"]
+    subprocess.run(command, check=True)
+    env = {"LD_LIBRARY_PATH": str(tmp_path), "OCL_ICD_VENDORS": str(tmp_path)}
+    remedy = f"echo libnvidia-opencl.so.1 | sudo tee {tmp_path}/nvidia.icd"
+    assert remedy in run("devices", env=env).stderr
+    daemon = start("--http=0", env=env)
+    wait_until(lambda: remedy in daemon.get("/healthz")[1] and remedy in daemon.log())
+
+
+@pytest.mark.parametrize("kernel", ["group", "document"])
+def test_a_device_reads_json_as_the_cpu_does(start, digits, write, tmp_path, kernel):
+    run("train", "-o", tmp_path / "wide.model", stdin=samples.topics(13, 20, 400))
+    topics = [record["text"] for record in parse(samples.topics(14, 20, 300))]
+    texts = [f'{one} "\\\\ / 😀 café\n{other}' for one, other in zip(topics, samples.texts(15, 300))]
+    lines = [
+        json.dumps({"id": n, "text": text, "at": "x"}, ensure_ascii=n % 2).encode()
+        for n, text in enumerate(texts + topics)
+    ]
+    faults = b'"', b"\\x", b"\\u12", b"\xe9", b"\xe2\x82", b'", "text": "ten', b"\\ud83d", b"\\"
+    for n, fault in enumerate(faults * 3):
+        place = lines[7 * n + 1].rindex(b'", "at"') - [0, 1, 30][n // len(faults)]
+        lines[7 * n + 1] = lines[7 * n + 1][:place] + fault + lines[7 * n + 1][place:]
+    wide = f"{tmp_path}/wide.model"
+    label = json.loads(run("info", "--json", wide).stdout)["labels"][3]
+    models = ["-m", wide, "-m", digits, "-m", f"t={wide},target={label},threshold=0.1"]
+    stream = b"\n".join(lines) + b"\n"
+    expected = timeless(events("classify", *models, write("in", stream), status=1))
+    daemon = start(*models, "--serve=0", "--engine=opencl", env=tuning_file(tmp_path, kernel=kernel))
+    assert timeless(daemon.connect("serve").exchange([stream])) == expected
+    assert daemon.stats()["workers"][-1]["documents"] > 300
 
 
 def test_selftest_passes_everywhere():

@@ -1,4 +1,4 @@
-"""The tree builds for a processor that is not x86, and its kernel gives the same sums there."""
+"""The tree builds for a processor that is not x86, and its kernels give the same sums there."""
 import platform
 import subprocess
 
@@ -10,6 +10,9 @@ pytestmark = [
     pytest.mark.heavy,
     pytest.mark.skipif(platform.machine() != "x86_64", reason="this is no x86 already"),
 ]
+
+LINE = 'One <b>ПРИВЕТ</b> 中文 😀 x\u00ady {0}{1} <a c="">{0}, '
+TEXT = "".join(LINE.format(n, "w" * (n % 40)) for n in range(999)).encode()
 
 
 def test_arm(tmp_path):
@@ -54,7 +57,9 @@ def test_arm(tmp_path):
         totals.append(
             subprocess.check_output(
                 [*runner, tmp_path / "probe"],
-                input="One <b>ПРИВЕТ</b> 中文 😀 x\u00ady ".encode() * 999,
+                input=TEXT,
             )
         )
-    assert totals[0] == totals[1] and totals[0].startswith(b"5994 tokens")
+    results = dict(line.split(b": ") for line in b"".join(totals).splitlines())
+    assert b"neon" in results and len(set(results.values())) == 1
+    assert results[b"neon"].startswith(b"7992 tokens") and b" 0 terms" not in results[b"neon"]

@@ -11,9 +11,11 @@ static void sizes_take_units_within_their_range(void **state)
     const struct option_row table[] = {
         {"batch_bytes", OPTION_SIZE, &size, .least = KIB, .most = GIB, .section = "engine"}, {0}};
     (void)state;
-    assert_true(option_assign(table, "engine.batch_bytes=1.5MiB", (const char *[MAX_OPTION_ROWS]){0}, &error));
+    assert_true(option_assign(table, "engine.batch_bytes=1.5MiB",
+                              (const char *[MAX_OPTION_ROWS]){0}, &error));
     assert_int_equal(size, 1536 * KIB);
-    assert_true(option_assign(table, "batch-bytes=64k", (const char *[MAX_OPTION_ROWS]){0}, &error));
+    assert_true(
+        option_assign(table, "batch-bytes=64k", (const char *[MAX_OPTION_ROWS]){0}, &error));
     for (size_t i = 0; i < COUNT_OF(wrong); i++)
         assert_false(option_set(table, wrong[i], &error));
     assert_int_equal(size, 64 * KIB);

@@ -64,6 +64,7 @@ void workload_free(struct workload *workload)
 /* Running totals, of which a measurement is the difference. */
 struct gauges {
     double seconds, cpu_seconds, bytes, documents, device_documents, phases[JOB_PHASES], overlap;
+    double kernels[KERNEL_ROLES];
 };
 
 static struct gauges read_gauges(const struct pipeline *pipeline)
@@ -74,6 +75,8 @@ static struct gauges read_gauges(const struct pipeline *pipeline)
     for (size_t i = 0; i < pipeline->engine->worker_count; i++) {
         const struct worker *worker = &pipeline->engine->workers[i];
         gauges.device_documents += worker->device ? (double)worker->documents : 0;
+        for (int role = 0; role < KERNEL_ROLES; role++)
+            gauges.kernels[role] += clock_seconds(worker->kernel_times[role]);
         gauges.overlap += clock_seconds(worker->overlap_time);
         for (int phase = 0; phase < JOB_PHASES; phase++)
             gauges.phases[phase] += clock_seconds(worker->phase_times[phase]);
@@ -90,6 +93,8 @@ static struct speed speed_between(struct gauges start, struct gauges end)
                           (end.device_documents - start.device_documents) / documents};
     for (int phase = 0; phase < JOB_PHASES; phase++)
         speed.phase_shares[phase] = (end.phases[phase] - start.phases[phase]) / seconds;
+    for (int role = 0; role < KERNEL_ROLES; role++)
+        speed.kernel_shares[role] = (end.kernels[role] - start.kernels[role]) / seconds;
     double transfers =
         (speed.phase_shares[PHASE_UPLOAD] + speed.phase_shares[PHASE_READ_BACK]) * seconds;
     speed.overlap_share = transfers > 0 ? (end.overlap - start.overlap) / transfers : 0;
@@ -132,6 +137,7 @@ bool measure_speed(const struct pipeline *like, const struct engine_options *opt
                                 .shows_rejections = true,
                                 .quiet = true,
                                 .out_fd = open("/dev/null", O_WRONLY | O_CLOEXEC)};
+    pipeline.engine_options.awaits_gpus = true;
     bool done =
         pipeline_start(&pipeline, error) && run_timed(&pipeline, workload, seconds, speed, error);
     close(pipeline.out_fd);

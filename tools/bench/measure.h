@@ -20,6 +20,7 @@ struct speed {
     double device_share;             /* of the documents */
     double phase_shares[JOB_PHASES]; /* of the time, by the devices' clocks */
     double overlap_share;            /* of the transfers' time, during which a kernel ran */
+    double kernel_shares[KERNEL_ROLES];
 };
 
 /* `like` has the read options and the models. The first pass over the workload is not timed. */

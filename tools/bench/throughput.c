@@ -1,5 +1,6 @@
 #include "run/process/limits.h"
 #include "tools/bench/measure.h"
+#include "tools/bench/transfer.h"
 #include "tools/cli/commands.h"
 
 struct bench {
@@ -21,6 +22,10 @@ static void print_row(const char *engine, const char *threads, const struct spee
                100 * speed->device_share, 100 * speed->phase_shares[PHASE_UPLOAD],
                100 * speed->phase_shares[PHASE_COMPUTE], 100 * speed->phase_shares[PHASE_READ_BACK],
                100 * speed->overlap_share);
+    for (int role = 0; role < KERNEL_ROLES; role++)
+        if (speed->kernel_shares[role] > 0)
+            printf("  %-20s %5.1f%% of the time\n", kernel_names[role],
+                   100 * speed->kernel_shares[role]);
 }
 
 static void print_json(const char *engine, size_t threads, const struct speed *speed)
@@ -55,6 +60,28 @@ static bool measure(struct bench *bench, const char *engine, size_t threads, str
     return true;
 }
 
+/* With one thread, and then twice as many until all cores work. */
+static bool measure_cores(struct bench *bench, const char *engine, struct error *error)
+{
+    size_t most = bench->pipeline.engine_options.threads ? 1 : limits_cores();
+    for (size_t threads = 1; threads < most; threads *= 2)
+        if (!measure(bench, engine, threads, error))
+            return false;
+    return measure(bench, engine, most, error);
+}
+
+static bool print_copy_rate(const struct bench *bench, const char *engine, struct error *error)
+{
+    struct rigs rigs = {0};
+    bool good = rigs_open(&rigs, &(struct engine_options){engine}, bench->seconds / 2, error);
+    double rate = good ? transfer_rate(&rigs.all[rigs.cpu_count], 64 * MIB) : 0;
+    good = good && rigs_are_sound(&rigs, error);
+    if (good)
+        printf("%s copies from pinned memory at %.0f MB/s\n", engine, rate / 1e6);
+    rigs_close(&rigs);
+    return good;
+}
+
 static bool measure_every_engine(struct bench *bench, struct error *error)
 {
     const struct cpu_kernel *kernel;
@@ -62,7 +89,7 @@ static bool measure_every_engine(struct bench *bench, struct error *error)
     for (size_t rank = 0; (kernel = cpu_kernel_at(rank)); rank++)
         if (!measure(bench, kernel->name, 1, error))
             return false;
-    if (!bench->pipeline.engine_options.threads && !measure(bench, "cpu", limits_cores(), error))
+    if (!bench->pipeline.engine_options.threads && !measure_cores(bench, "cpu", error))
         return false;
     size_t count = devices_list(devices);
     bool any_gpu = false;
@@ -71,7 +98,9 @@ static bool measure_every_engine(struct bench *bench, struct error *error)
         snprintf(name, sizeof name, "opencl:%zu", i);
         if (!bench->as_json)
             printf("%s is %s, a %s\n", name, devices[i].name, devices[i].is_gpu ? "GPU" : "CPU");
-        if (!measure(bench, name, devices[i].is_gpu ? limits_cores() : 1, error))
+        if ((!bench->as_json && !print_copy_rate(bench, name, error)) ||
+            !(devices[i].is_gpu ? measure_cores(bench, name, error)
+                                : measure(bench, name, 1, error)))
             return false;
         any_gpu |= devices[i].is_gpu;
     }

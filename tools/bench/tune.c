@@ -73,6 +73,7 @@ static bool tune_devices(struct tuner *tuner, struct error *error)
     struct engine_choice choice;
     if (!engine_choose(&choice, tuner->pipeline.engine_options.engines, error))
         return false;
+    engine_choose_gpus(&choice);
     size_t tuned = 0;
     for (size_t i = 0; i < choice.device_count; i++) {
         if (!choice.mentions[i])

@@ -1,4 +1,5 @@
 #include "kernels/cpu/kernel.h"
+#include "run/device/diagnosis.h"
 #include "run/device/tuning.h"
 #include "run/process/limits.h"
 #include "tools/cli/commands.h"
@@ -24,6 +25,9 @@ int devices_main(int argc, char **argv)
         printf("%10s %s, driver %s\n", "", device->platform, device->driver);
         printf("%10s %s: %s\n", "", tuning.stored ? "tuned" : "untuned", tuning_text(&tuning).text);
     }
+    struct error why;
+    if (!gpu_is_accounted_for(devices, count, &why))
+        log_warning("%s", why.text);
     if (count == 0)
         log_info("there is no OpenCL device, so scoring uses the CPU alone");
     return EXIT_DONE;

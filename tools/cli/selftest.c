@@ -63,6 +63,7 @@ int selftest_main(int argc, char **argv)
         choose_everything(&choice);
     else if (!engine_choose(&choice, engines, &error))
         return log_failure(&error);
+    engine_choose_gpus(&choice);
     bool passed = true;
     for (size_t i = 0; i < choice.kernel_count; i++)
         passed &= report(choice.kernels[i]->name, "known answers",

@@ -16,6 +16,13 @@ for _ in "$here"/lib/*; do
     done
 done
 
+# NVIDIA's driver is often installed without being registered.
+if [ -z "${OCL_ICD_VENDORS:-}" ] && "$here/gramsift" devices 2>&1 | grep -q 'not registered'; then
+    export OCL_ICD_VENDORS="$here/used/vendors"
+    mkdir -p "$OCL_ICD_VENDORS"
+    echo libnvidia-opencl.so.1 >"$OCL_ICD_VENDORS/nvidia.icd"
+fi
+
 step() {
     echo
     echo "\$ gramsift $*"

@@ -79,6 +79,8 @@ static uint32_t entry_for(int32_t code)
     if (count == 0)
         return GLYPH_SILENT << GLYPH_ROLE_SHIFT;
     uint32_t hard = GLYPH_HARD | (uint32_t)role_of(code) << GLYPH_ROLE_SHIFT;
+    if (composes_backwards[mapped[0]] || is_combining(mapped[0]))
+        hard |= GLYPH_MARK;
     if (composes_backwards[mapped[0]])
         return hard;
     count = utf8proc_normalize_utf32(mapped, count, UTF8PROC_COMPOSE | UTF8PROC_STABLE);

@@ -168,6 +168,9 @@ static bool settle_label(const struct layout *layout, struct decoder *decoder,
 bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                      struct document *document)
 {
+    if (layout->format->decode_alike &&
+        layout->format->decode_alike(layout, record, decoder, document))
+        return true;
     *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
     decoder->text.size = decoder->label.size = decoder->scratch.size = 0;
     struct converters *converters = &decoder->bodies.converters;

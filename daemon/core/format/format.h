@@ -7,12 +7,12 @@
 #include "core/base/buffer.h"
 #include "core/base/option.h"
 #include "core/base/rejection.h"
+#include "core/format/json_template.h"
 #include "core/text/body.h"
 #include "kernels/cpu/kernel.h"
 
 #define MAX_TEXT_FIELDS 8
 #define MAX_LABEL_BYTES 255
-#define MAX_ID_BYTES 8192
 #define JSON_SEPARATOR "\x1e" /* before each record, in RFC 7464 */
 #define DEFAULT_MAX_DOCUMENT_BYTES (64 * MIB)
 
@@ -102,7 +102,9 @@ struct document {
 /* Working space for one thread. A document points into this or into its record. */
 struct decoder {
     const struct cpu_kernel *kernel;
-    bool verbatim; /* the text will be shown, so gaps must stay as they were written */
+    bool verbatim;       /* the text will be shown, so gaps must stay as they were written */
+    bool may_leave_json; /* as SYNTAX_JSON, for a device */
+    struct json_template template; /* forget it when the read options change */
     struct buffer record, text, id, label, fields, scratch;
     struct body_reader bodies;
     struct rejection rejection;
@@ -136,6 +138,11 @@ struct format {
     /* Optional: whether its records now tend to be lines, and the present one could be found afresh
      * from its start. Then a file can be cut at line ends, and the pieces framed at once. */
     bool (*is_among_lines)(const struct framer *framer);
+
+    /* Optional: decodes a record that is like the ones before it, in a quicker way. False means
+     * only that `decode` must do it. */
+    bool (*decode_alike)(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                         struct document *document);
 };
 
 extern const struct format jsonl_format, trec_format, lines_format, text_format, fasttext_format,
@@ -161,6 +168,12 @@ bool reject_as_too_large(struct rejection *rejection, size_t max_document_bytes)
 
 /* A longer id than MAX_ID_BYTES is cut, and ends with "...". */
 void document_set_id(struct document *document, struct decoder *decoder, struct bytes text);
+
+/* Before records that may have other read options than the last. */
+static inline void decoder_begin_run(struct decoder *decoder)
+{
+    decoder->template.count = decoder->template.misses = 0;
+}
 
 /* Gives back what is larger than `keep`; with 0, everything. */
 void decoder_reset(struct decoder *decoder, size_t keep);

@@ -243,6 +243,15 @@ void json_gather(struct bytes record, struct bytes path, struct decoder *decoder
     read_object(&reader, (struct quest){1, 0, 1, true});
 }
 
+bool json_read_string_inside(struct bytes inside, struct decoder *decoder, struct bytes *text)
+{
+    struct bytes quoted = {inside.at - 1, inside.size + 2};
+    decoder->text.size = 0;
+    struct reader reader = reader_start(quoted, decoder->verbatim ? &plain_kernel : decoder->kernel,
+                                        &decoder->text, &decoder->rejection);
+    return read_string(&reader, text) && reader.at == reader.end;
+}
+
 void json_unescape(struct bytes raw, struct buffer *out)
 {
     struct rejection unused;

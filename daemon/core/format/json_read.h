@@ -28,5 +28,9 @@ bool json_read_object(struct bytes record, struct json_field *fields, size_t cou
 void json_gather(struct bytes record, struct bytes path, struct decoder *decoder,
                  struct buffer *out);
 
+/* Unescapes what lies between two quotes, into the decoder. False unless that is one valid string.
+ */
+bool json_read_string_inside(struct bytes inside, struct decoder *decoder, struct bytes *text);
+
 /* Appends the contents of a string that json_read_object has checked. `raw` starts at its quote. */
 void json_unescape(struct bytes raw, struct buffer *out);

@@ -1,7 +1,7 @@
 /* JSON Lines, and the other ways in which people save the same objects: in one array, indented as
  * jq prints them, back to back on a line, and as RFC 7464's sequences. */
 #include "core/base/utf8.h"
-#include "core/format/json_read.h"
+#include "core/format/json_document.h"
 #include "core/format/plain.h"
 
 #define MAX_INDENTATION 1024
@@ -219,175 +219,6 @@ static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
                                         : find_end_in_array(framer, input, at_end);
 }
 
-enum {
-    ID_FIELD,
-    LABEL_FIELD,
-    FIRST_TEXT_FIELD
-};
-
-static size_t list_fields(const struct read_options *options, struct json_field *fields)
-{
-    size_t texts = text_field_count(options);
-    fields[ID_FIELD] = (struct json_field){bytes_of(id_field_name(options))};
-    fields[LABEL_FIELD] = (struct json_field){bytes_of(label_field_name(options))};
-    for (size_t i = 0; i < texts; i++)
-        fields[FIRST_TEXT_FIELD + i] =
-            (struct json_field){bytes_of(text_field_name(options, i)), true};
-    return FIRST_TEXT_FIELD + texts;
-}
-
-static bool is_string(struct bytes raw)
-{
-    return raw.size && raw.at[0] == '"';
-}
-
-static bool is_number(struct bytes raw)
-{
-    return raw.size && ascii_is_digit(raw.at[raw.size - 1]);
-}
-
-static bool is_nothing(struct bytes raw)
-{
-    return raw.size == 0 || bytes_are(raw, "null") || bytes_are(raw, "NaN");
-}
-
-static void read_id(struct bytes raw, struct decoder *decoder, struct document *document)
-{
-    if (is_string(raw) && bytes_has(raw, '\\')) {
-        json_unescape(raw, &decoder->scratch);
-        document_set_id(document, decoder, buffer_bytes(&decoder->scratch));
-    } else if (is_string(raw)) {
-        document_set_id(document, decoder, bytes_between(raw.at + 1, bytes_end(raw) - 1));
-    } else if (is_number(raw) && raw.size <= MAX_ID_BYTES) {
-        document->id = raw;
-    } else if (!is_nothing(raw)) {
-        document_set_id(document, decoder, raw);
-    }
-}
-
-/* Of a list of labels, the first. */
-static struct bytes read_label(struct bytes raw, struct buffer *out)
-{
-    if (bytes_start_with(raw, "[")) {
-        raw = bytes_trim(bytes_between(raw.at + 1, bytes_end(raw) - 1));
-        raw = is_string(raw) ? raw : bytes_trim(bytes_cut(&raw, ','));
-    }
-    if (is_string(raw)) {
-        json_unescape(raw, out);
-        return buffer_bytes(out);
-    }
-    return is_nothing(raw) || raw.at[0] == '{' || raw.at[0] == '[' ? bytes_first(raw, 0) : raw;
-}
-
-static bool reject_for_missing(struct bytes record, const struct json_field *field,
-                               struct decoder *decoder)
-{
-    enum reject_code code = field->is_text ? REJECT_NO_TEXT : REJECT_NO_LABEL;
-    if (field->raw.size)
-        return reject(&decoder->rejection, code, "the field \"%.*s\" is %.*s, not %s",
-                      BYTES_SHOWN(field->path), BYTES_SHOWN(field->raw),
-                      field->is_text ? "a string" : "a label");
-    decoder->text.size = decoder->scratch.size = 0;
-    json_read_object(record, NULL, 0, decoder, &decoder->scratch);
-    return reject(&decoder->rejection, code,
-                  "there is no field \"%.*s\"; the record has %s. Choose one with --%s-field",
-                  BYTES_SHOWN(field->path),
-                  decoder->scratch.size ? buffer_text(&decoder->scratch) : "none",
-                  field->is_text ? "text" : "label");
-}
-
-/* Some of several text fields may be absent. False if all are. */
-static bool join_texts(const struct json_field *fields, size_t count, struct buffer *out,
-                       struct document *document)
-{
-    struct bytes *text = &document->text;
-    bool found = false;
-    out->size = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_string(fields[i].raw)) {
-            document->absent |= 1U << i;
-            continue;
-        }
-        if (found) {
-            if (out->size == 0)
-                buffer_add_bytes(out, *text);
-            buffer_add_byte(out, '\n');
-            buffer_add_bytes(out, fields[i].text);
-        }
-        *text = found ? buffer_bytes(out) : fields[i].text;
-        found = true;
-    }
-    return found;
-}
-
-/* The slower way, for fields that are lists or lie in them. */
-static bool gather_texts(struct bytes record, const struct json_field *fields, size_t count,
-                         struct decoder *decoder, struct document *document)
-{
-    struct buffer *out = &decoder->scratch;
-    bool found = false;
-    out->size = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t before = out->size;
-        if (fields[i].is_list || is_string(fields[i].raw))
-            json_gather(record, fields[i].path, decoder, out);
-        bool is_there = out->size > before || bytes_are(fields[i].raw, "[]");
-        document->absent |= (unsigned)!is_there << i;
-        found |= is_there;
-    }
-    document->text = bytes_first(buffer_bytes(out), out->size - (out->size > 0));
-    return found;
-}
-
-static bool find_text(struct bytes record, const struct json_field *fields, size_t count,
-                      struct decoder *decoder, struct document *document)
-{
-    for (size_t i = 0; i < count; i++)
-        if (fields[i].is_list)
-            return gather_texts(record, fields, count, decoder, document);
-    return join_texts(fields, count, &decoder->scratch, document);
-}
-
-struct bytes jsonl_find_tree(struct bytes record, const struct cpu_kernel *kernel)
-{
-    struct json_field field = {bytes_of("tree")};
-    struct decoder decoder = {kernel};
-    if (bytes_search(record, 0, "\"tree\"") < record.size)
-        json_read_object(bytes_chomp(record), &field, 1, &decoder, NULL);
-    decoder_reset(&decoder, 0);
-    return bytes_first(field.raw, bytes_start_with(field.raw, "[") ? field.raw.size : 0);
-}
-
-static bool use_tree_as_text(struct bytes record, struct decoder *decoder,
-                             struct document *document)
-{
-    struct bytes tree = jsonl_find_tree(record, decoder->kernel);
-    if (tree.size)
-        document->text = tree;
-    return tree.size;
-}
-
-static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
-                   struct document *document)
-{
-    struct json_field fields[JSON_MAX_FIELDS];
-    size_t count = list_fields(layout->options, fields);
-    record = bytes_chomp(record);
-    bool valid = json_read_object(record, fields, count, decoder, NULL);
-    read_id(fields[ID_FIELD].raw, decoder, document);
-    if (!valid)
-        return false;
-    if (!find_text(record, fields + FIRST_TEXT_FIELD, count - FIRST_TEXT_FIELD, decoder,
-                   document) &&
-        !use_tree_as_text(record, decoder, document))
-        return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
-    if (!layout->options->want_label || layout->label)
-        return true;
-    document->label = read_label(fields[LABEL_FIELD].raw, &decoder->label);
-    return document->label.size || layout->folder ||
-           reject_for_missing(record, &fields[LABEL_FIELD], decoder);
-}
-
 static bool is_among_lines(const struct framer *framer)
 {
     return framer->state == IN_LINE;
@@ -397,6 +228,7 @@ const struct format jsonl_format = {"jsonl",
                                     "JSON objects",
                                     find_start,
                                     find_end,
-                                    decode,
+                                    json_decode,
                                     .has_fields = true,
+                                    .decode_alike = json_decode_alike,
                                     .is_among_lines = is_among_lines};

@@ -3,6 +3,7 @@
 
 #include "core/format/format.h"
 #include "core/model/model.h"
+#include "kernels/linear.h"
 
 #define MAX_MATCHES 100
 
@@ -20,8 +21,10 @@ struct classifier {
     unsigned apps; /* a bit for each enum app whose documents it judges */
     int gate;      /* the earlier model that must have given one of these labels, or -1 */
     bool gate_labels[MAX_LABELS];
-    size_t matches;       /* that an index lists */
-    size_t totals_offset; /* of its dictionary's part of a document's totals */
+    size_t matches;          /* that an index lists */
+    size_t totals_offset;    /* of its dictionary's part of a document's totals */
+    size_t place;            /* in its set */
+    struct linear_head head; /* if its kind has one */
 
     /* Its name and labels as JSON strings. */
     struct buffer quoted_name, quoted_labels[MAX_LABELS];

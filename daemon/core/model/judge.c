@@ -66,12 +66,9 @@ static bool is_for(const struct classifier *classifier, const struct document *d
 }
 
 /* The models take turns, so a gate saves all of a later one's work but the probing. */
-bool judge_document(struct judge *judge, const struct format *format, struct bytes record,
-                    const struct document *document, const int64_t *totals)
+static inline bool ask_models(struct judge *judge)
 {
-    if (!totals)
-        totals = judge_probe(judge, document->text, document->syntax);
-    judge->input = (struct model_input){format, record, document, totals, &judge->normaliser};
+    const struct document *document = judge->input.document;
     for (size_t i = 0; i < judge->models->count; i++) {
         const struct classifier *classifier = &judge->models->classifiers[i];
         if (!is_for(classifier, document, judge->verdicts))
@@ -83,9 +80,26 @@ bool judge_document(struct judge *judge, const struct format *format, struct byt
     return true;
 }
 
+bool judge_document(struct judge *judge, const struct format *format, struct bytes record,
+                    const struct document *document, const int64_t *totals)
+{
+    if (!totals)
+        totals = judge_probe(judge, document->text, document->syntax);
+    judge->input = (struct model_input){format, record, document, totals, &judge->normaliser};
+    return ask_models(judge);
+}
+
+void judge_take_reduced(struct judge *judge, const struct document *document,
+                        const struct reduced *reduced)
+{
+    judge->input = (struct model_input){.document = document, .reduced = reduced};
+    ask_models(judge);
+}
+
 bool judge_record(struct judge *judge, const struct layout *layout, struct bytes record,
                   struct document *document)
 {
+    decoder_begin_run(&judge->decoder);
     judge->decoder.verbatim |= judge->models->needs_verbatim_text;
     return document_decode(layout, record, &judge->decoder, document) &&
            judge_document(judge, layout->format, record, document, NULL);

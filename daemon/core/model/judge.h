@@ -42,6 +42,10 @@ bool judge_record(struct judge *judge, const struct layout *layout, struct bytes
 bool judge_document(struct judge *judge, const struct format *format, struct bytes record,
                     const struct document *document, const int64_t *totals);
 
+/* For models that have heads, and whose results are written without `top` or `explain`. */
+void judge_take_reduced(struct judge *judge, const struct document *document,
+                        const struct reduced *reduced);
+
 /* Only probes the models' tables. The totals last until the next document. */
 const int64_t *judge_probe(struct judge *judge, struct bytes text, enum text_syntax syntax);
 
@@ -49,7 +53,7 @@ const int64_t *judge_probe(struct judge *judge, struct bytes text, enum text_syn
 
 static inline uint64_t judge_tokens(const struct judge *judge)
 {
-    return (uint64_t)judge->input.totals[0];
+    return judge->input.reduced ? judge->input.reduced->tokens : (uint64_t)judge->input.totals[0];
 }
 
 /* For a model that has probabilities. */

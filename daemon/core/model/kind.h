@@ -13,6 +13,9 @@ struct model_input {
     const struct document *document; /* its text is unfolded: case and punctuation are intact */
     const int64_t *totals;           /* its tokens, and then the dictionaries' sums */
     struct normaliser *normaliser;   /* working space, for the text without markup or normalised */
+
+    /* If a device has judged it: a verdict for each model, and then there are no totals or text. */
+    const struct reduced *reduced;
 };
 
 /* What results carry beyond the usual. A kind leaves out what it does not have. */
@@ -49,6 +52,10 @@ struct model_kind {
     void *(*state_new)(const struct model *model, const struct cpu_kernel *kernel,
                        struct accelerator *accelerator);
     void (*state_free)(void *state);
+
+    /* Optional, for a model that judges by its dictionary's sums alone: how a device can do that.
+     * Returns its labels' biases. */
+    const double *(*describe_head)(const struct classifier *classifier, struct linear_head *head);
 
     /* False rejects the document. */
     bool (*judge)(const struct classifier *classifier, void *state, const struct model_input *input,

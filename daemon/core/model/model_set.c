@@ -10,6 +10,7 @@ static bool add_classifier(struct model_set *set, const char *spec, struct budge
 {
     size_t place = set->count++;
     struct classifier *classifier = &set->classifiers[place];
+    classifier->place = place;
     if (!classifier_load(classifier, spec, set->classifiers, place, budget, error))
         return false;
     set->needs_verbatim_text |= classifier->model->needs_verbatim_text;
@@ -63,6 +64,25 @@ static void add_token_counter(struct model_set *set)
         add_table(set, empty_table());
 }
 
+static void add_heads(struct model_set *set)
+{
+    set->has_heads = true;
+    for (size_t i = 0; i < set->count; i++) {
+        struct classifier *classifier = &set->classifiers[i];
+        const struct model *model = classifier->model;
+        if (!model->kind->describe_head) {
+            set->has_heads = false;
+            continue;
+        }
+        const double *biases = model->kind->describe_head(classifier, &classifier->head);
+        set->heads[i] = classifier->head;
+        set->heads[i].first_bias = (uint32_t)BUFFER_COUNT(&set->biases, double);
+        buffer_add(&set->biases, biases, classifier->head.labels * sizeof *biases);
+        set->has_heads &=
+            !model->dictionary->table.shape.baudot_words; /* it needs the text as it is */
+    }
+}
+
 static bool reserve_states(const struct model_set *set, size_t threads, struct budget *budget,
                            struct error *error)
 {
@@ -85,6 +105,7 @@ static bool fill(struct model_set *set, const struct text_list *specs, size_t th
         if (awaits_table(&set->classifiers[i]) && !add_group(set, i, budget, error))
             return false;
     add_token_counter(set);
+    add_heads(set);
     return reserve_states(set, threads, budget, error);
 }
 
@@ -129,6 +150,7 @@ void model_set_release(struct model_set *set)
         fusion_free(&set->fusions[i]);
         classifier_free(&set->classifiers[i]);
     }
+    buffer_free(&set->biases);
     free(set);
 }
 

@@ -19,6 +19,11 @@ struct model_set {
     struct term_table tables[MAX_MODELS];
     struct fusion fusions[MAX_MODELS];
 
+    /* If every model has a head, devices can give whole verdicts. */
+    bool has_heads;
+    struct linear_head heads[MAX_MODELS];
+    struct buffer biases;
+
     struct classifier classifiers[];
 };
 

@@ -124,7 +124,7 @@ struct bytes normalise(struct normaliser *normaliser, struct bytes text, enum te
         taken = glyph.width;
         if (glyph.role == GLYPH_SILENT)
             continue;
-        if (!glyph.flags || out->size - segment.start >= SEGMENT_BYTES)
+        if (!(glyph.flags & GLYPH_MARK) || out->size - segment.start >= SEGMENT_BYTES)
             next_segment(&segment, normaliser);
         segment.hard |= glyph.flags != 0;
         /* Stray bytes must not meet, once a silent glyph between them is gone, and turn valid. */

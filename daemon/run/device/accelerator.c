@@ -28,7 +28,7 @@ struct opencl_accelerator {
     cl_program program;
     struct kept kept[MOST_KEPT]; /* the longest unused first */
     size_t kept_count, kept_bytes;
-    struct buffer result; /* a device that has hung may yet write here */
+    struct pinned result;
 };
 
 static struct kept take_kept(struct opencl_accelerator *accelerator, size_t index)
@@ -121,6 +121,8 @@ static bool run(struct opencl_accelerator *accelerator, const struct device_call
     cl_uint place = 2;
     cl_event read;
     bool good =
+        (call->result_size <= accelerator->result.size ||
+         pinned_new(device, &accelerator->result, 2 * call->result_size, error)) &&
         device_buffer(device, buffers, call->steps ? CL_MEM_COPY_HOST_PTR : 0, call->result_size,
                       call->steps ? call->result : NULL, error) &&
         OPENCL_CALL(clSetKernelArg, kernel, 0, sizeof(cl_mem), buffers) &&
@@ -130,11 +132,11 @@ static bool run(struct opencl_accelerator *accelerator, const struct device_call
                             (struct kept){call->arguments[i], call->owner}, &buffers[1 + i], error);
     if (!good || !launch(accelerator, call, kernel, place, error) ||
         !OPENCL_CALL(clEnqueueReadBuffer, device->queue, buffers[0], CL_FALSE, 0, call->result_size,
-                     buffer_room(&accelerator->result, call->result_size), 0, NULL, &read) ||
+                     accelerator->result.host, 0, NULL, &read) ||
         !OPENCL_CALL(clFlush, device->queue) || !await(accelerator, read, error))
         return false;
     clReleaseEvent(read);
-    memcpy(call->result, accelerator->result.data, call->result_size);
+    memcpy(call->result, accelerator->result.host, call->result_size);
     return true;
 }
 
@@ -160,10 +162,10 @@ static bool try_call(struct opencl_accelerator *accelerator, const struct device
 static bool run_call(struct accelerator *interface, const struct device_call *call)
 {
     struct opencl_accelerator *accelerator = (struct opencl_accelerator *)interface;
-    struct device *device = accelerator->device;
     struct error error;
     pthread_mutex_lock(&accelerator->lock);
-    bool may_try = !accelerator->has_failed && !device->failed;
+    struct device *device = accelerator->device;
+    bool may_try = device && !accelerator->has_failed && !device->failed;
     bool done = may_try && try_call(accelerator, call, &error);
     if (may_try && !done) {
         accelerator->has_failed = true;
@@ -174,11 +176,10 @@ static bool run_call(struct accelerator *interface, const struct device_call *ca
     return done;
 }
 
-struct accelerator *accelerator_new(struct device *device, size_t memory, uint64_t timeout)
+struct accelerator *accelerator_new(const struct device_info *info, size_t memory, uint64_t timeout)
 {
     struct opencl_accelerator *accelerator = memory_new(1, sizeof *accelerator);
-    accelerator->device = device;
-    accelerator->memory = memory ? memory : device->info.memory / 4;
+    accelerator->memory = memory ? memory : info->memory / 4;
     accelerator->timeout = timeout;
     pthread_mutex_init(&accelerator->lock, NULL);
     accelerator->interface =
@@ -186,15 +187,25 @@ struct accelerator *accelerator_new(struct device *device, size_t memory, uint64
     return &accelerator->interface;
 }
 
+void accelerator_attach(struct accelerator *interface, struct device *device)
+{
+    struct opencl_accelerator *accelerator = (struct opencl_accelerator *)interface;
+    pthread_mutex_lock(&accelerator->lock);
+    accelerator->device = device;
+    pthread_mutex_unlock(&accelerator->lock);
+}
+
 void accelerator_free(struct accelerator *interface)
 {
     struct opencl_accelerator *accelerator = (struct opencl_accelerator *)interface;
-    if (!accelerator || accelerator->has_failed || accelerator->device->failed)
+    if (!accelerator || accelerator->has_failed ||
+        (accelerator->device && accelerator->device->failed))
         return;
     while (accelerator->kept_count)
         clReleaseMemObject(take_kept(accelerator, 0).buffer);
     if (accelerator->program)
         clReleaseProgram(accelerator->program);
-    buffer_free(&accelerator->result);
+    if (accelerator->device)
+        pinned_free(accelerator->device, &accelerator->result);
     free(accelerator);
 }

@@ -7,7 +7,11 @@
 
 /* It uses at most `memory` of the device's, or with 0 a quarter. The kernels are built when they
  * are first called. */
-struct accelerator *accelerator_new(struct device *device, size_t memory, uint64_t timeout);
+struct accelerator *accelerator_new(const struct device_info *info, size_t memory,
+                                    uint64_t timeout);
+
+/* Until it has its device, it leaves all work to the caller. */
+void accelerator_attach(struct accelerator *accelerator, struct device *device);
 
 /* Takes NULL. */
 void accelerator_free(struct accelerator *accelerator);

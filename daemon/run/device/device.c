@@ -151,6 +151,17 @@ bool device_tables_load(struct device *device, struct device_tables *loaded,
     return true;
 }
 
+bool device_tables_load_heads(struct device *device, struct device_tables *loaded,
+                              const struct linear_head *heads, size_t count, struct bytes biases,
+                              struct error *error)
+{
+    const cl_mem_flags flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
+    loaded->head_count = count;
+    return device_buffer(device, &loaded->heads, flags, count * sizeof *heads, heads, error) &&
+           device_buffer(device, &loaded->biases, flags, GREATER(biases.size, sizeof(double)),
+                         biases.at, error);
+}
+
 void device_tables_free(struct device *device, struct device_tables *loaded)
 {
     for (size_t i = 0; i < loaded->count && !device->failed; i++) {
@@ -159,6 +170,10 @@ void device_tables_free(struct device *device, struct device_tables *loaded)
         if (loaded->tables[i].rows)
             clReleaseMemObject(loaded->tables[i].rows);
     }
+    if (loaded->heads && !device->failed)
+        clReleaseMemObject(loaded->heads);
+    if (loaded->biases && !device->failed)
+        clReleaseMemObject(loaded->biases);
     free(loaded->tables);
     *loaded = (struct device_tables){0};
 }

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "core/base/bytes.h"
+#include "kernels/linear.h"
 #include "kernels/term.h"
 #include "run/device/tuning.h"
 
@@ -16,6 +18,7 @@ struct device {
     cl_mem glyphs;
     pthread_mutex_t launch_lock;
     cl_event last_launch;
+    bool can_reduce; /* as its known-answer test found */
 
     /* After a fault, calls may block for ever, so nothing of a failed device is released. */
     atomic_bool failed;
@@ -53,8 +56,13 @@ struct device_tables {
         struct table_shape shape;
         cl_mem buckets, rows;
     } * tables;
+    size_t head_count;
+    cl_mem heads, biases;
 };
 
 bool device_tables_load(struct device *device, struct device_tables *loaded,
                         const struct term_table *tables, size_t count, struct error *error);
+bool device_tables_load_heads(struct device *device, struct device_tables *loaded,
+                              const struct linear_head *heads, size_t count, struct bytes biases,
+                              struct error *error);
 void device_tables_free(struct device *device, struct device_tables *loaded);

@@ -4,16 +4,15 @@
 
 #include "kernels/piece.h"
 
-enum kernel_role {
-    KERNEL_TAGS,
-    KERNEL_TOKENISE,
-    KERNEL_SCORE,
-    KERNEL_BAUDOT,
-    KERNEL_ROLES
-};
+#define X(role, name) name,
+const char *const kernel_names[] = {KERNELS(X)};
+#undef X
 
 enum buffer_role {
     BUFFER_TEXT,
+    BUFFER_UNESCAPED,
+    BUFFER_FAULTS,
+    BUFFER_REDUCED,
     BUFFER_PIECES,
     BUFFER_TAGS,
     BUFFER_STEMS,
@@ -23,12 +22,19 @@ enum buffer_role {
     BUFFER_ROLES,
 };
 
+#define MOST_LAUNCHES 64 /* that are timed */
+
 /* What the present work needs. */
 struct plan {
-    cl_uint pieces, row_size;
+    /* The pieces that get a work-group each come first, and then those that get a work-item. */
+    struct piece_range {
+        cl_uint first, end;
+    } by_group, by_item;
+    cl_uint row_size, head_count;
     cl_uint want_stems, want_wholes;
     size_t keys, seen;
-    bool tags_cross_pieces;
+    size_t shared_seen; /* the start of the set, which the host has cleared */
+    bool tags_cross_pieces, has_json, has_baudot;
     struct range {
         size_t start, end;
     } text[2];
@@ -44,6 +50,11 @@ struct job {
 
     struct device_work work;
     struct plan plan;
+    struct launch {
+        cl_event event;
+        enum kernel_role role;
+    } launches[MOST_LAUNCHES];
+    size_t launch_count;
     struct phase_events {
         cl_event first, last; /* `last` is NULL while there is only one */
     } events[JOB_PHASES];
@@ -51,19 +62,16 @@ struct job {
 
 static bool set_up(struct job *job, struct error *error)
 {
-    static const char *const names[2][KERNEL_ROLES] = {
-        {"find_tag_events", "tokenise_documents", "score_documents", "score_baudot"},
-        {"find_tag_events", "tokenise_pieces", "score_pieces", "score_baudot"},
-    };
     struct device *device = job->device;
     cl_int status;
     job->queue =
         clCreateCommandQueue(device->context, device->info.id, CL_QUEUE_PROFILING_ENABLE, &status);
     if (!opencl_check(status, "clCreateCommandQueue", error))
         return false;
-    for (int i = 0; i < KERNEL_ROLES && status == CL_SUCCESS; i++)
-        job->kernels[i] =
-            clCreateKernel(device->program, names[device->tuning.by_group][i], &status);
+    job->kernels[KERNEL_REDUCE] =
+        clCreateKernel(device->program, kernel_names[KERNEL_REDUCE], NULL);
+    for (int i = 0; i < KERNEL_REDUCE && status == CL_SUCCESS; i++)
+        job->kernels[i] = clCreateKernel(device->program, kernel_names[i], &status);
     /* Pinning waits for the device, so there is enough from the start for all but odd batches. */
     return opencl_check(status, "clCreateKernel", error) &&
            pinned_new(device, &job->pieces, device->tuning.batch_bytes, error) &&
@@ -80,8 +88,15 @@ struct job *job_new(struct device *device, struct error *error)
     return NULL;
 }
 
+bool job_can_reduce(const struct job *job)
+{
+    return job->kernels[KERNEL_REDUCE] != NULL;
+}
+
 static void forget_events(struct job *job)
 {
+    while (job->launch_count)
+        clReleaseEvent(job->launches[--job->launch_count].event);
     for (int phase = 0; phase < JOB_PHASES; phase++) {
         if (job->events[phase].first)
             clReleaseEvent(job->events[phase].first);
@@ -124,35 +139,46 @@ static cl_event last_event(const struct job *job, int phase)
     return job->events[phase].last ? job->events[phase].last : job->events[phase].first;
 }
 
-static uint32_t piece_bytes(const struct job *job)
+static uint32_t group_piece_bytes(const struct job *job)
 {
-    const struct tuning *tuning = &job->device->tuning;
-    return (uint32_t)(tuning->by_group ? tuning->group_size * PIECE_CHUNK : job->work.size);
+    return (uint32_t)job->device->tuning.group_size * PIECE_CHUNK;
 }
 
-static void cut_pieces(struct job *job, const struct span *span)
+static bool is_for_group(const struct job *job, const struct span *span)
+{
+    return job->device->tuning.by_group && span->size > SHORT_DOCUMENT_BYTES;
+}
+
+static inline void cut_pieces(struct job *job, uint32_t document, bool for_group)
 {
     struct plan *plan = &job->plan;
+    const struct span *span = &job->work.spans[document];
+    const uint32_t step = for_group ? group_piece_bytes(job) : span->size;
+    const bool has_own_set = for_group && span->size <= step && !plan->has_baudot;
     struct piece piece = {.end = span->offset,
                           .document_start = span->offset,
                           .document_end = span->offset + span->size,
                           .syntax = span->syntax,
-                          .first = plan->pieces,
+                          .first = plan->by_item.end,
+                          .document = document,
                           .seen = (uint32_t)plan->seen,
-                          .seen_size = span->size + 16};
+                          .seen_size = has_own_set ? 0 : span->size + 16};
     do {
         piece.start = piece.end;
-        piece.end = LESSER(piece.start + piece_bytes(job), piece.document_end);
+        piece.end = LESSER(piece.start + step, piece.document_end);
         piece.keys = (uint32_t)plan->keys;
         plan->keys += PIECE_MAX_TOKENS(piece.end - piece.start);
-        ((struct piece *)job->pieces.host)[plan->pieces++] = piece;
+        ((struct piece *)job->pieces.host)[plan->by_item.end++] = piece;
     } while (piece.end < piece.document_end);
     plan->seen += piece.seen_size;
-    plan->tags_cross_pieces |= span->syntax == SYNTAX_MARKUP && plan->pieces - piece.first > 1;
+    plan->tags_cross_pieces |= span->syntax == SYNTAX_MARKUP && span->size > step;
+    plan->has_json |= span->syntax == SYNTAX_JSON;
 
     struct range *range = &plan->text[span->offset >= job->work.split];
-    range->start = LESSER(range->start, span->offset & ~3U);
-    range->end = GREATER(range->end, ROUND_UP(piece.document_end, 4));
+    if (span->size) {
+        range->start = LESSER(range->start, span->offset & ~3U);
+        range->end = GREATER(range->end, ROUND_UP(piece.document_end, 4));
+    }
 }
 
 static bool reserve_pinned(struct job *job, struct pinned *pinned, size_t size, struct error *error)
@@ -171,20 +197,37 @@ static bool make_plan(struct job *job, const struct device_tables *tables, struc
         *(shape->exact ? &plan->want_wholes : &plan->want_stems) |= !shape->baudot_words;
         plan->row_size += table_totals(shape);
         once |= shape->once;
+        plan->has_baudot |= shape->baudot_words > 0;
     }
-    size_t most_pieces = work->count + work->size / piece_bytes(job);
+    size_t most_pieces = work->count + work->size / group_piece_bytes(job);
     if (!reserve_pinned(job, &job->pieces, most_pieces * sizeof(struct piece), error))
         return false;
-    for (size_t i = 0; i < work->count; i++)
-        if (work->spans[i].on_device)
-            cut_pieces(job, &work->spans[i]);
+    for (uint32_t i = 0; i < work->count; i++)
+        if (work->spans[i].on_device && is_for_group(job, &work->spans[i]))
+            cut_pieces(job, i, true);
+    plan->by_group.end = plan->by_item.first = plan->by_item.end;
+    plan->shared_seen = plan->seen;
+    for (uint32_t i = 0; i < work->count; i++)
+        if (work->spans[i].on_device && !is_for_group(job, &work->spans[i]))
+            cut_pieces(job, i, false);
+    plan->head_count = work->reduced ? (cl_uint)tables->head_count : 0;
     plan->seen *= once;
     return true;
 }
 
 static size_t results_size(const struct plan *plan)
 {
-    return (size_t)plan->pieces * plan->row_size * sizeof(int64_t);
+    return (size_t)plan->by_item.end * plan->row_size * sizeof(int64_t);
+}
+
+static size_t reduced_size(const struct job *job)
+{
+    return job->work.count * job->plan.head_count * sizeof(struct reduced);
+}
+
+static size_t read_back_size(const struct job *job)
+{
+    return job->work.reduced ? reduced_size(job) : results_size(&job->plan);
 }
 
 static bool reserve_buffers(struct job *job, struct error *error)
@@ -193,8 +236,11 @@ static bool reserve_buffers(struct job *job, struct error *error)
     bool copies = job->device->tuning.copies;
     const size_t needs[BUFFER_ROLES] = {
         [BUFFER_TEXT] = job->work.size,
-        [BUFFER_PIECES] = plan->pieces * sizeof(struct piece),
-        [BUFFER_TAGS] = plan->pieces * sizeof(uint32_t),
+        [BUFFER_UNESCAPED] = plan->has_json * job->work.size,
+        [BUFFER_FAULTS] = job->work.count * sizeof(uint32_t),
+        [BUFFER_REDUCED] = reduced_size(job),
+        [BUFFER_PIECES] = plan->by_item.end * sizeof(struct piece),
+        [BUFFER_TAGS] = plan->by_item.end * sizeof(uint32_t),
         [BUFFER_STEMS] = plan->want_stems * plan->keys * sizeof(uint64_t),
         [BUFFER_WHOLES] = plan->want_wholes * plan->keys * sizeof(uint64_t),
         [BUFFER_SEEN] = plan->seen * sizeof(uint32_t),
@@ -208,7 +254,7 @@ static bool reserve_buffers(struct job *job, struct error *error)
                            error))
             return false;
     }
-    return reserve_pinned(job, &job->results, results_size(plan), error) &&
+    return reserve_pinned(job, &job->results, read_back_size(job), error) &&
            (copies || device_buffer(job->device, &job->buffers[BUFFER_TEXT],
                                     CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, job->work.size,
                                     job->work.memory, error));
@@ -225,7 +271,7 @@ static bool upload(struct job *job, struct error *error)
             return false;
     }
     return OPENCL_CALL(clEnqueueWriteBuffer, job->queue, job->buffers[BUFFER_PIECES], CL_FALSE, 0,
-                       job->plan.pieces * sizeof(struct piece), job->pieces.host, 0, NULL,
+                       job->plan.by_item.end * sizeof(struct piece), job->pieces.host, 0, NULL,
                        next_event(job, PHASE_UPLOAD));
 }
 
@@ -240,18 +286,33 @@ struct argument {
 #define VALUE(value) {&(value), sizeof(value)}
 /* clang-format on */
 
-static bool run_kernel(struct job *job, enum kernel_role role, const struct argument *arguments,
-                       struct error *error)
+/* Most kernels start with the pieces, and the range of them that is theirs. */
+#define PIECES(range) BUFFER(job->buffers[BUFFER_PIECES]), VALUE((range).first), VALUE((range).end)
+
+/* Gives each piece of the range that many work-items. */
+static bool run_kernel(struct job *job, enum kernel_role role, struct piece_range range,
+                       size_t sharers, const struct argument *arguments, struct error *error)
 {
+    if (range.first == range.end)
+        return true;
     for (cl_uint i = 0; arguments[i].value; i++)
         if (!OPENCL_CALL(clSetKernelArg, job->kernels[role], i, arguments[i].size,
                          arguments[i].value))
             return false;
-    size_t group = job->device->tuning.group_size, pieces = job->plan.pieces;
-    size_t items = job->device->tuning.by_group && role != KERNEL_BAUDOT ? pieces * group
-                                                                         : ROUND_UP(pieces, group);
-    return device_launch(job->device, job->queue, job->kernels[role], items,
-                         next_event(job, PHASE_COMPUTE), error);
+    size_t items = ROUND_UP((range.end - range.first) * sharers, job->device->tuning.group_size);
+    cl_event *done = next_event(job, PHASE_COMPUTE);
+    if (!device_launch(job->device, job->queue, job->kernels[role], items, done, error))
+        return false;
+    if (job->launch_count < MOST_LAUNCHES && clRetainEvent(*done) == CL_SUCCESS)
+        job->launches[job->launch_count++] = (struct launch){*done, role};
+    return true;
+}
+
+static bool clear(struct job *job, enum buffer_role role, size_t words, struct error *error)
+{
+    static const cl_uint zero = 0;
+    return words == 0 || OPENCL_CALL(clEnqueueFillBuffer, job->queue, job->buffers[role], &zero,
+                                     sizeof zero, 0, words * sizeof zero, 0, NULL, NULL);
 }
 
 static bool wants_tokens(const struct plan *plan)
@@ -259,51 +320,94 @@ static bool wants_tokens(const struct plan *plan)
     return plan->want_stems || plan->want_wholes;
 }
 
-static bool tokenise(struct job *job, struct error *error)
+static bool tokenise(struct job *job, bool by_group, struct error *error)
 {
     const struct plan *plan = &job->plan;
+    const struct piece_range range = by_group ? plan->by_group : plan->by_item;
+    const cl_uint sharers = by_group ? (cl_uint)job->device->tuning.group_size : 1;
     const cl_mem *buffers = job->buffers;
+    const struct argument for_json[] = {PIECES(range),
+                                        VALUE(sharers),
+                                        BUFFER(buffers[BUFFER_TEXT]),
+                                        BUFFER(buffers[BUFFER_UNESCAPED]),
+                                        BUFFER(buffers[BUFFER_FAULTS]),
+                                        {0}};
     const struct argument for_tags[] = {BUFFER(buffers[BUFFER_PIECES]),
                                         BUFFER(buffers[BUFFER_TEXT]),
                                         BUFFER(buffers[BUFFER_TAGS]),
                                         {0}};
     const struct argument for_tokens[] = {
-        BUFFER(buffers[BUFFER_PIECES]),  VALUE(plan->pieces),
-        BUFFER(buffers[BUFFER_RESULTS]), VALUE(plan->row_size),
-        BUFFER(buffers[BUFFER_TEXT]),    BUFFER(job->device->glyphs),
-        BUFFER(buffers[BUFFER_TAGS]),    BUFFER(buffers[BUFFER_STEMS]),
-        BUFFER(buffers[BUFFER_WHOLES]),  VALUE(plan->want_stems),
-        VALUE(plan->want_wholes),        {0}};
-    return (!plan->tags_cross_pieces || run_kernel(job, KERNEL_TAGS, for_tags, error)) &&
-           run_kernel(job, KERNEL_TOKENISE, for_tokens, error);
+        PIECES(range),
+        BUFFER(buffers[BUFFER_RESULTS]),
+        VALUE(plan->row_size),
+        BUFFER(buffers[plan->has_json ? BUFFER_UNESCAPED : BUFFER_TEXT]),
+        BUFFER(job->device->glyphs),
+        BUFFER(buffers[BUFFER_TAGS]),
+        BUFFER(buffers[BUFFER_STEMS]),
+        BUFFER(buffers[BUFFER_WHOLES]),
+        VALUE(plan->want_stems),
+        VALUE(plan->want_wholes),
+        {0}};
+    return (!plan->has_json || run_kernel(job, KERNEL_UNESCAPE, range, sharers, for_json, error)) &&
+           (!by_group || !plan->tags_cross_pieces ||
+            run_kernel(job, KERNEL_TAGS, range, sharers, for_tags, error)) &&
+           run_kernel(job, by_group ? KERNEL_TOKENISE_BY_GROUP : KERNEL_TOKENISE_BY_ITEM, range,
+                      sharers, for_tokens, error);
+}
+
+static bool score_range(struct job *job, enum kernel_role role, struct piece_range range,
+                        const struct device_table *table, cl_uint totals_offset,
+                        struct error *error)
+{
+    const struct plan *plan = &job->plan;
+    const cl_uint is_first = totals_offset == 1 && !wants_tokens(plan);
+    const cl_mem *buffers = job->buffers;
+    const enum buffer_role input = role == KERNEL_BAUDOT ? BUFFER_TEXT
+                                   : table->shape.exact  ? BUFFER_WHOLES
+                                                         : BUFFER_STEMS;
+    const struct argument arguments[] = {
+        PIECES(range),
+        BUFFER(buffers[BUFFER_RESULTS]),
+        VALUE(plan->row_size),
+        BUFFER(buffers[input]),
+        BUFFER(table->buckets),
+        BUFFER(table->rows),
+        VALUE(table->shape),
+        VALUE(totals_offset),
+        BUFFER(buffers[BUFFER_SEEN]),
+        {role == KERNEL_BAUDOT ? &is_first : NULL, sizeof is_first},
+        {0}};
+    size_t sharers = role == KERNEL_SCORE_BY_GROUP ? job->device->tuning.group_size : 1;
+    return run_kernel(job, role, range, sharers, arguments, error);
 }
 
 static bool score(struct job *job, const struct device_table *table, cl_uint totals_offset,
                   struct error *error)
 {
-    static const cl_uint zero = 0;
     const struct plan *plan = &job->plan;
-    const cl_uint is_first = totals_offset == 1 && !wants_tokens(plan);
-    const bool is_baudot = table->shape.baudot_words;
+    if (table->shape.baudot_words)
+        return clear(job, BUFFER_SEEN, table->shape.once * plan->seen, error) &&
+               score_range(job, KERNEL_BAUDOT, (struct piece_range){0, plan->by_item.end}, table,
+                           totals_offset, error);
+    return clear(job, BUFFER_SEEN, table->shape.once * plan->shared_seen, error) &&
+           score_range(job, KERNEL_SCORE_BY_GROUP, plan->by_group, table, totals_offset, error) &&
+           score_range(job, KERNEL_SCORE_BY_ITEM, plan->by_item, table, totals_offset, error);
+}
+
+static bool reduce(struct job *job, const struct device_tables *tables, struct error *error)
+{
+    const struct piece_range all = {0, job->plan.by_item.end};
     const cl_mem *buffers = job->buffers;
-    const struct argument arguments[] = {BUFFER(buffers[BUFFER_PIECES]),
-                                         VALUE(plan->pieces),
+    const struct argument arguments[] = {PIECES(all),
                                          BUFFER(buffers[BUFFER_RESULTS]),
-                                         VALUE(plan->row_size),
-                                         BUFFER(buffers[is_baudot            ? BUFFER_TEXT
-                                                        : table->shape.exact ? BUFFER_WHOLES
-                                                                             : BUFFER_STEMS]),
-                                         BUFFER(table->buckets),
-                                         BUFFER(table->rows),
-                                         VALUE(table->shape),
-                                         VALUE(totals_offset),
-                                         BUFFER(buffers[BUFFER_SEEN]),
-                                         {is_baudot ? &is_first : NULL, sizeof is_first},
+                                         VALUE(job->plan.row_size),
+                                         BUFFER(buffers[BUFFER_FAULTS]),
+                                         BUFFER(tables->heads),
+                                         VALUE(job->plan.head_count),
+                                         BUFFER(tables->biases),
+                                         BUFFER(buffers[BUFFER_REDUCED]),
                                          {0}};
-    return (!table->shape.once ||
-            OPENCL_CALL(clEnqueueFillBuffer, job->queue, buffers[BUFFER_SEEN], &zero, sizeof zero,
-                        0, plan->seen * sizeof zero, 0, NULL, NULL)) &&
-           run_kernel(job, is_baudot ? KERNEL_BAUDOT : KERNEL_SCORE, arguments, error);
+    return run_kernel(job, KERNEL_REDUCE, all, 1, arguments, error);
 }
 
 bool job_start(struct job *job, const struct device_tables *tables, struct device_work work,
@@ -312,10 +416,11 @@ bool job_start(struct job *job, const struct device_tables *tables, struct devic
     job->work = work;
     if (!make_plan(job, tables, error))
         return false;
-    if (job->plan.pieces == 0)
+    if (job->plan.by_item.end == 0)
         return true;
     if (!reserve_buffers(job, error) || !upload(job, error) ||
-        (wants_tokens(&job->plan) && !tokenise(job, error)))
+        !clear(job, BUFFER_FAULTS, work.reduced ? work.count : 0, error) ||
+        (wants_tokens(&job->plan) && !(tokenise(job, true, error) && tokenise(job, false, error))))
         return false;
     cl_uint totals_offset = 1;
     for (size_t i = 0; i < tables->count; i++) {
@@ -323,28 +428,34 @@ bool job_start(struct job *job, const struct device_tables *tables, struct devic
             return false;
         totals_offset += table_totals(&tables->tables[i].shape);
     }
-    return OPENCL_CALL(clEnqueueReadBuffer, job->queue, job->buffers[BUFFER_RESULTS], CL_FALSE, 0,
-                       results_size(&job->plan), job->results.host, 0, NULL,
+    return (!work.reduced || reduce(job, tables, error)) &&
+           OPENCL_CALL(clEnqueueReadBuffer, job->queue,
+                       job->buffers[work.reduced ? BUFFER_REDUCED : BUFFER_RESULTS], CL_FALSE, 0,
+                       read_back_size(job), job->results.host, 0, NULL,
                        next_event(job, PHASE_READ_BACK)) &&
            OPENCL_CALL(clFlush, job->queue);
 }
 
 static void add_up_pieces(struct job *job)
 {
-    const struct piece *piece = job->pieces.host;
+    const struct piece *pieces = job->pieces.host;
     const int64_t *row = job->results.host;
     const size_t length = job->plan.row_size - RESULT_TOKENS;
-    for (size_t i = 0; i < job->work.count; i++) {
-        struct span *span = &job->work.spans[i];
-        int64_t *totals = job->work.totals + i * length;
-        memset(totals, 0, length * sizeof *totals);
-        for (bool more = span->on_device; more; piece++, row += job->plan.row_size) {
-            for (size_t cell = 0; cell < length; cell++)
-                totals[cell] += row[RESULT_TOKENS + cell];
-            span->on_device &= !row[RESULT_GAVE_UP];
-            more = piece->end < piece->document_end;
-        }
+    for (uint32_t i = 0; i < job->plan.by_item.end; i++, row += job->plan.row_size) {
+        int64_t *totals = job->work.totals + pieces[i].document * length;
+        if (pieces[i].first == i)
+            memset(totals, 0, length * sizeof *totals);
+        for (size_t cell = 0; cell < length; cell++)
+            totals[cell] += row[RESULT_TOKENS + cell];
+        job->work.spans[pieces[i].document].on_device &= !row[RESULT_GAVE_UP];
     }
+}
+
+static void take_verdicts(struct job *job)
+{
+    const struct reduced *reduced = memcpy(job->work.reduced, job->results.host, reduced_size(job));
+    for (size_t i = 0; i < job->work.count; i++)
+        job->work.spans[i].on_device &= reduced[i * job->plan.head_count].tokens != REDUCED_GAVE_UP;
 }
 
 static uint64_t event_time(cl_event event, cl_profiling_info which)
@@ -357,7 +468,7 @@ static uint64_t event_time(cl_event event, cl_profiling_info which)
 enum job_state job_poll(struct job *job, struct job_times *times, struct error *error)
 {
     *times = (struct job_times){0};
-    if (job->plan.pieces == 0)
+    if (job->plan.by_item.end == 0)
         return JOB_DONE;
     /* Drivers differ on whether a command's failure spreads to those after it. */
     for (int phase = 0; phase < JOB_PHASES; phase++) {
@@ -373,7 +484,11 @@ enum job_state job_poll(struct job *job, struct job_times *times, struct error *
         times->phases[phase] =
             (struct interval){event_time(job->events[phase].first, CL_PROFILING_COMMAND_START),
                               event_time(last_event(job, phase), CL_PROFILING_COMMAND_END)};
+    for (const struct launch *launch = job->launches; launch < job->launches + job->launch_count;
+         launch++)
+        times->kernels[launch->role] += event_time(launch->event, CL_PROFILING_COMMAND_END) -
+                                        event_time(launch->event, CL_PROFILING_COMMAND_START);
     forget_events(job);
-    add_up_pieces(job);
+    (job->work.reduced ? take_verdicts : add_up_pieces)(job);
     return JOB_DONE;
 }

@@ -18,7 +18,8 @@ struct device_work {
     size_t split;          /* texts lie close together on each side of this offset */
     struct span *spans;
     size_t count;
-    int64_t *totals; /* a row for each span, as a CPU scorer lays them out */
+    int64_t *totals;         /* a row for each span, as a CPU scorer lays them out */
+    struct reduced *reduced; /* or else, for each span a verdict from each of the tables' heads */
 };
 
 enum job_phase {
@@ -28,11 +29,31 @@ enum job_phase {
     JOB_PHASES
 };
 
+#define KERNELS(X)                            \
+    X(UNESCAPE, "unescape_pieces")            \
+    X(TAGS, "find_tag_events")                \
+    X(TOKENISE_BY_ITEM, "tokenise_documents") \
+    X(TOKENISE_BY_GROUP, "tokenise_pieces")   \
+    X(SCORE_BY_ITEM, "score_documents")       \
+    X(SCORE_BY_GROUP, "score_pieces")         \
+    X(BAUDOT, "score_baudot")                 \
+    X(REDUCE, "reduce_documents") /* which a device may lack */
+
+enum kernel_role {
+#define X(role, name) KERNEL_##role,
+    KERNELS(X)
+#undef X
+    KERNEL_ROLES
+};
+
+extern const char *const kernel_names[KERNEL_ROLES];
+
 /* By the device's clock. */
 struct job_times {
     struct interval {
         uint64_t start, end;
     } phases[JOB_PHASES];
+    uint64_t kernels[KERNEL_ROLES];
 };
 
 enum job_state {
@@ -46,6 +67,9 @@ struct job;
 /* NULL on failure. */
 struct job *job_new(struct device *device, struct error *error);
 void job_free(struct job *job);
+
+/* Whether its device can give verdicts, and so take SYNTAX_JSON. */
+bool job_can_reduce(const struct job *job);
 
 /* Does not wait. */
 bool job_start(struct job *job, const struct device_tables *tables, struct device_work work,

@@ -1,6 +1,5 @@
 #include "run/device/platform.h"
 
-#include <glob.h>
 #include <string.h>
 
 #include "core/base/memory.h"
@@ -50,18 +49,6 @@ size_t devices_list(struct device_info *devices)
         }
     }
     return count;
-}
-
-bool devices_may_include_gpu(void)
-{
-    if (getenv("OCL_ICD_VENDORS") || getenv("OCL_ICD_FILENAMES"))
-        return true;
-    glob_t nodes;
-    bool found =
-        glob("/dev/{nvidia*,nvhost*,nvgpu*,dri/render*,kfd,dxg,mali*,kgsl*,galcore,accel*}",
-             GLOB_BRACE | GLOB_NOSORT, NULL, &nodes) != GLOB_NOMATCH;
-    globfree(&nodes);
-    return found;
 }
 
 static const char *status_name(cl_int status)

@@ -19,10 +19,6 @@ struct device_info {
  * drivers, some of which replace signal handlers, and the process must not fork afterwards. */
 size_t devices_list(struct device_info *devices);
 
-/* False only if there is surely no GPU. It loads no driver, which would take a tenth of a second.
- */
-bool devices_may_include_gpu(void);
-
 /* False unless `status` is success, with a reason that names the call and the error. */
 bool opencl_check(cl_int status, const char *call, struct error *error);
 

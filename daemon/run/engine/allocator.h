@@ -9,20 +9,31 @@
 
 #include "run/engine/batch.h"
 
-/* The owner sets the first five, and then calls allocator_init. */
 struct allocator {
-    size_t batch_bytes;
-    bool stages;               /* its batches can go to a device */
-    struct device *pinned_for; /* or NULL */
-    size_t shared;             /* batches that streams share by that rule */
-    size_t reserved;           /* more, for streams that have none */
+    atomic_size_t batch_bytes;
+    atomic_bool stages;   /* its batches can go to a device */
+    atomic_size_t shared; /* batches that streams share by that rule */
+    size_t reserved;      /* more, for streams that have none */
+    size_t pinned_devices;
 
     pthread_mutex_t lock;
     struct batch_queue unused;
     atomic_size_t taken;
 };
 
+/* How many must be shared for one stream to get that many, and a few to spare. */
+static inline size_t allocator_shared_for(size_t in_use)
+{
+    return (in_use + 4) * 3 / 2;
+}
+
+/* The owner sets `batch_bytes`, `shared` and `reserved` first. */
 void allocator_init(struct allocator *allocator);
+
+/* From now on, batches have that size and can go to devices. Those that cannot are freed as they
+ * come back. The shared ones are pinned, in turn for each of the devices that copy. */
+void allocator_serve_devices(struct allocator *allocator, size_t batch_bytes, size_t shared,
+                             struct device *const *devices, size_t count);
 
 /* Every batch must be back. If a failed device `may_read` them still, their memory is left. */
 void allocator_destroy(struct allocator *allocator, bool may_read);

@@ -14,6 +14,7 @@ struct batch *batch_new(size_t capacity, bool stages, struct device *pin_for)
         ROUND_UP((stages ? 2 * capacity + capacity / 4 : capacity) + KERNEL_PADDING, 4096);
     if (pin_for && !pinned_new(pin_for, &batch->pinned, batch->memory_size, &error))
         log_warning("a batch is not pinned, which slows transfers: %s", error.text);
+    batch->pinned_for = pin_for;
     batch->memory = batch->pinned.host ? batch->pinned.host : pages_new(batch->memory_size);
 
     batch->max_count = capacity / BYTES_PER_RECORD;
@@ -62,13 +63,13 @@ void batch_clear(struct batch *batch)
     batch->done = false;
 }
 
-void batch_free(struct batch *batch, struct device *pinned_for)
+void batch_free(struct batch *batch, bool may_read)
 {
     reset_buffers(batch, 0);
-    if (!batch->pinned.host)
+    if (!batch->pinned.host && !may_read)
         pages_free(batch->memory, batch->memory_size);
-    if (pinned_for)
-        pinned_free(pinned_for, &batch->pinned);
+    if (batch->pinned_for && !may_read)
+        pinned_free(batch->pinned_for, &batch->pinned);
     free(batch->records);
     free(batch->runs);
     free(batch->spans);

@@ -40,6 +40,7 @@ struct batch {
     uint8_t *memory;
     size_t capacity, memory_size;
     struct pinned pinned;
+    struct device *pinned_for;
 
     uint64_t first_record_time;
     const struct renderer *renderer;
@@ -54,6 +55,9 @@ struct batch {
 
     /* For a device: each record decoded, and its totals. */
     bool staged;
+    bool is_reduced; /* then `totals` has a struct reduced for each model of each span on the device
+                      */
+    uint64_t host_time; /* that staging it took */
     struct span *spans;
     struct document *documents;
     struct buffer totals;
@@ -65,7 +69,9 @@ TAILQ_HEAD(batch_queue, batch);
 
 /* With `stages`, it can go to a device. It is pinned for `pin_for`, if that is given and can. */
 struct batch *batch_new(size_t capacity, bool stages, struct device *pin_for);
-void batch_free(struct batch *batch, struct device *pinned_for);
+
+/* If a failed device `may_read` it still, its memory is left. */
+void batch_free(struct batch *batch, bool may_read);
 
 /* Makes it empty, and lets go of its models and of unusual amounts of memory. */
 void batch_clear(struct batch *batch);

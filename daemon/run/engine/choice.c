@@ -4,6 +4,7 @@
 
 #include "core/base/bytes.h"
 #include "core/base/memory.h"
+#include "run/device/diagnosis.h"
 
 static void list_devices(struct engine_choice *choice)
 {
@@ -19,6 +20,8 @@ static bool choose_devices(struct engine_choice *choice, const char *name, struc
     size_t index = number ? strtoul(number + 1, &end, 10) : 0;
     list_devices(choice);
     choice->needs_a_device = true;
+    if (choice->device_count == 0 && !gpu_is_accounted_for(choice->devices, 0, error))
+        return fail_within(error, "the engine \"%s\" is not available", name);
     if (choice->device_count == 0)
         return fail(error,
                     "the engine \"%s\" is not available: there is no OpenCL device. Install "
@@ -41,17 +44,23 @@ static bool choose_one(struct engine_choice *choice, const char *name, struct er
     bool automatic = strcmp(name, "auto") == 0;
     const struct cpu_kernel *kernel =
         automatic || strcmp(name, "cpu") == 0 ? cpu_kernel_at(0) : cpu_kernel_named(name);
-    if (!kernel && (strcmp(name, "avx2") == 0 || strcmp(name, "avx512") == 0))
+    if (!kernel &&
+        (strcmp(name, "avx2") == 0 || strcmp(name, "avx512") == 0 || strcmp(name, "neon") == 0))
         return fail(error, "the engine \"%s\" is not available on this processor", name);
     if (!kernel)
         return fail(error, "engine is \"%s\"; expected " ENGINE_NAMES, name);
     choice->kernels[choice->kernel_count++] = kernel;
-    if (automatic && devices_may_include_gpu()) {
-        list_devices(choice);
-        for (size_t i = 0; i < choice->device_count; i++)
-            choice->mentions[i] += choice->devices[i].is_gpu;
-    }
+    choice->wants_gpus |= automatic;
     return true;
+}
+
+void engine_choose_gpus(struct engine_choice *choice)
+{
+    if (!choice->wants_gpus || !machine_may_have_gpu())
+        return;
+    list_devices(choice);
+    for (size_t i = 0; i < choice->device_count; i++)
+        choice->mentions[i] += choice->devices[i].is_gpu;
 }
 
 bool engine_choose(struct engine_choice *choice, const char *spec, struct error *error)

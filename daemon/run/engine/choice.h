@@ -4,7 +4,7 @@
 #include "kernels/cpu/kernel.h"
 #include "run/device/platform.h"
 
-#define ENGINE_NAMES "auto, cpu, plain, avx2, avx512, opencl or opencl:N"
+#define ENGINE_NAMES "auto, cpu, plain, avx2, avx512, neon, opencl or opencl:N"
 #define MAX_CHOSEN 64
 
 struct engine_choice {
@@ -16,8 +16,12 @@ struct engine_choice {
     size_t mentions[MAX_DEVICES]; /* a device gets workers for each time that it is named */
     bool required[MAX_DEVICES];   /* it was named by its number */
     bool needs_a_device, listed;
+    bool wants_gpus;    /* as auto does */
     bool names_devices; /* rather than leaving them to auto */
 };
 
 /* `spec` is a list of ENGINE_NAMES, with commas. Asking for what is missing is an error. */
 bool engine_choose(struct engine_choice *choice, const char *spec, struct error *error);
+
+/* Adds those that auto asks for. It may take long, since it starts their drivers. */
+void engine_choose_gpus(struct engine_choice *choice);

@@ -9,7 +9,12 @@ static void finish(struct worker *worker, struct batch *batch, uint64_t start)
     size_t first = batch->events.count;
     worker->documents += workspace_finish(&worker->workspace, batch, start + TIME_SLICE);
     size_t next = batch->events.count;
-    dispatch_note_speed(dispatch, batch_weight(batch, first, next - first), clock_now() - start);
+    size_t weight = batch_weight(batch, first, next - first);
+    uint64_t time = clock_now() - start;
+    dispatch_note_speed(dispatch, weight, time);
+    if (batch->staged)
+        time += batch->host_time * weight / batch_weight(batch, 0, batch->count);
+    dispatch_note_cost(dispatch, batch->staged, weight, time);
     if (next < batch->count) {
         batch->due = dispatch->now + batch_weight(batch, next, batch->count - next);
         dispatch_submit(dispatch, batch);
@@ -29,7 +34,8 @@ bool cpu_worker_step(struct worker *worker, uint64_t nudges)
         return false;
     uint64_t start = clock_now();
     if (task.stage) {
-        workspace_stage(&worker->workspace, task.batch);
+        workspace_stage(&worker->workspace, task.batch, worker->dispatch->may_reduce);
+        task.batch->host_time = clock_now() - start;
         dispatch_staged(worker->dispatch, task.batch);
     } else {
         finish(worker, task.batch, start);

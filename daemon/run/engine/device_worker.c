@@ -1,5 +1,5 @@
-/* Keeps two batches on a device. It polls between naps, because waiting inside some drivers spins a
- * core, and because a hung device must not hang us. */
+/* Keeps a few batches on a device. It polls between naps, because waiting inside some drivers spins
+ * a core, and because a hung device must not hang us. */
 #include "core/base/log.h"
 #include "run/engine/worker.h"
 
@@ -30,12 +30,16 @@ static bool launch(struct device_queue *queue, struct batch *batch, struct error
     if (queue->models != batch->events.models) {
         model_set_release(queue->models);
         queue->models = model_set_hold(batch->events.models);
-        if (!device_tables_load(device, &queue->tables, queue->models->tables,
-                                queue->models->table_count, error))
+        const struct model_set *models = queue->models;
+        if (!device_tables_load(device, &queue->tables, models->tables, models->table_count,
+                                error) ||
+            !device_tables_load_heads(device, &queue->tables, models->heads, models->count,
+                                      buffer_bytes(&models->biases), error))
             return false;
     }
     struct device_work work = {batch->memory, batch->memory_size, batch->capacity,
                                batch->spans,  batch->count,       (int64_t *)batch->totals.data};
+    work.reduced = batch->is_reduced ? BUFFER_ITEMS(&batch->totals, struct reduced) : NULL;
     slot->since = clock_now();
     return !device->failed && job_start(slot->job, &queue->tables, work, error);
 }
@@ -55,6 +59,8 @@ static void count_times(struct device_queue *queue, const struct job_times *time
             queue->worker->overlap_time += overlap(now[phase], before[PHASE_COMPUTE]) +
                                            overlap(before[phase], now[PHASE_COMPUTE]);
     }
+    for (int role = 0; role < KERNEL_ROLES; role++)
+        queue->worker->kernel_times[role] += times->kernels[role];
     queue->previous = *times;
 }
 
@@ -108,7 +114,8 @@ static bool serve_device(struct device_queue *queue, struct error *error)
             nanosleep(&time, NULL);
             continue;
         }
-        struct batch *batch = dispatch_next_staged(queue->worker->dispatch, nap);
+        struct batch *batch =
+            dispatch_next_staged(queue->worker->dispatch, queue->worker->device, nap);
         if (!batch && nap == FOR_EVER)
             return true;
         if (batch && !launch(queue, batch, error))

@@ -2,19 +2,27 @@
 
 /* A CPU scores less than this in the time that a trip to a device takes. */
 #define LEAST_BYTES_FOR_DEVICE (128 * KIB)
+#define RETRY_INTERVAL SECOND /* of a device that was not worth it */
 #define FIRST_SLICE_BYTES (16 * KIB)
 
-void dispatch_init(struct dispatch *dispatch, bool cpu_scores, size_t device_workers)
+void dispatch_init(struct dispatch *dispatch, bool cpu_scores, bool weighs_devices)
 {
     *dispatch = (struct dispatch){.lock = PTHREAD_MUTEX_INITIALIZER,
                                   .cpu_wanted = PTHREAD_COND_INITIALIZER,
                                   .device_wanted = PTHREAD_COND_INITIALIZER,
                                   .cpu_scores = cpu_scores,
-                                  .device_workers = device_workers,
+                                  .weighs_devices = weighs_devices,
                                   .slice_bytes = FIRST_SLICE_BYTES};
     TAILQ_INIT(&dispatch->fresh);
     TAILQ_INIT(&dispatch->staged);
     TAILQ_INIT(&dispatch->scored);
+}
+
+void dispatch_add_device_workers(struct dispatch *dispatch, size_t count)
+{
+    pthread_mutex_lock(&dispatch->lock);
+    dispatch->device_workers += count;
+    pthread_mutex_unlock(&dispatch->lock);
 }
 
 void dispatch_stop(struct dispatch *dispatch)
@@ -65,8 +73,31 @@ void dispatch_note_speed(struct dispatch *dispatch, size_t bytes, uint64_t time)
         dispatch->slice_bytes = fitting;
 }
 
+void dispatch_note_cost(struct dispatch *dispatch, bool by_device, size_t bytes, uint64_t time)
+{
+    if (!dispatch->weighs_devices || bytes < LEAST_BYTES_FOR_DEVICE)
+        return;
+    uint64_t cost = time * KIB / bytes + 1, before = dispatch->costs[by_device];
+    dispatch->costs[by_device] = before ? (3 * before + cost) / 4 : cost;
+    if (by_device)
+        dispatch->last_device_cost = clock_now();
+}
+
+static bool devices_are_worthwhile(const struct dispatch *dispatch)
+{
+    return dispatch->costs[true] <= dispatch->costs[false] || dispatch->costs[false] == 0 ||
+           clock_now() - dispatch->last_device_cost > RETRY_INTERVAL;
+}
+
+size_t dispatch_batch_bytes(const struct dispatch *dispatch)
+{
+    size_t bytes = dispatch->slice_bytes;
+    return devices_are_worthwhile(dispatch) ? bytes : LESSER(bytes, CPU_BATCH_BYTES);
+}
+
 void dispatch_forget_speed(struct dispatch *dispatch)
 {
+    dispatch->costs[false] = dispatch->costs[true] = 0;
     dispatch->slice_bytes = FIRST_SLICE_BYTES;
 }
 
@@ -88,7 +119,7 @@ bool dispatch_is_hungry(struct dispatch *dispatch)
 static bool suits_a_device(const struct dispatch *dispatch, const struct batch *batch)
 {
     return dispatch->device_workers > 0 && batch->events.models && !batch->own.data &&
-           batch->events.count == 0 &&
+           batch->spans && batch->events.count == 0 && devices_are_worthwhile(dispatch) &&
            (!dispatch->cpu_scores ||
             batch->used >= LESSER(LEAST_BYTES_FOR_DEVICE, batch->capacity / 2));
 }
@@ -148,17 +179,29 @@ void dispatch_staged(struct dispatch *dispatch, struct batch *batch)
     pthread_cond_broadcast(&dispatch->device_wanted);
 }
 
-struct batch *dispatch_next_staged(struct dispatch *dispatch, uint64_t patience)
+static struct batch *find_staged(const struct dispatch *dispatch, const struct device *device)
+{
+    struct batch *batch = TAILQ_FIRST(&dispatch->staged);
+    while (batch && device->tuning.copies && batch->pinned_for && batch->pinned_for != device &&
+           !batch->pinned_for->failed)
+        batch = TAILQ_NEXT(batch, in_engine);
+    return batch;
+}
+
+struct batch *dispatch_next_staged(struct dispatch *dispatch, const struct device *device,
+                                   uint64_t patience)
 {
     struct timespec deadline = clock_timespec(patience == FOR_EVER ? 0 : clock_now() + patience);
     int late = 0;
     pthread_mutex_lock(&dispatch->lock);
-    while (TAILQ_EMPTY(&dispatch->staged) && !dispatch->stopping && !late)
+    while (!find_staged(dispatch, device) && !dispatch->stopping && !late)
         late = patience == FOR_EVER
                    ? pthread_cond_wait(&dispatch->device_wanted, &dispatch->lock)
                    : pthread_cond_clockwait(&dispatch->device_wanted, &dispatch->lock,
                                             CLOCK_MONOTONIC, &deadline);
-    struct batch *batch = pop(&dispatch->staged);
+    struct batch *batch = find_staged(dispatch, device);
+    if (batch)
+        TAILQ_REMOVE(&dispatch->staged, batch, in_engine);
     pthread_mutex_unlock(&dispatch->lock);
     return batch;
 }
@@ -177,5 +220,6 @@ void dispatch_retire(struct dispatch *dispatch)
         for (struct batch *batch; (batch = pop(&dispatch->staged));)
             hand_back(dispatch, batch, false);
     pthread_mutex_unlock(&dispatch->lock);
+    pthread_cond_broadcast(&dispatch->device_wanted);
     pthread_cond_broadcast(&dispatch->cpu_wanted);
 }

@@ -15,7 +15,7 @@
 #include "core/base/clock.h"
 #include "run/engine/batch.h"
 
-#define JOBS_PER_WORKER 2
+#define JOBS_PER_WORKER 3 /* one being sent, one computed and one read back */
 
 /* Batches are sized to take a worker this long, and one that takes longer is queued again. */
 #define TIME_SLICE (10 * MILLISECOND)
@@ -33,6 +33,13 @@ struct dispatch {
 
     atomic_uint_least64_t now; /* when the batch that was started last was due */
     atomic_size_t slice_bytes; /* of records that take a time slice; SIZE_MAX if that is many */
+    atomic_bool may_reduce;    /* on every device */
+
+    /* If it `weighs_devices`, they get work only while that costs the CPUs less than doing it. The
+     * costs are in nanoseconds a KiB, by a CPU alone and by way of a device; 0 until they are
+     * known. */
+    bool weighs_devices;
+    atomic_uint_least64_t costs[2], last_device_cost;
 };
 
 struct task {
@@ -40,7 +47,10 @@ struct task {
     bool stage;          /* rather than finish */
 };
 
-void dispatch_init(struct dispatch *dispatch, bool cpu_scores, size_t device_workers);
+void dispatch_init(struct dispatch *dispatch, bool cpu_scores, bool weighs_devices);
+
+/* They are about to ask for batches. */
+void dispatch_add_device_workers(struct dispatch *dispatch, size_t count);
 void dispatch_stop(struct dispatch *dispatch);
 void dispatch_destroy(struct dispatch *dispatch);
 
@@ -49,6 +59,11 @@ void dispatch_submit(struct dispatch *dispatch, struct batch *batch);
 
 /* Learns that a worker took `time` for that many bytes. */
 void dispatch_note_speed(struct dispatch *dispatch, size_t bytes, uint64_t time);
+
+void dispatch_note_cost(struct dispatch *dispatch, bool by_device, size_t bytes, uint64_t time);
+
+/* How much the next batch should be filled with. */
+size_t dispatch_batch_bytes(const struct dispatch *dispatch);
 
 /* Batches start small again, as is right for models of unknown speed. */
 void dispatch_forget_speed(struct dispatch *dispatch);
@@ -67,8 +82,10 @@ void dispatch_staged(struct dispatch *dispatch, struct batch *batch);
 
 #define FOR_EVER UINT64_MAX
 
-/* NULL when `patience` runs out, or when stopping. */
-struct batch *dispatch_next_staged(struct dispatch *dispatch, uint64_t patience);
+/* Not one that is pinned for another working device. NULL when `patience` runs out, or when
+ * stopping. */
+struct batch *dispatch_next_staged(struct dispatch *dispatch, const struct device *device,
+                                   uint64_t patience);
 
 /* Unless `scored`, the device's work is ignored and a CPU scores the whole batch. */
 void dispatch_from_device(struct dispatch *dispatch, struct batch *batch, bool scored);

@@ -3,17 +3,20 @@
 
 #include "run/engine/allocator.h"
 #include "run/engine/choice.h"
+#include "run/engine/startup.h"
 #include "run/engine/worker.h"
 
 #define MAX_THREADS 1024
 
 struct engine_options {
     const char *engines;
-    size_t threads;              /* CPU workers; 0 for one per core */
-    size_t device_workers;       /* for each device */
-    size_t batch_bytes;          /* 0 for what suits the engines */
-    double device_timeout;       /* seconds */
-    bool caller_works;           /* the caller brings the CPU workers' threads */
+    size_t threads;        /* CPU workers; 0 for one per core */
+    size_t device_workers; /* for each device */
+    size_t batch_bytes;    /* 0 for what suits the engines */
+    double device_timeout; /* seconds */
+    bool caller_works;     /* the caller brings the CPU workers' threads */
+    bool is_service;       /* which does not wait long for its devices, even if they are named */
+    bool awaits_gpus;      /* even those of auto, as a measurement must */
     const struct tuning *tuning; /* for every device, in place of what is stored */
     size_t device_memory;        /* for references; 0 for a quarter of each device's */
 };
@@ -28,12 +31,16 @@ struct engine_options {
 void engine_options_rows(struct engine_options *options, struct option_row *rows);
 
 struct engine {
+    struct engine_options options;
+    struct engine_choice choice;
     struct dispatch dispatch;
     struct worker *workers; /* CPU workers first */
-    size_t worker_count;
+    size_t cpu_count, most_workers;
+    atomic_size_t worker_count; /* which grows when devices join */
     struct device *devices[MAX_DEVICES];
     struct accelerator *accelerators[MAX_DEVICES];
     struct allocator batches;
+    struct startup startup;
 };
 
 /* NULL on failure. Threads inherit the caller's blocked signals. */
@@ -42,4 +49,7 @@ struct engine *engine_start(const struct engine_options *options, struct error *
 /* Every batch must be back. Takes NULL. */
 void engine_stop(struct engine *engine);
 
-size_t engine_cpu_workers(const struct engine *engine);
+static inline size_t engine_cpu_workers(const struct engine *engine)
+{
+    return engine->cpu_count;
+}

@@ -90,5 +90,5 @@ static void render(const void *context, const struct outcome *outcome, struct bu
 
 struct renderer event_renderer(const struct event_style *style)
 {
-    return (struct renderer){render, style, style->text};
+    return (struct renderer){render, style, style->text, !style->top && !style->explain};
 }

@@ -60,7 +60,7 @@ void intake_use_models(struct intake *intake, struct model_set *models)
 static void open_batch(struct intake *intake)
 {
     intake->open = allocator_take(&intake->engine->batches);
-    batch_set_limits(intake->open, intake->models, intake->engine->dispatch.slice_bytes);
+    batch_set_limits(intake->open, intake->models, dispatch_batch_bytes(&intake->engine->dispatch));
 }
 
 struct batch *intake_batch(struct intake *intake, struct stream *stream, size_t room)

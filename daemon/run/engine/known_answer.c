@@ -167,6 +167,39 @@ static bool await(struct job *job, uint64_t timeout, struct error *error)
     return state == JOB_DONE;
 }
 
+#define ESCAPED_TEXT "\\u0423RGENT: \\\"W\\u0069re\\ntransfer\\ud83d\\udcb0 \\u94f6行"
+#define UNESCAPED_TEXT "УRGENT: \"Wire\ntransfer💰 银行"
+
+static bool check_verdicts(struct fixture *fixture, struct job *job, struct device *device,
+                           struct device_tables *tables, uint64_t timeout, struct error *error)
+{
+    static const double biases[WIDE_LABELS] = {0.1, -0.2, 0.3, 0, 1e-3};
+    const struct linear_head head = {1e-4, 0.7, 0.5, 0, 2, WIDE_LABELS, -1, 3, 0, true};
+    char *text = (char *)fixture->corpus;
+    struct span spans[] = {{0, 3, SYNTAX_JSON, true},
+                           {3, sizeof ESCAPED_TEXT - 1, SYNTAX_JSON, true}};
+    struct reduced given[COUNT_OF(spans)];
+    struct scorer *scorer = memory_check(scorer_create(&plain_kernel, fixture->tables, TABLES - 1));
+    scorer_run(scorer, fixture->corpus, (size_t)(stpcpy(text, UNESCAPED_TEXT) - text), SYNTAX_PLAIN,
+               fixture->expected, NULL);
+    scorer_destroy(scorer);
+    const struct reduced wanted = linear_reduce(&head, biases, fixture->expected);
+    stpcpy(text, "a\"b" ESCAPED_TEXT);
+    return device_tables_load(device, tables, fixture->tables, TABLES - 1, error) &&
+           device_tables_load_heads(device, tables, &head, 1,
+                                    (struct bytes){(const uint8_t *)biases, sizeof biases},
+                                    error) &&
+           job_start(job, tables,
+                     (struct device_work){fixture->corpus, CORPUS_BYTES, CORPUS_BYTES, spans,
+                                          COUNT_OF(spans), NULL, given},
+                     error) &&
+           await(job, timeout, error) &&
+           ((!spans[0].on_device && given[1].tokens == wanted.tokens &&
+             given[1].label == wanted.label && given[1].score == wanted.score &&
+             given[1].of.probability == wanted.of.probability) ||
+            fail(error, "it gave a wrong verdict in the known-answer test"));
+}
+
 bool known_answer_on_device(struct device *device, uint64_t timeout, struct error *error)
 {
     struct fixture fixture;
@@ -179,6 +212,9 @@ bool known_answer_on_device(struct device *device, uint64_t timeout, struct erro
                                                  fixture.spans, DOCUMENTS, fixture.given},
                             error) &&
                   await(job, timeout, error) && fixture_check(&fixture, error);
+    device->can_reduce = passed && job_can_reduce(job);
+    passed = passed && (!device->can_reduce ||
+                        check_verdicts(&fixture, job, device, &tables, timeout, error));
     device->failed = !passed;
     if (!passed)
         fixture.corpus = NULL; /* the device may still be reading it */

@@ -16,6 +16,7 @@ struct worker {
     /* Any thread may read these. */
     atomic_uint_fast64_t batches, documents, busy_time;
     atomic_uint_fast64_t phase_times[JOB_PHASES]; /* by the device's clock */
+    atomic_uint_fast64_t kernel_times[KERNEL_ROLES];
     atomic_uint_fast64_t overlap_time; /* of one job's transfers with another's kernels */
 };
 

@@ -2,8 +2,10 @@
 
 #include "core/base/json_write.h"
 #include "core/base/utf8.h"
+#include "run/engine/event.h"
 
 #define KEPT_BYTES (4 * MIB) /* of each buffer, after a huge document */
+#define CLOCKED_BYTES (16 * KIB)
 #define SUBSCRIBER_TEXT_BYTES MIB
 
 struct workspace workspace_start(const struct cpu_kernel *kernel)
@@ -26,14 +28,15 @@ void workspace_free(struct workspace *workspace)
 
 /* Makes `bytes` outlast the decoder, by moving them into the batch unless they are there already.
  */
-static bool keep(struct batch *batch, size_t *used, struct bytes *bytes)
+static inline bool keep(struct batch *batch, size_t *used, struct bytes *bytes)
 {
+    if (bytes->size == 0)
+        bytes->at = batch->memory;
     if ((uintptr_t)bytes->at - (uintptr_t)batch->memory <= batch->capacity)
         return true;
     if (bytes->size > batch->memory_size - KERNEL_PADDING - *used)
         return false;
-    if (bytes->size)
-        memcpy(batch->memory + *used, bytes->at, bytes->size);
+    memcpy(batch->memory + *used, bytes->at, bytes->size);
     bytes->at = batch->memory + *used;
     *used += bytes->size;
     return true;
@@ -45,12 +48,23 @@ static bool needs_verbatim(const struct batch *batch)
            (batch->events.models && batch->events.models->needs_verbatim_text);
 }
 
-void workspace_stage(struct workspace *workspace, struct batch *batch)
+static bool needs_only_verdicts(const struct batch *batch)
+{
+    bool does = batch->events.models->has_heads && !needs_verbatim(batch) &&
+                batch->renderer->needs_only_verdicts;
+    for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++)
+        does &= !run->style || event_renderer(run->style).needs_only_verdicts;
+    return does;
+}
+
+void workspace_stage(struct workspace *workspace, struct batch *batch, bool may_reduce)
 {
     struct decoder *decoder = &workspace->judge.decoder;
     size_t used = batch->capacity + 4;
     decoder->verbatim = needs_verbatim(batch);
+    decoder->may_leave_json = batch->is_reduced = may_reduce && needs_only_verdicts(batch);
     for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
+        decoder_begin_run(decoder);
         for (size_t i = run->first; i < run->first + run->count; i++) {
             struct document *document = &batch->documents[i];
             batch->spans[i] = (struct span){0};
@@ -64,8 +78,11 @@ void workspace_stage(struct workspace *workspace, struct batch *batch)
                                   (uint32_t)document->text.size, document->syntax, true};
         }
     }
+    const struct model_set *models = batch->events.models;
     buffer_room(&batch->totals,
-                batch->count * batch->events.models->totals_length * sizeof(int64_t));
+                batch->count * (batch->is_reduced ? models->count * sizeof(struct reduced)
+                                                  : models->totals_length * sizeof(int64_t)));
+    decoder->may_leave_json = false;
     batch->staged = true;
 }
 
@@ -92,6 +109,14 @@ static bool judge_outcome(struct workspace *workspace, const struct batch *batch
     outcome->verdicts = NULL;
     if (batch->staged && batch->spans[index].on_device) {
         outcome->document = batch->documents[index];
+        if (batch->is_reduced) {
+            judge_take_reduced(judge, &outcome->document,
+                               BUFFER_ITEMS(&batch->totals, struct reduced) +
+                                   index * outcome->models->count);
+            outcome->verdicts = judge->verdicts;
+            outcome->rejection = NULL;
+            return false;
+        }
         device_totals =
             BUFFER_ITEMS(&batch->totals, int64_t) + index * outcome->models->totals_length;
     } else if (!decode(workspace, batch, index, outcome) || !outcome->models) {
@@ -120,19 +145,28 @@ size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64
 {
     struct outcome outcome = {
         .models = batch->events.models, .timestamp = timestamp_now(), .workspace = workspace};
-    size_t scored = 0;
+    size_t scored = 0, unclocked = 0;
+    const bool is_quick = !outcome.models || outcome.models->has_heads;
     workspace_use_models(workspace, batch->events.models);
     workspace->judge.decoder.verbatim = needs_verbatim(batch);
     const struct run *run = batch->runs;
     for (size_t i = batch->events.count; i < batch->count; i++) {
         while (i >= run->first + run->count)
             run++;
+        if (outcome.run != run)
+            decoder_begin_run(&workspace->judge.decoder);
         outcome.run = run;
         outcome.seq = run->first_seq + i - run->first;
         outcome.record = batch_record(batch, i);
         scored += judge_outcome(workspace, batch, i, &outcome);
         render(batch, &outcome);
-        if (clock_read(CLOCK_MONOTONIC_COARSE) > deadline) /* which costs next to nothing */
+        /* Even the coarse clock costs too much to ask after each short text that only needs a
+         * probe. */
+        unclocked += outcome.record.size;
+        if (is_quick && unclocked < CLOCKED_BYTES)
+            continue;
+        unclocked = 0;
+        if (clock_read(CLOCK_MONOTONIC_COARSE) > deadline)
             break;
     }
     judge_trim(&workspace->judge, KEPT_BYTES);

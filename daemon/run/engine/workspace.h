@@ -37,6 +37,7 @@ struct renderer {
     void (*render)(const void *context, const struct outcome *outcome, struct buffer *out);
     const void *context;
     bool shows_text;
+    bool needs_only_verdicts; /* and no text, no scores of other labels and no terms */
 };
 
 struct workspace workspace_start(const struct cpu_kernel *kernel);
@@ -45,8 +46,9 @@ void workspace_free(struct workspace *workspace);
 /* Takes NULL. */
 void workspace_use_models(struct workspace *workspace, struct model_set *models);
 
-/* Decodes the records into the batch's memory, as spans for a device. */
-void workspace_stage(struct workspace *workspace, struct batch *batch);
+/* Decodes the records into the batch's memory, as spans for a device. Where the events allow
+ * it, and the devices `may_reduce`, JSON texts are left as they are and only verdicts come back. */
+void workspace_stage(struct workspace *workspace, struct batch *batch, bool may_reduce);
 
 /* Scores whatever no device has scored, and renders it: from the first record that has no event,
  * to the last or to the one that passes the deadline. Returns how many it scored. */

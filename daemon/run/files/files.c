@@ -49,7 +49,7 @@ static struct chunk *open_chunk(struct files *files, struct file_job *job)
     chunk->state = CHUNK_READING;
     chunk->segments.size = 0;
     chunk->batch = allocator_take(&engine->batches);
-    batch_set_limits(chunk->batch, files->plan.models, engine->dispatch.slice_bytes);
+    batch_set_limits(chunk->batch, files->plan.models, dispatch_batch_bytes(&engine->dispatch));
     TAILQ_INSERT_TAIL(&job->chunks, chunk, in_job);
     job->chunk_count++;
     return chunk;

@@ -2,6 +2,7 @@
 
 #include <systemd/sd-daemon.h>
 
+#include "core/base/json_write.h"
 #include "core/base/utf8.h"
 
 #define FEEDS_PER_INTERVAL 4
@@ -69,4 +70,15 @@ struct health health_start(void)
     if (sd_watchdog_enabled(false, &microseconds) > 0)
         health.watchdog_interval = microseconds * MICROSECOND;
     return health;
+}
+
+json_t *health_warnings(const struct status *status)
+{
+    struct engine *engine = status->engine;
+    struct error trouble = startup_trouble(&engine->startup);
+    for (size_t i = engine->cpu_count; !trouble.text[0] && i < engine->worker_count; i++)
+        if (engine->workers[i].device->failed)
+            error_set(&trouble, "%s has failed, and is retired; the log says why",
+                      engine->workers[i].name);
+    return trouble.text[0] ? json_pack("[o]", json_from_text(bytes_of(trouble.text))) : NULL;
 }

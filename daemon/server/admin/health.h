@@ -24,3 +24,6 @@ void health_tick(struct health *health, const struct status *status, uint64_t no
 
 /* A new array of sentences, which is empty if all is well. */
 json_t *health_problems(const struct health *health, const struct status *status);
+
+/* A new array of what is amiss but stops no work, or NULL if there is nothing. */
+json_t *health_warnings(const struct status *status);

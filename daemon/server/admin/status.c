@@ -9,7 +9,7 @@ void status_init(struct status *status)
 {
     status->start_time = timestamp_now();
     status->labels = label_counts_new();
-    status->loads = memory_new(status->engine->worker_count, sizeof *status->loads);
+    status->loads = memory_new(status->engine->most_workers, sizeof *status->loads);
     status->loads_measured = status->started;
 }
 

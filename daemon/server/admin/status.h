@@ -9,7 +9,7 @@
 /* The owner sets those before `counts`. */
 struct status {
     const struct settings *settings;
-    const struct engine *engine;
+    struct engine *engine;
     struct reactors *reactors;
     const struct listeners *listeners;
     const struct taps *taps;

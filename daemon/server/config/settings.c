@@ -271,6 +271,7 @@ void settings_load(struct settings *settings, const struct invocation *invocatio
     struct option_row rows[SETTING_ROWS];
     *settings = defaults;
     settings->invocation = invocation;
+    settings->engine.is_service = true;
     fit_budgets(settings, limits_memory());
     settings_rows(settings, rows);
     if (invocation->path)

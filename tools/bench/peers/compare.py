@@ -16,6 +16,7 @@ from corpora import BULK_BYTES, Corpora
 from drive import Daemon, feed_daemon, serve_latencies, timed
 from fairness import Fairness
 from growth import Growth
+from instant import Instant
 from pool import bare_rate, daemon_rates
 from rows import ROUNDS, Figure, Row, print_figures, print_rows, scaled
 from scaling import Scaling
@@ -84,7 +85,7 @@ class Bench:
                 f"packets, {size} / tcpflow",
                 lambda: self.tapped(capture(), capture()),
                 lambda: self.tcpflow(capture()),
-                3,
+                4,
             ),
             Row(
                 "packets",
@@ -128,6 +129,13 @@ class Bench:
                 15,
             ),
             Row(
+                "avx2-words",
+                "10,000 words, avx2 / Hyperscan",
+                lambda: classify([made.term_model(10_000, (1,))], made.trec(), "avx2"),
+                self.hyperscan,
+                10,
+            ),
+            Row(
                 "mail",
                 "raw mbox / bogofilter",
                 lambda: classify([made.mail_model()], made.mail()),
@@ -161,7 +169,7 @@ class Bench:
                 "Chinese / English",
                 lambda: language("sib-zho.test"),
                 lambda: language("r8.train"),
-                0.25,
+                0.65,
                 "English",
             ),
             Row(
@@ -180,12 +188,13 @@ class Bench:
                 news,
                 0.33,
             ),
-            Row("daemon", "daemon / classify", lambda: self.daemon(1), news, 0.65),
+            Row("daemon", "daemon / classify", lambda: self.daemon(1), news, 0.75),
             Row(
                 "small",
                 "200-byte documents / 2 KB",
                 lambda: classify([made.trained(0)], made.prose("20ng.test", 200)),
                 news,
+                0.65,
             ),
             Row(
                 "connections",
@@ -199,10 +208,11 @@ class Bench:
 
     def runnable_rows(self) -> list[Row]:
         engines = subprocess.check_output([self.made.gramsift, "devices"], text=True).split()
-        return [row for row in self.rows() if not row.name.startswith("avx") or row.name in engines]
+        lacking = {"avx2", "avx512"} - set(engines)
+        return [row for row in self.rows() if row.name.split("-")[0] not in lacking]
 
     def figures(self) -> list[Figure]:
-        return self.scaling.figures() + self.fairness.figures()
+        return [*Instant(self.made).figures(), *self.scaling.figures(), *self.fairness.figures()]
 
     def reports(self) -> dict[str, Callable[[], None]]:
         """The rows that print themselves."""

@@ -56,7 +56,14 @@ static bool configure(struct classifier *classifier, struct error *error)
 
 static int64_t sum_of(const struct classifier *classifier, const struct model_input *input)
 {
-    return input->totals[classifier->totals_offset + 1];
+    return input->reduced ? input->reduced[classifier->place].of.sum
+                          : input->totals[classifier->totals_offset + 1];
+}
+
+static const double *describe_head(const struct classifier *classifier, struct linear_head *head)
+{
+    *head = (struct linear_head){.totals_offset = (uint32_t)classifier->totals_offset};
+    return NULL;
 }
 
 static bool judge(const struct classifier *classifier, void *state, const struct model_input *input,
@@ -97,6 +104,7 @@ const struct model_kind term_list_kind = {
     .state_bytes = explainer_bytes,
     .state_new = explainer_new,
     .state_free = explainer_free,
+    .describe_head = describe_head,
     .judge = judge,
     .write_result = write_result,
 };

@@ -42,57 +42,70 @@ static bool open_trained(struct model *model, struct budget *budget, struct erro
     return read_trained(model, model->data, error) || fail_within(error, "it is corrupt");
 }
 
+static uint32_t squarings_of(struct curve curve)
+{
+    uint32_t squarings = 0;
+    while (1 << squarings < curve.tail)
+        squarings++;
+    return squarings;
+}
+
 void scores_to_probabilities(const double *scores, size_t count, struct curve curve,
                              double *probabilities)
 {
-    const double top = scores[best_label(scores, count, NO_LABEL)],
-                 width = curve.temperature * curve.tail;
+    const double top = scores[best_label(scores, count, NO_LABEL)];
+    const uint32_t squarings = squarings_of(curve);
     double total = 0;
-    for (size_t i = 0; i < count; i++) {
-        double odds = width / (width + (top - scores[i]));
-        for (int power = 1; power < curve.tail; power *= 2)
-            odds *= odds;
-        total += probabilities[i] = odds;
-    }
+    for (size_t i = 0; i < count; i++)
+        total += probabilities[i] =
+            linear_odds(curve.temperature * curve.tail, squarings, top - scores[i]);
     for (size_t i = 0; i < count; i++)
         probabilities[i] /= total;
 }
 
-/* What a weight of 1 adds to a score in this document. Baudot has its own count of words. */
-static double unit_in(const struct classifier *classifier, const int64_t *totals)
+/* Baudot has its own count of words. */
+static const double *describe_head(const struct classifier *classifier, struct linear_head *head)
 {
     const struct trained_model *trained = classifier->model->data;
     const struct table_shape *shape = &trained->dictionary.table.shape;
-    int64_t tokens =
-        totals[shape->baudot_words ? classifier->totals_offset + 1 + shape->columns : 0];
-    bool by_length = trained->length_power != 0 && tokens > 0;
-    return by_length ? trained->unit / sqrt((double)tokens) : trained->unit;
+    const uint32_t offset = (uint32_t)classifier->totals_offset;
+    *head = (struct linear_head){trained->unit,
+                                 trained->curve.temperature * trained->curve.tail,
+                                 classifier->threshold,
+                                 classifier->min_probability,
+                                 squarings_of(trained->curve),
+                                 (uint32_t)classifier->model->label_count,
+                                 classifier->target,
+                                 offset,
+                                 shape->baudot_words ? offset + 1 + shape->columns : 0,
+                                 trained->length_power != 0};
+    return trained->biases;
 }
 
 static void score_labels(const struct classifier *classifier, void *state,
                          const struct model_input *input, struct label_scores *all)
 {
     const struct trained_model *trained = classifier->model->data;
-    const int64_t *sums = input->totals + classifier->totals_offset + 1;
-    const size_t labels = classifier->model->label_count;
-    const double unit = unit_in(classifier, input->totals);
+    const struct linear_head *head = &classifier->head;
+    const double unit = linear_unit(head, input->totals);
     (void)state;
-    assert(labels >= 2);
-    for (size_t label = 0; label < labels; label++) {
-        int64_t sum = labels > 2 ? sums[label] : label == 1 ? sums[0] : -sums[0];
-        all->scores[label] = trained->biases[label] + (double)sum * unit;
-    }
-    scores_to_probabilities(all->scores, labels, trained->curve, all->probabilities);
+    assert(head->labels >= 2);
+    for (uint32_t label = 0; label < head->labels; label++)
+        all->scores[label] = linear_score(head, trained->biases, input->totals, unit, label);
+    scores_to_probabilities(all->scores, head->labels, trained->curve, all->probabilities);
 }
 
 static bool judge(const struct classifier *classifier, void *state, const struct model_input *input,
                   struct verdict *verdict, struct rejection *rejection)
 {
-    struct label_scores all;
+    const struct trained_model *trained = classifier->model->data;
+    const struct reduced reduced =
+        input->reduced ? input->reduced[classifier->place]
+                       : linear_reduce(&classifier->head, trained->biases, input->totals);
+    (void)state;
     (void)rejection;
-    score_labels(classifier, state, input, &all);
     *verdict =
-        verdict_from_probabilities(classifier, &all, input->totals[classifier->totals_offset] != 0);
+        (struct verdict){reduced.label, reduced.subject, reduced.score, reduced.of.probability};
     return true;
 }
 
@@ -111,7 +124,7 @@ static void write_result(const struct classifier *classifier, void *state,
         bool has_two_labels = classifier->model->label_count == 2;
         struct weighting weighting = {.column = has_two_labels ? 0 : (uint32_t)verdict->subject,
                                       .sign = has_two_labels && verdict->subject == 0 ? -1 : 1,
-                                      .unit = unit_in(classifier, input->totals),
+                                      .unit = linear_unit(&classifier->head, input->totals),
                                       .bias = trained->biases[verdict->subject]};
         explainer_write(state, input, &weighting, style->explain, out);
     }
@@ -127,6 +140,7 @@ const struct model_kind trained_kind = {
     .state_bytes = explainer_bytes,
     .state_new = explainer_new,
     .state_free = explainer_free,
+    .describe_head = describe_head,
     .judge = judge,
     .write_result = write_result,
     .score_labels = score_labels,

@@ -133,7 +133,7 @@ function rejectionProblems() {
 
 /** @param {Stats} stats */
 function draw(stats) {
-  const problems = [...stats.problems, ...rejectionProblems()];
+  const problems = [...stats.problems, ...stats.warnings ?? [], ...rejectionProblems()];
   document.body.classList.remove("stale");
   byId("health").textContent = problems.join("; ") || "healthy";
   byId("health").className = problems.length ? "bad" : "good";
@@ -144,7 +144,7 @@ function draw(stats) {
   drawLabels(stats);
   byId("workers").replaceChildren(...stats.workers.map((/** @type {Stats} */ worker, /** @type {number} */ i) =>
     row(2, [worker.engine, worker.device, worker.state === "retired" && "(retired)"].filter(Boolean).join(" "),
-      plot(rates((s) => s.workers[i].busy_seconds), 1), percent(worker.load), percent(worker.share))));
+      plot(rates((s) => s.workers[i]?.busy_seconds ?? 0), 1), percent(worker.load), percent(worker.share))));
   /** @type {[string, number][]} */
   const totals = [["Documents scored", stats.documents.scored], ...losses(stats)];
   byId("totals").replaceChildren(
