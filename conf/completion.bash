@@ -21,7 +21,7 @@ _gramsift_words() {
         fi
     fi
     case $previous in
-    --engine) echo auto cpu plain avx2 avx512 opencl ;;
+    --engine) echo auto cpu plain avx2 avx512 neon opencl ;;
     --format) _gramsift_pick 's/^ +--format NAME +(.*) or (.*)/\1, \2/p' "${command[@]}" | tr -d , ;;
     --set) _gramsift_pick 's/^ +([a-z]+\.[a-z_]+) .*/\1=/p' "${command[@]}" ;;
     --interface | -i) command ls /sys/class/net ;;

@@ -11,7 +11,7 @@ struct accelerator *accelerator_new(const struct device_info *info, size_t memor
                                     uint64_t timeout);
 
 /* Until it has its device, it leaves all work to the caller. */
-void accelerator_attach(struct accelerator *accelerator, struct device *device);
+void accelerator_attach(struct accelerator *interface, struct device *device);
 
 /* Takes NULL. */
-void accelerator_free(struct accelerator *accelerator);
+void accelerator_free(struct accelerator *interface);

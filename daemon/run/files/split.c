@@ -63,7 +63,8 @@ void split_read(const struct split *split, const struct input *input, struct pie
 bool split_accept(struct split *split, struct input *input, const struct piece *piece,
                   struct batch *batch)
 {
-    if (split->has_failed |= !piece->is_sound)
+    split->has_failed |= !piece->is_sound;
+    if (split->has_failed)
         return false;
     batch->runs[0].first_seq = input->stream.framer.records;
     input->stream.framer.records += batch->count;

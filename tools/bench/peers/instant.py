@@ -11,7 +11,7 @@ from drive import Command, cpu_seconds_of
 from rows import Figure, Sample, scaled
 
 # As for a GPU.
-TUNING = {"kernel": "group", "group_size": 128, "batch_bytes": 4 << 20, "filter": True, "copy": True}
+TUNING = dict(kernel="group", group_size=128, batch_bytes=4 << 20, filter=True, copy=True)
 
 
 class Instant:
@@ -56,7 +56,7 @@ class Instant:
     def figures(self) -> list[Figure]:
         heading = "Bytes read back for each byte of input"
         return [
-            Figure("instant-large", "host only, 2 KB", scaled(partial(self.speed, False))),
-            Figure("instant-small", "host only, 130 B, 20 labels", scaled(partial(self.speed, True))),
+            Figure("instant-large", "host, 2 KB", scaled(partial(self.speed, False))),
+            Figure("instant-small", "host, 130 B, 20 labels", scaled(partial(self.speed, True))),
             Figure("instant-back", "130 B, 20 labels", self.share_read_back, heading, 0.3, True, 1),
         ]
