@@ -133,11 +133,13 @@ static inline lanes lanes_widen(const int16_t *weights)
     return (lanes)_mm256_cvtepi16_epi32(load_16(weights));
 }
 
+#include "kernels/cpu/embedding_loops.h"
 #include "kernels/cpu/similar_loops.h"
 #include "kernels/cpu/utf8_check.h"
 #include "kernels/cpu/vector_score.h"
 #include "kernels/cpu/vector_tokenise.h"
 
 const struct cpu_kernel avx2_kernel = {
-    "avx2",        tokenise,  find, drop_repeats,     add,    copy_json_run, is_utf8,
-    has_hard_tags, add_plane, scan, remove_direction, shingle};
+    "avx2",           tokenise, find,          drop_repeats, add,
+    copy_json_run,    is_utf8,  has_hard_tags, add_plane,    scan,
+    remove_direction, shingle,  embed,         dot,          multiply};

@@ -101,6 +101,7 @@ static inline lanes lanes_widen(const int16_t *weights)
     return (lanes)_mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)weights));
 }
 
+#include "kernels/cpu/embedding_loops.h"
 #include "kernels/cpu/similar_loops.h"
 #include "kernels/cpu/utf8_check.h"
 #include "kernels/cpu/vector_score.h"
@@ -128,5 +129,6 @@ static void scan_at_best(const uint64_t *signatures, size_t blocks, const uint64
 }
 
 const struct cpu_kernel avx512_kernel = {
-    "avx512",      tokenise,  find,         drop_repeats,     add,    copy_json_run, is_utf8,
-    has_hard_tags, add_plane, scan_at_best, remove_direction, shingle};
+    "avx512",         tokenise, find,          drop_repeats, add,
+    copy_json_run,    is_utf8,  has_hard_tags, add_plane,    scan_at_best,
+    remove_direction, shingle,  embed,         dot,          multiply};

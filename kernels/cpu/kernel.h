@@ -5,6 +5,7 @@
 #include <stdalign.h>
 
 #include "kernels/baudot.h"
+#include "kernels/cpu/embedder.h"
 #include "kernels/scanner.h"
 
 #define SHINGLE_TOKENS 8 /* in a run whose fingerprint is taken */
@@ -83,6 +84,13 @@ struct cpu_kernel {
 
     /* The fingerprints of the first `count` runs of SHINGLE_TOKENS. */
     void (*shingle)(const struct keys *tokens, size_t count, uint64_t *prints);
+
+    /* For fastText models. The first sets a text's totals; KERNEL_PADDING follows the text. The
+     * others take a hidden vector to one output, and roughly to all of them. */
+    void (*embed)(struct embedder *embedder, const uint8_t *text, size_t size, int64_t *totals);
+    float (*dot)(const float *left, const float *right, size_t length);
+    void (*multiply)(const int8_t *matrix, size_t rows, const int16_t *vector, size_t length,
+                     int32_t *products);
 };
 
 extern const struct cpu_kernel plain_kernel, avx2_kernel, avx512_kernel, neon_kernel;

@@ -134,11 +134,13 @@ static inline lanes lanes_widen(const int16_t *weights)
     return (lanes)vmovl_s16(vld1_s16(weights));
 }
 
+#include "kernels/cpu/embedding_loops.h"
 #include "kernels/cpu/similar_loops.h"
 #include "kernels/cpu/utf8_check.h"
 #include "kernels/cpu/vector_score.h"
 #include "kernels/cpu/vector_tokenise.h"
 
 const struct cpu_kernel neon_kernel = {
-    "neon",        tokenise,  find, drop_repeats,     add,    copy_json_run, is_utf8,
-    has_hard_tags, add_plane, scan, remove_direction, shingle};
+    "neon",           tokenise, find,          drop_repeats, add,
+    copy_json_run,    is_utf8,  has_hard_tags, add_plane,    scan,
+    remove_direction, shingle,  embed,         dot,          multiply};

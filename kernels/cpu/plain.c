@@ -122,6 +122,23 @@ static bool has_hard_tags(const uint8_t *text, size_t size)
     return false;
 }
 
+static inline uint64_t word_gaps(const uint8_t *at)
+{
+    uint64_t gaps = 0;
+    for (unsigned i = 0; i < 64; i++)
+        gaps |= (uint64_t)splits_words(at[i]) << i;
+    return gaps;
+}
+
+static inline void list_bits(uint32_t *to, uint64_t bits, uint32_t base)
+{
+    for (; bits; bits &= bits - 1)
+        *to++ = base + (uint32_t)__builtin_ctzll(bits);
+}
+
+#include "kernels/cpu/embedding_loops.h"
+
 const struct cpu_kernel plain_kernel = {
-    "plain",       tokenise,  find, drop_repeats,     add,    copy_json_run, is_utf8,
-    has_hard_tags, add_plane, scan, remove_direction, shingle};
+    "plain",          tokenise, find,          drop_repeats, add,
+    copy_json_run,    is_utf8,  has_hard_tags, add_plane,    scan,
+    remove_direction, shingle,  embed,         dot,          multiply};

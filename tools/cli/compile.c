@@ -1,10 +1,20 @@
 #include "core/base/file.h"
+#include "core/model/model.h"
 #include "core/model/ngram/term_list.h"
 #include "core/text/charset.h"
 #include "run/input/text_file.h"
 #include "tools/cli/commands.h"
 
 #define MAX_LIST_BYTES (2 * GIB)
+
+static int convert(const char *input, const char *output)
+{
+    struct error error;
+    struct model *model = model_load(input, &error);
+    bool done = model && file_replace(output, container_bytes(&model->container), &error);
+    model_free(model);
+    return done ? EXIT_DONE : log_failure(&error);
+}
 
 int compile_main(int argc, char **argv)
 {
@@ -23,10 +33,11 @@ int compile_main(int argc, char **argv)
         {0},
     };
     const struct usage usage = {
-        "gramsift compile -o FILE [OPTION]... TERMS.tsv",
+        "gramsift compile -o FILE [OPTION]... TERMS.tsv|FASTTEXT.bin",
         "Makes a model from lines of term<TAB>weight. A missing weight is 1, and # starts a "
         "comment.\n"
-        "A document's score is the sum of its terms' weights; its label is match or nomatch.",
+        "A document's score is the sum of its terms' weights; its label is match or nomatch.\n"
+        "Given a fastText model, it converts that to a file that loads at once.",
         "gramsift compile -o secrets.model --threshold 5 secrets.tsv",
         {flags},
         .least_operands = 1,
@@ -34,6 +45,11 @@ int compile_main(int argc, char **argv)
     list.name = command_line_parse(&usage, argc, argv).items[0];
     if (!output)
         command_line_refuse(&usage, "name the model to write with -o");
+    if (model_is_foreign(list.name)) {
+        if (list.threshold != 0 || counts_once || alphabet || encoding)
+            command_line_refuse(&usage, "a fastText model takes no option but -o");
+        return convert(list.name, output);
+    }
     const char *charset = encoding ? charset_named(bytes_of(encoding)) : NULL;
     if (encoding && !charset)
         command_line_refuse(&usage, "there is no encoding \"%s\"", encoding);

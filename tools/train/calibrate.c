@@ -12,7 +12,7 @@ void trial_add(struct trial *trial, const struct fit *fit, const struct rows *ro
 {
     trial->label_count = rows->label_count;
     for (size_t i = 0; i < held_out.count; i++, trial->count++) {
-        double scores[MAX_LABELS];
+        double scores[MAX_TRAINED_LABELS];
         fit_score(fit, rows, held_out.indexes[i], scores);
         buffer_add(&trial->scores, scores, rows->label_count * sizeof *scores);
         buffer_add(&trial->truths, &rows->rows[held_out.indexes[i]].label, sizeof(uint32_t));
@@ -43,7 +43,7 @@ static struct calibration assess(const struct trial *trial, int tail, double log
     for (size_t i = 0; i < trial->count; i++) {
         const double *scores = (const double *)trial->scores.data + i * labels;
         uint32_t truth = ((const uint32_t *)trial->truths.data)[i];
-        double probabilities[MAX_LABELS];
+        double probabilities[MAX_TRAINED_LABELS];
         scores_to_probabilities(scores, labels, result.curve, probabilities);
         result.loss -= (1 - doubt) * log(probabilities[truth] + least) +
                        doubt * log(1 - probabilities[truth] + least);

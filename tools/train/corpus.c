@@ -26,10 +26,10 @@ bool corpus_add(struct corpus *corpus, struct bytes name, struct bytes text, str
     uint32_t label = 0;
     while (label < corpus->label_count && !bytes_are(name, corpus->labels[label].name))
         label++;
-    if (label == MAX_LABELS)
+    if (label == MAX_TRAINED_LABELS)
         return fail(error,
                     "there are more than %d labels, such as \"%.*s\"; is --label-field right?",
-                    MAX_LABELS, BYTES_SHOWN(name));
+                    MAX_TRAINED_LABELS, BYTES_SHOWN(name));
     if (corpus->count == MAX_DOCUMENTS)
         return fail(error, "there are more than %u documents", MAX_DOCUMENTS);
     if (label == corpus->label_count)
@@ -48,8 +48,8 @@ bool corpus_add(struct corpus *corpus, struct bytes name, struct bytes text, str
 
 static void sort_labels(struct corpus *corpus)
 {
-    struct label sorted[MAX_LABELS];
-    uint32_t places[MAX_LABELS] = {0};
+    struct label sorted[MAX_TRAINED_LABELS];
+    uint32_t places[MAX_TRAINED_LABELS] = {0};
     for (size_t i = 0; i < corpus->label_count; i++) {
         for (size_t other = 0; other < corpus->label_count; other++)
             places[i] += strcmp(corpus->labels[other].name, corpus->labels[i].name) < 0;

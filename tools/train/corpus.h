@@ -19,7 +19,7 @@ struct corpus {
         char *name;
         size_t documents;
         uint64_t bytes;
-    } labels[MAX_LABELS];
+    } labels[MAX_TRAINED_LABELS];
     size_t label_count;
 };
 

@@ -24,7 +24,7 @@ void fit_free(struct fit *fit)
 void fit_score(const struct fit *fit, const struct rows *rows, size_t index, double *scores)
 {
     const struct row *row = &rows->rows[index];
-    double sums[MAX_LABELS] = {0}, scale = pow(GREATER(row->tokens, 1), -fit->length_power);
+    double sums[MAX_TRAINED_LABELS] = {0}, scale = pow(GREATER(row->tokens, 1), -fit->length_power);
     for (size_t at = row->start; at < row->start + row->size; at++)
         for (size_t column = 0; column < fit->columns; column++)
             sums[column] += fit->weights[rows->terms[at] * fit->columns + column];

@@ -17,7 +17,7 @@ struct fit {
     size_t columns;
     float *weights;   /* a row for each term */
     float *strengths; /* for each term, its largest weight either way */
-    double biases[MAX_LABELS];
+    double biases[MAX_TRAINED_LABELS];
     double length_power;
 };
 

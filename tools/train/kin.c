@@ -47,7 +47,7 @@ struct subset order_by_kin(const struct rows *rows)
                               memory_new(rows->count, sizeof(uint32_t))};
     uint32_t *founders = memory_new(rows->count, sizeof *founders),
              *sizes = memory_new(rows->count, sizeof *sizes);
-    size_t label_rows[MAX_LABELS] = {0};
+    size_t label_rows[MAX_TRAINED_LABELS] = {0};
     for (size_t i = 0; i < rows->count; i++)
         label_rows[rows->rows[i].label]++;
     for (uint32_t i = 0; i < rows->count; i++) {

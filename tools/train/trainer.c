@@ -48,7 +48,7 @@ static struct split split_by_label(const struct corpus *corpus, struct subset do
                                    struct subset order, double from, double to)
 {
     struct split split = {subset_new(documents.count), subset_new(documents.count)};
-    size_t totals[MAX_LABELS] = {0}, passed[MAX_LABELS] = {0};
+    size_t totals[MAX_TRAINED_LABELS] = {0}, passed[MAX_TRAINED_LABELS] = {0};
     for (size_t i = 0; i < documents.count; i++)
         totals[corpus->entries[documents.indexes[i]].label]++;
     for (size_t i = 0; i < order.count; i++) {
@@ -78,7 +78,7 @@ static uint64_t label_quota(const struct corpus *corpus, uint64_t budget)
 static struct subset draw_sample(const struct corpus *corpus, struct subset candidates,
                                  uint64_t budget)
 {
-    uint64_t quota = label_quota(corpus, budget), taken[MAX_LABELS] = {0};
+    uint64_t quota = label_quota(corpus, budget), taken[MAX_TRAINED_LABELS] = {0};
     bool *drawn = memory_new(corpus->count, sizeof *drawn);
     struct subset sample = subset_new(candidates.count);
     subset_shuffle(candidates, &(uint64_t){2});

@@ -8,7 +8,8 @@
 
 struct budget {
     size_t limit, used;
-    bool has_refused; /* tells a lack of memory from a caller's other failures */
+    bool has_refused;           /* tells a lack of memory from a caller's other failures */
+    bool copies_writable_files; /* for a daemon, which must outlive whatever is done to them */
 };
 
 /* It fails only where the system refuses. */

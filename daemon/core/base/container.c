@@ -1,9 +1,8 @@
 #include "core/base/container.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include "core/base/file.h"
@@ -69,7 +68,8 @@ static bool read_header(int fd, struct container_header *header, struct error *e
     if (memcmp(header->magic, magic, LESSER(sizeof magic, (size_t)got)) != 0)
         return fail(error,
                     "it is not a gramsift model (wrong magic number); \"gramsift train\" and "
-                    "\"gramsift compile\" make one");
+                    "\"gramsift compile\" make one, and fastText's must be an uncompressed .bin or "
+                    ".ftz file");
     if ((size_t)got < sizeof *header)
         return fail(error, "it is truncated: it has only %zd bytes", got);
     if (header->version > CONTAINER_VERSION)
@@ -94,43 +94,53 @@ static bool check_sections(const struct container_header *header, struct error *
     return true;
 }
 
-/* Read rather than mapped, so that nothing done to the file later can harm a running daemon. */
-static bool read_open_file(struct container *container, int fd, struct budget *budget,
-                           struct error *error)
+static bool read_pages(struct container *container, int fd, const struct container_header *header,
+                       struct budget *budget, struct error *error)
 {
-    struct container_header header;
-    if (!read_header(fd, &header, error))
-        return false;
-    void *pages = budget_pages_new(budget, header.size + KERNEL_PADDING, error);
+    void *pages = budget_pages_new(budget, header->size + KERNEL_PADDING, error);
     if (!pages)
         return false;
-    *container = with_header(pages, &header);
-    ssize_t got = file_read(fd, container->header + 1, header.size - sizeof header + 1);
-    if (got < 0)
-        return fail(error, "%m");
-    if (!check_size(sizeof header + (size_t)got, header.size, error))
+    *container = with_header(pages, header);
+    ssize_t got = file_read(fd, container->header + 1, header->size - sizeof *header + 1);
+    return got < 0 ? fail(error, "%m")
+                   : check_size(sizeof *header + (size_t)got, header->size, error);
+}
+
+/* Only a fastText model is large enough to be worth sharing between processes. The price is that
+ * overwriting the file in place harms them. */
+static bool should_map(int fd, const struct container_header *header, const struct budget *budget)
+{
+    struct stat status;
+    return header->kind == KIND_FASTTEXT && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+           (!budget->copies_writable_files || !(status.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)));
+}
+
+static bool map_pages(struct container *container, int fd, size_t size, struct error *error)
+{
+    void *pages = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (pages == MAP_FAILED)
+        return fail(error, "it cannot be mapped into memory: %m");
+    *container = (struct container){pages, size, true};
+    return true;
+}
+
+bool container_read(struct container *container, int fd, struct budget *budget, struct error *error)
+{
+    struct container_header header;
+    if (!read_header(fd, &header, error) ||
+        !(should_map(fd, &header, budget) ? map_pages(container, fd, header.size, error)
+                                          : read_pages(container, fd, &header, budget, error)))
         return false;
     if (checksum_of(container) != header.checksum)
         return fail(error, "it is corrupt: its checksum does not match its contents");
     return check_sections(&header, error);
 }
 
-bool container_read(struct container *container, const char *path, struct budget *budget,
-                    struct error *error)
-{
-    *container = (struct container){0};
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail(error, "cannot load %s: %m", path);
-    bool read = read_open_file(container, fd, budget, error);
-    close(fd);
-    if (!read)
-        container_free(container);
-    return read || fail_within(error, "cannot load %s", path);
-}
-
 void container_free(struct container *container)
 {
-    pages_free(container->header, container->size + KERNEL_PADDING);
+    if (container->is_mapped)
+        munmap(container->header, container->size);
+    else
+        pages_free(container->header, container->size + KERNEL_PADDING);
     *container = (struct container){0};
 }

@@ -13,6 +13,7 @@ enum stored_kind {
     KIND_TRAINED = 2,
     KIND_INDEX = 3,
     KIND_RELATEDNESS = 4,
+    KIND_FASTTEXT = 5,
 };
 
 enum alphabet {
@@ -31,19 +32,20 @@ struct container_header {
     } sections[CONTAINER_MAX_SECTIONS];
 };
 
-/* A whole file in memory, followed by KERNEL_PADDING. */
+/* A whole file in memory, followed by KERNEL_PADDING unless it is mapped. */
 struct container {
     struct container_header *header;
     size_t size;
+    bool is_mapped;
 };
 
 /* The sections start as zeros. Fill them, then seal. */
 struct container container_new(enum stored_kind kind, const size_t *section_sizes, size_t count);
 void container_seal(struct container *container);
 
-/* Refuses a file that is foreign, newer, truncated, corrupt or too large for the budget. The
- * reason names the path. */
-bool container_read(struct container *container, const char *path, struct budget *budget,
+/* Refuses a file that is foreign, newer, truncated, corrupt or too large for the budget. Free the
+ * container even then. */
+bool container_read(struct container *container, int fd, struct budget *budget,
                     struct error *error);
 
 void container_free(struct container *container);

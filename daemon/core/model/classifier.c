@@ -159,6 +159,7 @@ bool classifier_load(struct classifier *classifier, const char *spec,
     free(copy);
     if (!loaded)
         return false;
+    classifier->quoted_labels = memory_new(classifier->model->label_count, sizeof(struct buffer));
     json_write_string(&classifier->quoted_name, bytes_of(classifier->name));
     for (size_t i = 0; i < classifier->model->label_count; i++)
         json_write_string(&classifier->quoted_labels[i], bytes_of(classifier->model->labels[i]));
@@ -167,12 +168,13 @@ bool classifier_load(struct classifier *classifier, const char *spec,
 
 void classifier_free(struct classifier *classifier)
 {
+    for (size_t i = 0; classifier->quoted_labels && i < classifier->model->label_count; i++)
+        buffer_free(&classifier->quoted_labels[i]);
+    free(classifier->quoted_labels);
     model_free(classifier->model);
     free(classifier->name);
     free(classifier->path);
     buffer_free(&classifier->quoted_name);
-    for (size_t label = 0; label < MAX_LABELS; label++)
-        buffer_free(&classifier->quoted_labels[label]);
 }
 
 static json_t *protocol_names(unsigned apps)

@@ -22,12 +22,13 @@ struct classifier {
     int gate;      /* the earlier model that must have given one of these labels, or -1 */
     bool gate_labels[MAX_LABELS];
     size_t matches;          /* that an index lists */
-    size_t totals_offset;    /* of its dictionary's part of a document's totals */
+    size_t totals_offset;    /* of its part of a document's totals */
     size_t place;            /* in its set */
+    size_t first_slot;       /* among its set's label slots */
     struct linear_head head; /* if its kind has one */
 
     /* Its name and labels as JSON strings. */
-    struct buffer quoted_name, quoted_labels[MAX_LABELS];
+    struct buffer quoted_name, *quoted_labels;
 };
 
 /* Loads a MODEL_SPEC into a zeroed classifier, which must be freed even on failure. Its gate is one
@@ -36,6 +37,12 @@ bool classifier_load(struct classifier *classifier, const char *spec,
                      const struct classifier *earlier, size_t count, struct budget *budget,
                      struct error *error);
 void classifier_free(struct classifier *classifier);
+
+/* Numbers the labels of all the models of a set, NO_LABEL included. */
+static inline size_t label_slot(const struct classifier *classifier, int label)
+{
+    return classifier->first_slot + (size_t)(label + 1);
+}
 
 /* A kind configures with one of these, by what its threshold is compared with. */
 bool classifier_use_scores(struct classifier *classifier, double default_threshold,

@@ -83,9 +83,11 @@ static inline bool ask_models(struct judge *judge)
 bool judge_document(struct judge *judge, const struct format *format, struct bytes record,
                     const struct document *document, const int64_t *totals)
 {
-    if (!totals)
+    const bool is_from_device = totals != NULL;
+    if (!is_from_device)
         totals = judge_probe(judge, document->text, document->syntax);
-    judge->input = (struct model_input){format, record, document, totals, &judge->normaliser};
+    judge->input =
+        (struct model_input){format, record, document, totals, &judge->normaliser, is_from_device};
     return ask_models(judge);
 }
 

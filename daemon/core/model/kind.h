@@ -2,6 +2,8 @@
  * these, and a row in kinds.c. */
 #pragma once
 
+#include <stdio.h>
+
 #include "core/model/offload.h"
 #include "core/model/verdict.h"
 #include "core/text/normalise.h"
@@ -13,6 +15,7 @@ struct model_input {
     const struct document *document; /* its text is unfolded: case and punctuation are intact */
     const int64_t *totals;           /* its tokens, and then the dictionaries' sums */
     struct normaliser *normaliser;   /* working space, for the text without markup or normalised */
+    bool has_embedding_totals;       /* a device has put those after the dictionaries' */
 
     /* If a device has judged it: a verdict for each model, and then there are no totals or text. */
     const struct reduced *reduced;
@@ -33,6 +36,12 @@ struct model_kind {
     /* Optional: a model that is asked for by name, and needs no file. */
     const char *built_in;
     bool (*make_built_in)(struct container *container, struct budget *budget, struct error *error);
+
+    /* Optional: converts another program's model, which is a regular file that starts with that
+     * number. The container is the caller's to free, even after a failure. */
+    uint32_t foreign_magic;
+    bool (*import)(FILE *file, struct container *container, struct budget *budget,
+                   struct error *error);
 
     /* Checks the file, whose metadata has been parsed, and fills the model. Whatever grows with the
      * file comes from the budget. `close` frees `data`, even after a failure. */

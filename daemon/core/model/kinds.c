@@ -1,7 +1,8 @@
 /* The table of kinds. No other file outside a kind's folder names it. */
+#include "core/model/fasttext/fasttext.h"
 #include "core/model/index/index_kind.h"
 #include "core/model/ngram/ngram.h"
 
 const struct model_kind *const model_kinds[] = {
-    &term_list_kind, &trained_kind, &index_kind, &relatedness_kind, NULL,
+    &term_list_kind, &trained_kind, &index_kind, &relatedness_kind, &fasttext_kind, NULL,
 };

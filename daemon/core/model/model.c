@@ -1,7 +1,10 @@
 #include "core/model/model.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/model/kind.h"
 
@@ -65,12 +68,53 @@ struct model *model_load(const char *path, struct error *error)
     return model_load_within(path, BUDGET_UNLIMITED, error);
 }
 
+/* NULL for any other file, and for a pipe, which is left unread. */
+static const struct model_kind *kind_that_imports(int fd)
+{
+    uint32_t magic;
+    if (pread(fd, &magic, sizeof magic, 0) != sizeof magic)
+        return NULL;
+    const struct model_kind *const *kind = model_kinds;
+    while (*kind && !((*kind)->import && (*kind)->foreign_magic == magic))
+        kind++;
+    return *kind;
+}
+
+bool model_is_foreign(const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_foreign = kind_that_imports(fd) != NULL;
+    if (fd >= 0)
+        close(fd);
+    return is_foreign;
+}
+
+static bool read_file(const char *path, struct container *container, struct budget *budget,
+                      struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return fail(error, "%m");
+    const struct model_kind *importer = kind_that_imports(fileno(file));
+    bool read = importer ? importer->import(file, container, budget, error)
+                         : container_read(container, fileno(file), budget, error);
+    fclose(file);
+    if (!read && bytes_end_caseless(bytes_of(path), ".vec"))
+        error_set(error, "a .vec file holds word vectors, and no classifier; use the .bin");
+    return read;
+}
+
 struct model *model_load_within(const char *path, struct budget *budget, struct error *error)
 {
-    struct container container;
-    if (!container_read(&container, path, budget, error))
-        return NULL;
-    struct model *model = open_within(container, budget, error);
+    struct container container = {0};
+    struct model *model = NULL;
+    if (read_file(path, &container, budget, error))
+        model = open_within(container, budget, error);
+    else
+        container_free(&container);
     if (!model)
         error_add_context(error, "cannot load %s", path);
     return model;
@@ -109,11 +153,11 @@ void model_free(struct model *model)
     free(model);
 }
 
-bool model_read_labels(struct model *model, struct error *error)
+bool model_read_labels(struct model *model, size_t least, size_t most, struct error *error)
 {
     const json_t *labels = json_object_get(model->metadata, "labels");
     model->label_count = json_array_size(labels);
-    if (model->label_count < 2 || model->label_count > MAX_LABELS)
+    if (model->label_count < least || model->label_count > most)
         return fail(error, "it has %zu labels", model->label_count);
     for (size_t i = 0; i < model->label_count; i++)
         if (!(model->labels[i] = json_string_value(json_array_get(labels, i))))

@@ -5,8 +5,10 @@
 
 #include "core/base/container.h"
 #include "core/table/dictionary.h"
+#include "kernels/embedding.h"
 
-#define MAX_LABELS 256
+#define MAX_LABELS 8192
+#define MAX_TRAINED_LABELS 256 /* of the models and indexes that gramsift makes itself */
 #define NO_LABEL (-1)
 
 /* The section that holds a JSON object, in every kind's file. */
@@ -26,6 +28,10 @@ struct model {
      * the kind judges by the sums. */
     const struct dictionary *dictionary;
 
+    /* Or NULL. A device adds up its rows too. On a CPU the kind does that when it is asked, so that
+     * a gate saves the work. */
+    const struct embedding_table *embedding;
+
     /* Otherwise a decoder may turn an escaped quotation mark or line break into spaces. */
     bool needs_verbatim_text;
 
@@ -37,6 +43,9 @@ struct model *model_open(struct container container, struct error *error);
 struct model *model_load(const char *path, struct error *error);
 struct model *model_load_within(const char *path, struct budget *budget, struct error *error);
 
+/* Whether it is another program's model, which loading converts. */
+bool model_is_foreign(const char *path);
+
 /* Models that need no file. */
 bool model_is_built_in(const char *name);
 struct model *model_load_built_in(const char *name, struct budget *budget, struct error *error);
@@ -45,7 +54,7 @@ struct model *model_load_built_in(const char *name, struct budget *budget, struc
 void model_free(struct model *model);
 
 /* For kinds: takes the labels from the metadata. */
-bool model_read_labels(struct model *model, struct error *error);
+bool model_read_labels(struct model *model, size_t least, size_t most, struct error *error);
 
 /* NO_LABEL if there is no such label. */
 int model_find_label(const struct model *model, struct bytes label);

@@ -13,6 +13,8 @@ static bool add_classifier(struct model_set *set, const char *spec, struct budge
     classifier->place = place;
     if (!classifier_load(classifier, spec, set->classifiers, place, budget, error))
         return false;
+    classifier->first_slot = set->label_slots;
+    set->label_slots += 1 + classifier->model->label_count;
     set->needs_verbatim_text |= classifier->model->needs_verbatim_text;
     return model_set_find(set, bytes_of(classifier->name)) == (int)place ||
            fail(error, "two models are named \"%s\"; name them apart with NAME=FILE",
@@ -64,6 +66,20 @@ static void add_token_counter(struct model_set *set)
         add_table(set, empty_table());
 }
 
+static void add_embeddings(struct model_set *set)
+{
+    for (struct classifier *one = set->classifiers; one < set->classifiers + set->count; one++) {
+        if (!one->model->embedding)
+            continue;
+        one->totals_offset = set->totals_length;
+        set->totals_length += embedding_totals(&one->model->embedding->shape);
+        set->embeddings[set->embedding_count++] = *one->model->embedding;
+    }
+    set->prefers_plain_text = set->embedding_count > 0;
+    for (size_t i = 0; i < set->table_count; i++)
+        set->prefers_plain_text &= !set->tables[i].shape.baudot_words;
+}
+
 static void add_heads(struct model_set *set)
 {
     set->has_heads = true;
@@ -105,14 +121,14 @@ static bool fill(struct model_set *set, const struct text_list *specs, size_t th
         if (awaits_table(&set->classifiers[i]) && !add_group(set, i, budget, error))
             return false;
     add_token_counter(set);
+    add_embeddings(set);
     add_heads(set);
     return reserve_states(set, threads, budget, error);
 }
 
-struct model_set *model_set_load_within(const struct text_list *specs, size_t spare_bytes,
-                                        size_t threads, struct error *error)
+static struct model_set *load(const struct text_list *specs, struct budget budget, size_t threads,
+                              struct error *error)
 {
-    struct budget budget = {spare_bytes};
     size_t count = GREATER(specs->count, 1);
     if (count > MAX_MODELS) {
         error_set(error, "there are %zu models; expected at most %d", count, MAX_MODELS);
@@ -130,9 +146,15 @@ struct model_set *model_set_load_within(const struct text_list *specs, size_t sp
     return NULL;
 }
 
+struct model_set *model_set_load_within(const struct text_list *specs, size_t spare_bytes,
+                                        size_t threads, struct error *error)
+{
+    return load(specs, (struct budget){spare_bytes, .copies_writable_files = true}, threads, error);
+}
+
 struct model_set *model_set_load(const struct text_list *specs, struct error *error)
 {
-    return model_set_load_within(specs, SIZE_MAX, 0, error);
+    return load(specs, *BUDGET_UNLIMITED, 0, error);
 }
 
 struct model_set *model_set_hold(struct model_set *set)

@@ -12,12 +12,17 @@
 struct model_set {
     atomic_size_t references;
     size_t count;
+    size_t label_slots;       /* every label of every model, and one more for each model's null */
     bool needs_verbatim_text; /* for any of its models */
 
     /* What the kernels probe: the models' dictionaries, some of them fused. */
     size_t table_count, totals_length;
     struct term_table tables[MAX_MODELS];
     struct fusion fusions[MAX_MODELS];
+
+    size_t embedding_count;
+    struct embedding_table embeddings[MAX_MODELS];
+    bool prefers_plain_text; /* a device can embed no markup, and no other model minds */
 
     /* If every model has a head, devices can give whole verdicts. */
     bool has_heads;
@@ -30,8 +35,8 @@ struct model_set {
 /* Each spec is a MODEL_SPEC. Without any, the set holds the starter model. NULL on failure. */
 struct model_set *model_set_load(const struct text_list *specs, struct error *error);
 
-/* The same, but it fails if the models, and the state that `threads` threads will make for them,
- * need more than `spare_bytes` or than the system gives. It never takes more than that. */
+/* The same for a daemon. It fails if the models, and the state that `threads` threads will make for
+ * them, need more than `spare_bytes` or than the system gives. It never takes more than that. */
 struct model_set *model_set_load_within(const struct text_list *specs, size_t spare_bytes,
                                         size_t threads, struct error *error);
 

@@ -19,19 +19,6 @@ struct verdict verdict_from_score(const struct classifier *classifier, double sc
     return (struct verdict){label, label, score, NAN};
 }
 
-struct verdict verdict_from_probabilities(const struct classifier *classifier,
-                                          const struct label_scores *all, bool knew_something)
-{
-    int target = classifier->target;
-    int label = best_label(all->scores, classifier->model->label_count, target);
-    int subject = target == NO_LABEL ? label : target;
-    if (all->probabilities[subject] > classifier->threshold)
-        label = subject;
-    if (!knew_something || all->probabilities[label] < classifier->min_probability)
-        label = NO_LABEL;
-    return (struct verdict){label, subject, all->scores[subject], all->probabilities[subject]};
-}
-
 void verdict_write_label(const struct classifier *classifier, int label, struct buffer *out)
 {
     buffer_add_text(out, "\"label\":");

@@ -44,11 +44,6 @@ int best_label(const double *scores, size_t count, int excluded);
 /* A match if the score is above the threshold. */
 struct verdict verdict_from_score(const struct classifier *classifier, double score);
 
-/* Applies the target, the threshold and min_probability. A document in which the model knew nothing
- * gets no label. */
-struct verdict verdict_from_probabilities(const struct classifier *classifier,
-                                          const struct label_scores *all, bool knew_something);
-
 /* Each appends JSON members: the first "label", the second "score" and "probability", and the third
  * "top", for which it uses the scores up. The last two start with a comma. */
 void verdict_write_label(const struct classifier *classifier, int label, struct buffer *out);

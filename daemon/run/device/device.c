@@ -162,18 +162,49 @@ bool device_tables_load_heads(struct device *device, struct device_tables *loade
                          biases.at, error);
 }
 
+bool device_tables_load_embeddings(struct device *device, struct device_tables *loaded,
+                                   const struct embedding_table *tables, size_t count,
+                                   struct error *error)
+{
+    const cl_mem_flags flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
+    loaded->embedding_count = count;
+    loaded->embeddings = memory_new(count, sizeof *loaded->embeddings);
+    for (size_t i = 0; i < count; i++) {
+        const struct embedding_table *table = &tables[i];
+        const struct embedding_shape *shape = &table->shape;
+        struct device_embedding *copy = &loaded->embeddings[i];
+        copy->shape = *shape;
+        if (!device_buffer(device, &copy->groups, flags, shape->groups * sizeof *table->groups,
+                           table->groups, error) ||
+            !device_buffer(device, &copy->kept, flags,
+                           embedding_kept_count(shape) * sizeof *table->kept, table->kept, error) ||
+            !device_buffer(device, &copy->rows, flags,
+                           shape->rows * sizeof *table->rows * shape->width, table->rows, error))
+            return false;
+    }
+    return true;
+}
+
+static void release(const struct device *device, cl_mem buffer)
+{
+    if (buffer && !device->failed)
+        clReleaseMemObject(buffer);
+}
+
 void device_tables_free(struct device *device, struct device_tables *loaded)
 {
-    for (size_t i = 0; i < loaded->count && !device->failed; i++) {
-        if (loaded->tables[i].buckets)
-            clReleaseMemObject(loaded->tables[i].buckets);
-        if (loaded->tables[i].rows)
-            clReleaseMemObject(loaded->tables[i].rows);
+    for (size_t i = 0; i < loaded->count; i++) {
+        release(device, loaded->tables[i].buckets);
+        release(device, loaded->tables[i].rows);
     }
-    if (loaded->heads && !device->failed)
-        clReleaseMemObject(loaded->heads);
-    if (loaded->biases && !device->failed)
-        clReleaseMemObject(loaded->biases);
+    for (size_t i = 0; i < loaded->embedding_count; i++) {
+        release(device, loaded->embeddings[i].groups);
+        release(device, loaded->embeddings[i].kept);
+        release(device, loaded->embeddings[i].rows);
+    }
+    release(device, loaded->heads);
+    release(device, loaded->biases);
     free(loaded->tables);
+    free(loaded->embeddings);
     *loaded = (struct device_tables){0};
 }

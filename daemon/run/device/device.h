@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 
 #include "core/base/bytes.h"
+#include "kernels/embedding.h"
 #include "kernels/linear.h"
 #include "kernels/term.h"
 #include "run/device/tuning.h"
@@ -49,13 +50,18 @@ struct pinned {
 bool pinned_new(struct device *device, struct pinned *pinned, size_t size, struct error *error);
 void pinned_free(struct device *device, struct pinned *pinned);
 
-/* Copies of term tables in the device's memory. All zeros is none. */
+/* Copies of the models' tables in the device's memory. All zeros is none. */
 struct device_tables {
     size_t count;
     struct device_table {
         struct table_shape shape;
         cl_mem buckets, rows;
     } * tables;
+    size_t embedding_count; /* whose totals follow the tables' */
+    struct device_embedding {
+        struct embedding_shape shape;
+        cl_mem groups, kept, rows;
+    } * embeddings;
     size_t head_count;
     cl_mem heads, biases;
 };
@@ -65,4 +71,7 @@ bool device_tables_load(struct device *device, struct device_tables *loaded,
 bool device_tables_load_heads(struct device *device, struct device_tables *loaded,
                               const struct linear_head *heads, size_t count, struct bytes biases,
                               struct error *error);
+bool device_tables_load_embeddings(struct device *device, struct device_tables *loaded,
+                                   const struct embedding_table *tables, size_t count,
+                                   struct error *error);
 void device_tables_free(struct device *device, struct device_tables *loaded);

@@ -199,6 +199,8 @@ static bool make_plan(struct job *job, const struct device_tables *tables, struc
         once |= shape->once;
         plan->has_baudot |= shape->baudot_words > 0;
     }
+    for (size_t i = 0; i < tables->embedding_count; i++)
+        plan->row_size += embedding_totals(&tables->embeddings[i].shape);
     size_t most_pieces = work->count + work->size / group_piece_bytes(job);
     if (!reserve_pinned(job, &job->pieces, most_pieces * sizeof(struct piece), error))
         return false;
@@ -394,6 +396,25 @@ static bool score(struct job *job, const struct device_table *table, cl_uint tot
            score_range(job, KERNEL_SCORE_BY_ITEM, plan->by_item, table, totals_offset, error);
 }
 
+static bool embed(struct job *job, bool by_group, const struct device_embedding *table,
+                  cl_uint totals_offset, struct error *error)
+{
+    const struct piece_range range = by_group ? job->plan.by_group : job->plan.by_item;
+    const cl_uint sharers = by_group ? (cl_uint)job->device->tuning.group_size : 1;
+    const struct argument arguments[] = {PIECES(range),
+                                         VALUE(sharers),
+                                         BUFFER(job->buffers[BUFFER_RESULTS]),
+                                         VALUE(job->plan.row_size),
+                                         BUFFER(job->buffers[BUFFER_TEXT]),
+                                         VALUE(table->shape),
+                                         BUFFER(table->groups),
+                                         BUFFER(table->kept),
+                                         BUFFER(table->rows),
+                                         VALUE(totals_offset),
+                                         {0}};
+    return run_kernel(job, KERNEL_EMBED, range, sharers, arguments, error);
+}
+
 static bool reduce(struct job *job, const struct device_tables *tables, struct error *error)
 {
     const struct piece_range all = {0, job->plan.by_item.end};
@@ -420,6 +441,8 @@ bool job_start(struct job *job, const struct device_tables *tables, struct devic
         return true;
     if (!reserve_buffers(job, error) || !upload(job, error) ||
         !clear(job, BUFFER_FAULTS, work.reduced ? work.count : 0, error) ||
+        !clear(job, BUFFER_RESULTS,
+               tables->embedding_count ? results_size(&job->plan) / sizeof(cl_uint) : 0, error) ||
         (wants_tokens(&job->plan) && !(tokenise(job, true, error) && tokenise(job, false, error))))
         return false;
     cl_uint totals_offset = 1;
@@ -427,6 +450,13 @@ bool job_start(struct job *job, const struct device_tables *tables, struct devic
         if (!score(job, &tables->tables[i], totals_offset, error))
             return false;
         totals_offset += table_totals(&tables->tables[i].shape);
+    }
+    for (size_t i = 0; i < tables->embedding_count; i++) {
+        const struct device_embedding *table = &tables->embeddings[i];
+        if (!embed(job, true, table, totals_offset, error) ||
+            !embed(job, false, table, totals_offset, error))
+            return false;
+        totals_offset += embedding_totals(&table->shape);
     }
     return (!work.reduced || reduce(job, tables, error)) &&
            OPENCL_CALL(clEnqueueReadBuffer, job->queue,

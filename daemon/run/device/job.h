@@ -37,6 +37,7 @@ enum job_phase {
     X(SCORE_BY_ITEM, "score_documents")       \
     X(SCORE_BY_GROUP, "score_pieces")         \
     X(BAUDOT, "score_baudot")                 \
+    X(EMBED, "embed_pieces")                  \
     X(REDUCE, "reduce_documents") /* which a device may lack */
 
 enum kernel_role {

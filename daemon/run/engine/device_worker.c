@@ -33,6 +33,8 @@ static bool launch(struct device_queue *queue, struct batch *batch, struct error
         const struct model_set *models = queue->models;
         if (!device_tables_load(device, &queue->tables, models->tables, models->table_count,
                                 error) ||
+            !device_tables_load_embeddings(device, &queue->tables, models->embeddings,
+                                           models->embedding_count, error) ||
             !device_tables_load_heads(device, &queue->tables, models->heads, models->count,
                                       buffer_bytes(&models->biases), error))
             return false;

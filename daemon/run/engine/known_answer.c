@@ -200,6 +200,42 @@ static bool check_verdicts(struct fixture *fixture, struct job *job, struct devi
             fail(error, "it gave a wrong verdict in the known-answer test"));
 }
 
+#define EMBEDDING_BUCKETS 61
+#define EMBEDDING_WIDTH 32
+
+static bool check_embedding(struct fixture *fixture, struct job *job, struct device *device,
+                            struct device_tables *tables, uint64_t timeout, struct error *error)
+{
+    static const struct word_group no_words;
+    static const struct kept_buckets no_pruning;
+    int32_t rows[EMBEDDING_BUCKETS * EMBEDDING_WIDTH];
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        rows[i] = (int32_t)key_absorb(0, i, 0) % EMBEDDING_MOST_WEIGHT;
+    const struct embedding_table table = {{UINT64_MAX / EMBEDDING_BUCKETS, EMBEDDING_BUCKETS, 1, 0,
+                                           EMBEDDING_BUCKETS, EMBEDDING_WIDTH, 3, 2, 4},
+                                          &no_words,
+                                          &no_pruning,
+                                          rows};
+    const struct term_table counter = empty_table();
+    const size_t skipped = totals_length(&counter, 1);
+    struct span span = fixture->spans[DOCUMENTS - 1];
+    int64_t expected[1 + EMBEDDING_WIDTH], given[8 + EMBEDDING_WIDTH];
+    span.syntax = SYNTAX_PLAIN;
+    span.size = LESSER(span.size, 4 * KIB); /* more than one piece */
+    struct embedder *embedder = embedder_start(pages_new(embedder_bytes(&table.shape)), &table);
+    plain_kernel.embed(embedder, fixture->corpus + span.offset, span.size, expected);
+    pages_free(embedder, embedder_bytes(&table.shape));
+    return device_tables_load(device, tables, &counter, 1, error) &&
+           device_tables_load_embeddings(device, tables, &table, 1, error) &&
+           job_start(
+               job, tables,
+               (struct device_work){fixture->corpus, CORPUS_BYTES, CORPUS_BYTES, &span, 1, given},
+               error) &&
+           await(job, timeout, error) &&
+           ((span.on_device && memcmp(given + skipped, expected, sizeof expected) == 0) ||
+            fail(error, "it gave wrong sums for a fastText model in the known-answer test"));
+}
+
 bool known_answer_on_device(struct device *device, uint64_t timeout, struct error *error)
 {
     struct fixture fixture;
@@ -211,7 +247,8 @@ bool known_answer_on_device(struct device *device, uint64_t timeout, struct erro
                             (struct device_work){fixture.corpus, CORPUS_BYTES, CORPUS_BYTES,
                                                  fixture.spans, DOCUMENTS, fixture.given},
                             error) &&
-                  await(job, timeout, error) && fixture_check(&fixture, error);
+                  await(job, timeout, error) && fixture_check(&fixture, error) &&
+                  check_embedding(&fixture, job, device, &tables, timeout, error);
     device->can_reduce = passed && job_can_reduce(job);
     passed = passed && (!device->can_reduce ||
                         check_verdicts(&fixture, job, device, &tables, timeout, error));

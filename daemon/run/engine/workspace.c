@@ -57,6 +57,19 @@ static bool needs_only_verdicts(const struct batch *batch)
     return does;
 }
 
+static inline bool decode_for_device(struct judge *judge, const struct run *run,
+                                     struct batch *batch, size_t index)
+{
+    struct document *document = &batch->documents[index];
+    if (!document_decode(&run->layout, batch_record(batch, index), &judge->decoder, document))
+        return false;
+    if (batch->events.models->prefers_plain_text && document->syntax == SYNTAX_MARKUP) {
+        document->text = plain_text(&judge->normaliser, document->text, document->syntax);
+        document->syntax = SYNTAX_PLAIN;
+    }
+    return true;
+}
+
 void workspace_stage(struct workspace *workspace, struct batch *batch, bool may_reduce)
 {
     struct decoder *decoder = &workspace->judge.decoder;
@@ -68,8 +81,7 @@ void workspace_stage(struct workspace *workspace, struct batch *batch, bool may_
         for (size_t i = run->first; i < run->first + run->count; i++) {
             struct document *document = &batch->documents[i];
             batch->spans[i] = (struct span){0};
-            if (!batch->records[i].reject &&
-                document_decode(&run->layout, batch_record(batch, i), decoder, document) &&
+            if (!batch->records[i].reject && decode_for_device(&workspace->judge, run, batch, i) &&
                 keep(batch, &used, &document->id) && keep(batch, &used, &document->label) &&
                 keep(batch, &used, &document->sighting.fields) &&
                 keep(batch, &used, &document->text))

@@ -57,8 +57,10 @@ static bool resolve(struct filter *filter, struct model_set *models, struct erro
     model_set_release(filter->models);
     filter->models = model_set_hold(models);
     filter->model_index = filter->model ? model_set_find(models, bytes_of(filter->model)) : 0;
-    memset(filter->wanted, !filter->labels, sizeof filter->wanted);
-    for (size_t i = 0; filter->model_index >= 0 && i < json_array_size(filter->labels); i++) {
+    free(filter->wanted);
+    filter->wanted = filter->labels ? memory_new(models->label_slots, sizeof(bool)) : NULL;
+    for (size_t i = 0;
+         filter->wanted && filter->model_index >= 0 && i < json_array_size(filter->labels); i++) {
         const char *name = json_string_value(json_array_get(filter->labels, i));
         bool is_known = false;
         unsigned judged = 0; /* by the models before, which then come first in the event */
@@ -67,7 +69,7 @@ static bool resolve(struct filter *filter, struct model_set *models, struct erro
             struct error why;
             if (!name ||
                 classifier_find_label(&models->classifiers[m], bytes_of(name), &label, &why))
-                is_known = filter->wanted[m][label + 1] = true;
+                is_known = filter->wanted[label_slot(&models->classifiers[m], label)] = true;
             else if (knows_all && !judged)
                 *error = why;
             judged |= filter->model ? ~0U : models->classifiers[m].apps;
@@ -106,6 +108,7 @@ void filter_forget_models(struct filter *filter)
 void filter_free(struct filter *filter)
 {
     json_decref(filter->request);
+    free(filter->wanted);
     model_set_release(filter->models);
     *filter = (struct filter){0};
 }
@@ -153,7 +156,8 @@ bool filter_passes(struct filter *filter, const struct event_list *events, size_
     const struct verdict *verdict = &verdicts[model];
     if (verdict->is_withheld)
         return !filter->labels && !filter->has_min_score;
-    return filter->wanted[model][verdict->label + 1] &&
+    return (!filter->wanted ||
+            filter->wanted[label_slot(&events->models->classifiers[model], verdict->label)]) &&
            (!filter->has_min_score || verdict->score >= filter->min_score);
 }
 

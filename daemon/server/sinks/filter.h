@@ -15,7 +15,7 @@ struct filter {
     /* The request, worked out for one set of models. */
     struct model_set *models;
     int model_index;
-    bool wanted[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
+    bool *wanted; /* by label slot; NULL for any label */
 };
 
 /* Takes over `request`, and on success replaces the filter. A label that the model lacks is no

@@ -3,9 +3,9 @@
 #include <jansson.h>
 
 struct label_counts {
-    /* Of the latest events, by number. The first of each row is for no label. */
+    /* Of the latest events, by label slot. */
     struct model_set *models;
-    uint64_t recent[MAX_MODELS][MAX_LABELS + 1];
+    uint64_t *recent;
 
     json_t *earlier; /* by model and label, with "" for no label */
 };
@@ -35,15 +35,16 @@ static void use_models(struct label_counts *counts, struct model_set *models)
     for (size_t m = 0; counts->models && m < counts->models->count; m++) {
         const struct classifier *classifier = &counts->models->classifiers[m];
         for (int label = NO_LABEL; label < (int)classifier->model->label_count; label++) {
-            uint64_t *recent = &counts->recent[m][label + 1];
-            if (*recent)
+            uint64_t recent = counts->recent[label_slot(classifier, label)];
+            if (recent)
                 add(counts->earlier, classifier->name, name_of(classifier, label),
-                    (json_int_t)*recent);
-            *recent = 0;
+                    (json_int_t)recent);
         }
     }
     model_set_release(counts->models);
     counts->models = model_set_hold(models);
+    free(counts->recent);
+    counts->recent = models ? memory_new(models->label_slots, sizeof *counts->recent) : NULL;
 }
 
 void label_counts_add(struct label_counts *counts, struct event_range events)
@@ -53,7 +54,8 @@ void label_counts_add(struct label_counts *counts, struct event_range events)
     for (size_t i = events.first; i < events.first + events.count; i++) {
         const struct verdict *verdicts = event_verdicts(events.list, i);
         for (size_t m = 0; !event_mark(events.list, i).reject && m < counts->models->count; m++)
-            counts->recent[m][verdicts[m].label + 1] += !verdicts[m].is_withheld;
+            counts->recent[label_slot(&counts->models->classifiers[m], verdicts[m].label)] +=
+                !verdicts[m].is_withheld;
     }
 }
 
@@ -100,5 +102,6 @@ void label_counts_free(struct label_counts *counts)
         return;
     model_set_release(counts->models);
     json_decref(counts->earlier);
+    free(counts->recent);
     free(counts);
 }

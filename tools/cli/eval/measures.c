@@ -16,21 +16,29 @@ static int choose_positive(const struct classifier *classifier)
     return second_is_negated && model_has_probabilities(model) ? 0 : 1;
 }
 
+static void add_class(struct tally *tally, struct bytes name)
+{
+    tally->confusion[tally->class_count] = memory_new(tally->unlabelled + 1, sizeof(uint64_t));
+    tally->names[tally->class_count++] = memory_print("%.*s", (int)name.size, name.at);
+}
+
 struct tally *tally_new(const struct classifier *classifier)
 {
     struct tally *tally = memory_new(1, sizeof *tally);
     tally->classifier = classifier;
     tally->positive = choose_positive(classifier);
-    for (; tally->class_count < classifier->model->label_count; tally->class_count++)
-        tally->names[tally->class_count] =
-            memory_print("%s", classifier->model->labels[tally->class_count]);
+    tally->unlabelled = classifier->model->label_count;
+    for (size_t label = 0; label < classifier->model->label_count; label++)
+        add_class(tally, bytes_of(classifier->model->labels[label]));
     return tally;
 }
 
 void tally_free(struct tally *tally)
 {
-    for (size_t i = 0; i < tally->class_count; i++)
+    for (size_t i = 0; i < tally->class_count; i++) {
         free(tally->names[i]);
+        free(tally->confusion[i]);
+    }
     buffer_free(&tally->ranked);
     free(tally);
 }
@@ -59,13 +67,13 @@ bool tally_add(struct tally *tally, struct bytes truth, struct judged judged, st
     int kind = 0;
     while ((size_t)kind < tally->class_count && !bytes_are(truth, tally->names[kind]))
         kind++;
-    if (kind == MAX_CLASSES)
-        return fail(error, "the documents have more than %d labels; is --label-field right?",
-                    MAX_CLASSES);
+    const int most = 2 * (int)GREATER(tally->unlabelled, MAX_TRAINED_LABELS);
+    if (kind == most)
+        return fail(error, "the documents have more than %d labels; is --label-field right?", most);
     if ((size_t)kind == tally->class_count)
-        tally->names[tally->class_count++] = memory_print("%.*s", (int)truth.size, truth.at);
+        add_class(tally, truth);
     tally->documents++;
-    tally->confusion[kind][judged.label == NO_LABEL ? UNLABELLED : judged.label]++;
+    tally->confusion[kind][judged.label == NO_LABEL ? tally->unlabelled : (size_t)judged.label]++;
     struct bin *bin =
         &tally->bins[LESSER((int)(judged.confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)];
     bin->confidence += judged.confidence;
@@ -85,7 +93,7 @@ struct class_measures measure_class(const struct tally *tally, size_t kind)
 {
     bool in_model = kind < tally->classifier->model->label_count;
     struct class_measures measures = {0};
-    for (size_t verdict = 0; verdict <= UNLABELLED; verdict++)
+    for (size_t verdict = 0; verdict <= tally->unlabelled; verdict++)
         measures.support += tally->confusion[kind][verdict];
     for (size_t truth = 0; in_model && truth < tally->class_count; truth++)
         measures.chosen += tally->confusion[truth][kind];

@@ -4,7 +4,6 @@
 #include "core/model/judge.h"
 
 #define MAX_CLASSES (2 * MAX_LABELS) /* the model's labels, then those that only the data has */
-#define UNLABELLED MAX_LABELS        /* the column for a null label */
 #define CALIBRATION_BINS 15
 
 /* For two labels: a document's probability, or a term list's score, for the positive one. */
@@ -17,7 +16,8 @@ struct tally {
     const struct classifier *classifier;
     char *names[MAX_CLASSES];
     size_t class_count;
-    uint64_t documents, confusion[MAX_CLASSES][MAX_LABELS + 1]; /* by truth, then by verdict */
+    size_t unlabelled;                           /* the last column, which is for a null label */
+    uint64_t documents, *confusion[MAX_CLASSES]; /* by truth, then by verdict */
     struct bin {
         double confidence, right;
     } bins[CALIBRATION_BINS];

@@ -86,7 +86,7 @@ static void print_matrix(const struct tally *tally, int columns, int width, bool
         for (size_t verdict = 0; verdict < labels; verdict++)
             print_cell(tally->confusion[truth][verdict], width);
         if (any_unlabelled)
-            print_cell(tally->confusion[truth][UNLABELLED], 1 + (int)strlen(NO_LABEL_NAME));
+            print_cell(tally->confusion[truth][tally->unlabelled], 1 + (int)strlen(NO_LABEL_NAME));
         putchar('\n');
     }
 }
@@ -100,9 +100,10 @@ static void print_commonest(const struct tally *tally, int columns)
 {
     struct confusion top[LISTED_CONFUSIONS + 1] = {0};
     for (size_t truth = 0; truth < tally->class_count; truth++) {
-        for (size_t verdict = 0; verdict <= UNLABELLED; verdict++) {
-            uint64_t count =
-                truth == verdict && verdict != UNLABELLED ? 0 : tally->confusion[truth][verdict];
+        for (size_t verdict = 0; verdict <= tally->unlabelled; verdict++) {
+            uint64_t count = truth == verdict && verdict != tally->unlabelled
+                                 ? 0
+                                 : tally->confusion[truth][verdict];
             size_t place = LISTED_CONFUSIONS;
             for (; place > 0 && top[place - 1].count < count; place--)
                 top[place] = top[place - 1];
@@ -114,7 +115,8 @@ static void print_commonest(const struct tally *tally, int columns)
         printf("%9ju  ", (uintmax_t)top[i].count);
         print_name(tally->names[top[i].truth], columns);
         printf("  taken for  ");
-        print_name(top[i].verdict == UNLABELLED ? NO_LABEL_NAME : tally->names[top[i].verdict],
+        print_name(top[i].verdict == tally->unlabelled ? NO_LABEL_NAME
+                                                       : tally->names[top[i].verdict],
                    columns);
         putchar('\n');
     }
@@ -125,8 +127,8 @@ static void print_confusion(const struct tally *tally, int columns)
     uint64_t largest = model_of(tally)->label_count;
     bool any_unlabelled = false;
     for (size_t truth = 0; truth < tally->class_count; truth++) {
-        any_unlabelled |= tally->confusion[truth][UNLABELLED] > 0;
-        for (size_t verdict = 0; verdict < UNLABELLED; verdict++)
+        any_unlabelled |= tally->confusion[truth][tally->unlabelled] > 0;
+        for (size_t verdict = 0; verdict < tally->unlabelled; verdict++)
             largest = GREATER(largest, tally->confusion[truth][verdict]);
     }
     int width = 1 + snprintf(NULL, 0, "%ju", (uintmax_t)largest);
@@ -173,11 +175,12 @@ static void add_classes(json_t *report, const struct tally *tally)
                                       "recall", measures.recall, "f1", measures.f1, "support",
                                       (json_int_t)measures.support));
         for (size_t verdict = 0; verdict < model_of(tally)->label_count; verdict++)
-            json_object_set_new(row, tally->names[verdict],
-                                json_integer((json_int_t)tally->confusion[truth][verdict]));
+            if (tally->confusion[truth][verdict] || tally->unlabelled <= MAX_TRAINED_LABELS)
+                json_object_set_new(row, tally->names[verdict],
+                                    json_integer((json_int_t)tally->confusion[truth][verdict]));
         json_object_set_new(confusion, name, row);
         json_object_set_new(unlabelled, name,
-                            json_integer((json_int_t)tally->confusion[truth][UNLABELLED]));
+                            json_integer((json_int_t)tally->confusion[truth][tally->unlabelled]));
     }
     json_object_update_new(report, json_pack("{s:o,s:o,s:o}", "labels", labels, "confusion",
                                              confusion, "unlabelled", unlabelled));

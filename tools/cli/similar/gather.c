@@ -99,9 +99,9 @@ static bool add_label(struct gathering *gathering, struct bytes label, struct er
     while (number < known &&
            !bytes_are(label, json_string_value(json_array_get(gathering->labels, number))))
         number++;
-    if (number == MAX_LABELS)
+    if (number == MAX_TRAINED_LABELS)
         return fail(error, "the references have more than %d labels; is --label-field right?",
-                    MAX_LABELS);
+                    MAX_TRAINED_LABELS);
     if (number == known)
         json_array_append_new(gathering->labels, json_stringn((const char *)label.at, label.size));
     buffer_add_byte(&gathering->builder.arrays[ARRAY_labels], (uint8_t)number);

@@ -12,7 +12,7 @@ static bool open_index(struct model *model, struct budget *budget, struct error 
         index_open(&model->container, model->metadata, budget, error);
     if (!index)
         return false;
-    return (model_read_labels(model, error) &&
+    return (model_read_labels(model, 2, MAX_TRAINED_LABELS, error) &&
             (index->labels_count == (index->votes ? index->count : 0) ||
              fail(error, "its references' labels are missing"))) ||
            fail_within(error, "it is corrupt");
@@ -77,7 +77,7 @@ static void state_free(void *state)
 /* Each match votes with its score, and the winner's score is its share of the votes. */
 static struct verdict count_votes(const struct model *model, const struct searcher *searcher)
 {
-    double votes[MAX_LABELS] = {0}, total = 0;
+    double votes[MAX_TRAINED_LABELS] = {0}, total = 0;
     for (const struct match *match = searcher->matches;
          match < searcher->matches + searcher->match_count; match++) {
         votes[searcher->index->labels[match->reference]] += match->score;

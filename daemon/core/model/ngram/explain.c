@@ -1,7 +1,7 @@
 #include "core/model/ngram/explain.h"
 
-#include "core/base/json_write.h"
 #include "core/base/key_map.h"
+#include "core/model/explanation.h"
 #include "kernels/cpu/scorer.h"
 
 struct contribution {
@@ -127,20 +127,15 @@ void explainer_write(void *state, const struct model_input *input,
     size_t count = BUFFER_COUNT(&explainer->contributions, struct contribution);
     int64_t others = 0;
     rank(dictionary, weighting, terms, count);
-    buffer_add_text(out, ",\"terms\":[");
+    explanation_open(out);
     for (size_t i = 0; i < LESSER(wanted, count); i++) {
-        buffer_add_text(out, i ? ",{\"term\":" : "{\"term\":");
-        json_write_string(out, terms[i].spelling);
-        buffer_add_text(out, ",\"count\":");
-        json_write_count(out, terms[i].count);
-        buffer_add_text(out, ",\"weight\":");
+        explanation_open_term(out, i, terms[i].spelling, terms[i].count);
         write_weight(dictionary, weighting, terms[i].units, out);
         buffer_add_byte(out, '}');
     }
     for (size_t i = wanted; i < count; i++)
         others += terms[i].units;
-    buffer_add_text(out, "],\"other_terms\":");
+    explanation_open_others(out);
     write_weight(dictionary, weighting, others, out);
-    buffer_add_text(out, ",\"bias\":");
-    json_write_real(out, weighting->bias);
+    explanation_close(out, weighting->bias);
 }

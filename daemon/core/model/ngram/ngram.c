@@ -58,5 +58,6 @@ bool ngram_open(struct model *model, struct dictionary *dictionary, bool exact, 
     model->dictionary = dictionary;
     /* To baudot, a quotation mark is not the same as a space. */
     model->needs_verbatim_text = container->header->alphabet == ALPHABET_BAUDOT;
-    return model_read_labels(model, error) && read_table(model, &dictionary->table, error);
+    return model_read_labels(model, 2, MAX_TRAINED_LABELS, error) &&
+           read_table(model, &dictionary->table, error);
 }

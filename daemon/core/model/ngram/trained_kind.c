@@ -8,7 +8,7 @@
 
 struct trained_model {
     struct dictionary dictionary;
-    double biases[MAX_LABELS];
+    double biases[MAX_TRAINED_LABELS];
     double unit;         /* what a weight of 1 adds to a score */
     double length_power; /* 0 or 0.5 */
     struct curve curve;

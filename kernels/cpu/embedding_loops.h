@@ -1,0 +1,377 @@
+/* Adds up a text's rows of an embedding table. A few hundred words at a time go through short
+ * passes, each of which prefetches for the next. Each CPU kernel includes this, having defined
+ * list_bits and either `block` or word_gaps. */
+#pragma once
+
+#include <string.h>
+
+#include "kernels/cpu/kernel.h"
+
+#define INLINED static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(condition, 0)
+
+#ifdef VECTOR_BYTES
+/* A bit for each of 64 bytes that splits words. */
+static inline uint64_t word_gaps(const uint8_t *at)
+{
+    block text = block_load(at);
+    return block_equal(text, ' ') | block_equal(text, 0) | block_between(text, '\t', '\r');
+}
+#define ROW_VECTOR_BYTES VECTOR_BYTES
+#else
+#define ROW_VECTOR_BYTES 16
+#endif
+
+#define ROW_LANES (ROW_VECTOR_BYTES / 4)
+typedef uint32_t row_lanes __attribute__((vector_size(ROW_VECTOR_BYTES)));
+
+/* Sums at most EMBEDDING_SAFE_ROWS, in `count` columns from `first`. Unsigned, so that a forged
+ * table only wraps around. */
+INLINED void sum_columns(const int32_t *first, size_t width, size_t count, const uint32_t *rows,
+                         size_t row_count, int32_t *sums)
+{
+    row_lanes parts[64 / ROW_LANES] = {0};
+    const size_t step = count < ROW_LANES ? count : ROW_LANES;
+    for (size_t i = 0; i < row_count; i++) {
+        for (size_t part = 0; part < count / step; part++) {
+            row_lanes weights = {0};
+            memcpy(&weights, first + rows[i] * width + part * step, step * sizeof *first);
+            parts[part] += weights;
+        }
+    }
+    memcpy(sums, parts, count * sizeof *sums);
+}
+
+INLINED void sum_rows(const struct embedding_table *table, size_t width, const uint32_t *rows,
+                      size_t count, int32_t *sums)
+{
+    size_t column = 0;
+    if (width < 16) {
+        uint32_t narrow[8] = {0};
+        for (size_t i = 0; i < count; i++)
+            for (column = 0; column < width; column++)
+                narrow[column] += (uint32_t)table->rows[rows[i] * width + column];
+        memcpy(sums, narrow, width * sizeof *sums);
+        return;
+    }
+    for (; column + 64 <= width; column += 64)
+        sum_columns(table->rows + column, width, 64, rows, count, sums + column);
+    for (; column < width; column += 16)
+        sum_columns(table->rows + column, width, 16, rows, count, sums + column);
+}
+
+INLINED void add_sums(int64_t *restrict totals, size_t width, size_t rows,
+                      const int32_t *restrict sums)
+{
+    totals[0] += (int64_t)rows;
+    for (size_t column = 0; column < width; column++)
+        totals[1 + column] += sums[column];
+}
+
+INLINED void total_rows(const struct embedding_table *table, size_t width, const uint32_t *rows,
+                      size_t count, int64_t *totals)
+{
+    const size_t most = width < 64 ? EMBEDDING_SAFE_ROWS : 32; /* that stay in the cache */
+    alignas(64) int32_t sums[EMBEDDING_MOST_WIDTH];
+    for (size_t done = 0; done < count; done += most) {
+        size_t some = count - done < most ? count - done : most;
+        sum_rows(table, width, rows + done, some, sums);
+        add_sums(totals, width, some, sums);
+    }
+}
+
+/* The word's first bytes, as word_chunk gives them, in `count` numbers. */
+INLINED void load_spelling(const uint8_t *word, size_t size, size_t count, uint64_t *spelling)
+{
+    static const uint64_t masks[2 * CACHED_WORD_BYTES / 8] = {~0ULL, ~0ULL, ~0ULL, ~0ULL};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t mask;
+        memcpy(&spelling[i], word + 8 * i, 8);
+        memcpy(&mask, (const uint8_t *)masks + CACHED_WORD_BYTES - size + 8 * i, 8);
+        spelling[i] &= mask;
+    }
+}
+
+INLINED uint64_t padded_word_key(const uint8_t *word, size_t size)
+{
+    uint64_t key = 0, bytes[2];
+    for (; RARELY(size > 16); word += 16, size -= 16) {
+        load_spelling(word, 16, 2, bytes);
+        key = key_absorb(key, bytes[0], bytes[1]);
+    }
+    load_spelling(word, size, 2, bytes);
+    return key_absorb(key, bytes[0], bytes[1]) | 1;
+}
+
+struct word_splitter {
+    const uint8_t *text;
+    size_t size, at;
+    bool in_word; /* whose start is starts[0] */
+};
+
+/* Lists where the next whole words start and end. The byte after the text counts as a gap. */
+static size_t split_words(struct embedder *embedder, struct word_splitter *splitter)
+{
+    uint64_t in_word = splitter->in_word;
+    size_t started = in_word, ended = 0, at = splitter->at;
+    for (; at <= splitter->size && started < EMBEDDER_WORDS; at += 64) {
+        const size_t left = splitter->size - at;
+        const uint64_t letters =
+            ~word_gaps(splitter->text + at) & (left < 64 ? (1ULL << left) - 1 : ~0ULL);
+        const uint64_t edges = letters ^ (letters << 1 | in_word);
+        list_bits(embedder->starts + started, edges & letters, (uint32_t)at);
+        list_bits(embedder->ends + ended, edges & ~letters, (uint32_t)at);
+        started += (size_t)__builtin_popcountll(edges & letters);
+        ended += (size_t)__builtin_popcountll(edges & ~letters);
+        in_word = letters >> 63;
+    }
+    splitter->at = at;
+    splitter->in_word = in_word;
+    return ended;
+}
+
+INLINED uint8_t *cache_entry(struct embedder *embedder, uint64_t key)
+{
+    return embedder->cache + ((key >> 32) * embedder->entry_count >> 32) * embedder->entry_bytes;
+}
+
+/* Fills `words`, without those that look like labels, and with the end word once it is reached. */
+INLINED size_t read_words(struct embedder *embedder, size_t width, struct word_splitter *splitter)
+{
+    static const uint8_t end_word[CACHED_WORD_BYTES] = "</s>";
+    const struct embedding_table table = embedder->table;
+    const size_t listed = split_words(embedder, splitter);
+    size_t count = 0;
+    for (size_t i = 0; i < listed; i++) {
+        const uint8_t *at = splitter->text + embedder->starts[i];
+        const uint32_t size = embedder->ends[i] - embedder->starts[i];
+        const uint64_t key = padded_word_key(at, size);
+        if (RARELY(key == end_word_key())) {
+            splitter->at = SIZE_MAX;
+            break;
+        }
+        if (RARELY(memcmp(at, "__label_", 8) == 0) &&
+            word_row(&embedder->table, key, at, size) == WORD_IS_LABEL)
+            continue;
+        embedder->words[count++] = (struct embedded_word){at, key, size};
+        if (table.shape.longest) {
+            __builtin_prefetch(cache_entry(embedder, key));
+            __builtin_prefetch(cache_entry(embedder, key) + width * sizeof(int32_t));
+        } else {
+            __builtin_prefetch(&table.groups[home_group(&table.shape, key)]);
+        }
+    }
+    embedder->starts[0] = embedder->starts[listed];
+    if (splitter->at > splitter->size)
+        embedder->words[count++] = (struct embedded_word){end_word, end_word_key(), 4};
+    return count;
+}
+
+/* A bit for the place in the group that has the key. */
+INLINED unsigned group_matches(const struct word_group *group, uint64_t key)
+{
+#ifdef __AVX2__
+    __m256i same = _mm256_cmpeq_epi64(_mm256_loadu_si256((const void *)group->keys),
+                                      _mm256_set1_epi64x((long long)key));
+    return (unsigned)_mm256_movemask_pd((__m256d)same);
+#else
+    unsigned matches = 0;
+    for (unsigned i = 0; i < GROUP_WORDS; i++)
+        matches |= (unsigned)(group->keys[i] == key) << i;
+    return matches;
+#endif
+}
+
+/* For a table without character n-grams. Returns how many hashes it has stored. The vocabulary has
+ * those of its words, so only the others' are worked out. */
+INLINED size_t add_words(struct embedder *embedder, size_t width, size_t count, uint32_t *hashes,
+                         int64_t *totals)
+{
+    const struct embedding_table table = embedder->table;
+    size_t hashed = 0, known = 0, unknown = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct embedded_word word = embedder->words[i];
+        const struct word_group *group = &table.groups[home_group(&table.shape, word.key)];
+        const unsigned matches = group_matches(group, word.key);
+        const unsigned place = (unsigned)__builtin_ctz(matches | 1U << GROUP_WORDS) % GROUP_WORDS;
+        int32_t row = group->rows[place] | -(matches == 0);
+        if (RARELY((group->keys[GROUP_WORDS - 1] & (matches == 0)) != 0))
+            row = vocabulary_row(&embedder->table, word.key);
+        if (RARELY(row == WORD_IS_LABEL))
+            continue;
+        embedder->rows[known] = (uint32_t)row;
+        known += row >= 0;
+        __builtin_prefetch(table.rows + (size_t)(row < 0 ? 0 : row) * width);
+        word.place = (uint32_t)hashed;
+        embedder->words[unknown] = word;
+        unknown += matches == 0;
+        hashes[hashed++] = group->hashes[place];
+    }
+    for (size_t i = 0; i < unknown && table.shape.word_ngrams > 1; i++)
+        hashes[embedder->words[i].place] =
+            word_hash(embedder->words[i].at, embedder->words[i].size);
+    total_rows(&table, width, embedder->rows, known, totals);
+    return hashed;
+}
+
+#define SHORT_WORD_BYTES 30
+
+/* The character n-grams of a word of one-byte characters: all those of one length at once. */
+INLINED size_t list_ascii_subwords(const struct embedding_table *table, struct embedded_word word,
+                                   uint32_t *rows)
+{
+    uint8_t bracketed[2 * (SHORT_WORD_BYTES + 2)] = {'<'};
+    uint32_t hashes[SHORT_WORD_BYTES + 2];
+    size_t count = 0;
+    memcpy(bracketed + 1, word.at, SHORT_WORD_BYTES + 2);
+    bracketed[word.size + 1] = '>';
+    for (size_t i = 0; i < SHORT_WORD_BYTES + 2; i++)
+        hashes[i] = HASH_START;
+    for (uint32_t length = 1; length <= table->shape.longest && length <= word.size + 2; length++) {
+        for (size_t i = 0; i < SHORT_WORD_BYTES + 2; i++)
+            hashes[i] = hash_add(hashes[i], bracketed[i + length - 1]);
+        for (size_t i = length == 1, end = word.size + 3 - length - i;
+             length >= table->shape.shortest && i < end; i++)
+            count += ngram_row(table, hashes[i], &rows[count]);
+    }
+    return count;
+}
+
+/* Lists a word's rows. Where they are too many, it adds the earlier ones to the totals. */
+INLINED size_t list_subwords(struct embedder *embedder, size_t width, struct embedded_word word,
+                             size_t count, int64_t *totals)
+{
+    const struct embedding_table table = embedder->table;
+    if (word.key == end_word_key())
+        return count;
+    if (word.size <= SHORT_WORD_BYTES) {
+        uint64_t bytes[4];
+        load_spelling(word.at, word.size, 4, bytes);
+        if (!((bytes[0] | bytes[1] | bytes[2] | bytes[3]) & 0x8080808080808080))
+            return count + list_ascii_subwords(&table, word, embedder->rows + count);
+    }
+    for (struct subwords all = subwords_start(word.at, word.size);
+         subwords_next(&all, &table.shape);) {
+        if (RARELY(count == EMBEDDER_WORDS)) {
+            total_rows(&table, width, embedder->rows, count - EMBEDDING_SAFE_ROWS - 1, totals);
+            memmove(embedder->rows, embedder->rows + count - EMBEDDING_SAFE_ROWS - 1,
+                    (EMBEDDING_SAFE_ROWS + 1) * sizeof *embedder->rows);
+            count = EMBEDDING_SAFE_ROWS + 1; /* so that the word is still too long to remember */
+        }
+        count += ngram_row(&table, all.hash, &embedder->rows[count]);
+    }
+    return count;
+}
+
+/* For a table with character n-grams. A word is dozens of rows, so its sums are remembered. */
+INLINED size_t add_subwords(struct embedder *embedder, size_t width, size_t count, uint32_t *hashes,
+                            int64_t *totals)
+{
+    size_t hashed = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct embedded_word word = embedder->words[i];
+        const bool is_short = word.size <= CACHED_WORD_BYTES;
+        uint8_t *entry = cache_entry(embedder, word.key);
+        struct cached_word *cached = (struct cached_word *)(entry + ROUNDED_SUMS_BYTES(width));
+        uint64_t spelling[CACHED_WORD_BYTES / 8];
+        load_spelling(word.at, is_short ? word.size : 0, 4, spelling);
+        if (!is_short || memcmp(spelling, cached->spelling, sizeof spelling) != 0) {
+            const int32_t row = vocabulary_row(&embedder->table, word.key);
+            if (row == WORD_IS_LABEL)
+                continue;
+            embedder->rows[0] = (uint32_t)row;
+            const size_t rows = list_subwords(embedder, width, word, row >= 0, totals);
+            const uint32_t hash =
+                embedder->table.shape.word_ngrams > 1 ? word_hash(word.at, word.size) : 0;
+            if (!is_short || rows > EMBEDDING_SAFE_ROWS) {
+                total_rows(&embedder->table, width, embedder->rows, rows, totals);
+                hashes[hashed++] = hash;
+                continue;
+            }
+            sum_rows(&embedder->table, width, embedder->rows, rows, (int32_t *)entry);
+            memcpy(cached->spelling, spelling, sizeof spelling);
+            cached->hash = hash;
+            cached->rows = (uint32_t)rows;
+        }
+        add_sums(totals, width, cached->rows, (const int32_t *)entry);
+        hashes[hashed++] = cached->hash;
+    }
+    return hashed;
+}
+
+/* Adds the word n-grams that end in a new word, and keeps the hashes that later ones need. */
+INLINED void add_word_ngrams(struct embedder *embedder, size_t width, size_t count, int64_t *totals)
+{
+    const struct embedding_table table = embedder->table;
+    const size_t history = embedder->history, most = table.shape.word_ngrams;
+    for (size_t i = 0; most > 1 && i < count; i++)
+        embedder->ngrams[i] = ngram_append(0, embedder->hashes[i]);
+    for (size_t last = 1; last < most && last < count; last++) {
+        size_t listed = 0;
+        for (size_t i = 0; i + last < count; i++) {
+            uint32_t *row = &embedder->rows[listed];
+            embedder->ngrams[i] = ngram_append(embedder->ngrams[i], embedder->hashes[i + last]);
+            listed += ngram_row(&table, embedder->ngrams[i], row) & (i + last >= history);
+            __builtin_prefetch(table.rows + *row * width);
+        }
+        total_rows(&table, width, embedder->rows, listed, totals);
+    }
+    embedder->history = (uint32_t)(count < most ? count : most - 1);
+    memmove(embedder->hashes, embedder->hashes + count - embedder->history,
+            embedder->history * sizeof *embedder->hashes);
+}
+
+INLINED void embed_width(struct embedder *embedder, size_t width, struct word_splitter splitter,
+                         int64_t *totals)
+{
+    memset(totals, 0, (1 + width) * sizeof *totals);
+    embedder->history = 0;
+    while (splitter.at <= splitter.size) {
+        uint32_t *hashes = embedder->hashes + embedder->history;
+        size_t count = read_words(embedder, width, &splitter);
+        count = embedder->table.shape.longest ? add_subwords(embedder, width, count, hashes, totals)
+                                              : add_words(embedder, width, count, hashes, totals);
+        add_word_ngrams(embedder, width, embedder->history + count, totals);
+    }
+}
+
+/* The commonest widths get loops of their own. */
+static void embed(struct embedder *embedder, const uint8_t *text, size_t size, int64_t *totals)
+{
+    const struct word_splitter splitter = {text, size};
+    const size_t width = embedder->table.shape.width;
+    if (width == 1)
+        embed_width(embedder, 1, splitter, totals);
+    else if (width == 16)
+        embed_width(embedder, 16, splitter, totals);
+    else
+        embed_width(embedder, width, splitter, totals);
+}
+
+#define DOT_LANES 16 /* the same for every kernel, so that all round alike */
+
+static float dot(const float *restrict left, const float *restrict right, size_t length)
+{
+    float sums[DOT_LANES] = {0};
+    size_t at = 0;
+    for (; at + DOT_LANES <= length; at += DOT_LANES)
+        for (size_t lane = 0; lane < DOT_LANES; lane++)
+            sums[lane] += left[at + lane] * right[at + lane];
+    for (size_t half = DOT_LANES / 2; half; half /= 2)
+        for (size_t lane = 0; lane < half; lane++)
+            sums[lane] += sums[lane + half];
+    for (; at < length; at++)
+        sums[0] += left[at] * right[at];
+    return sums[0];
+}
+
+static void multiply(const int8_t *restrict matrix, size_t rows, const int16_t *restrict vector,
+                     size_t length, int32_t *restrict products)
+{
+    for (size_t row = 0; row < rows; row++, matrix += length) {
+        int32_t sum = 0;
+        for (size_t i = 0; i < length; i++)
+            sum += (int16_t)matrix[i] * vector[i];
+        products[row] = sum;
+    }
+}
