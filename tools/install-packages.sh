@@ -24,7 +24,8 @@ packages_for() {
         libssl-dev libinih-dev libsystemd-dev libstemmer-dev libnats-dev \
         ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-regex python3-brotli zstd \
-        iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server ;;
+        iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server \
+        fasttext ;;
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
@@ -33,7 +34,7 @@ packages_for() {
     coverage) echo gcovr pocl-opencl-icd ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
     bench) echo pocl-opencl-icd fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
-        dict-gcide nats-server "$(hyperscan)" ;;
+        dict-gcide nats-server time "$(hyperscan)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
     esac
 }

@@ -69,7 +69,7 @@ INLINED void add_sums(int64_t *restrict totals, size_t width, size_t rows,
 }
 
 INLINED void total_rows(const struct embedding_table *table, size_t width, const uint32_t *rows,
-                      size_t count, int64_t *totals)
+                        size_t count, int64_t *totals)
 {
     const size_t most = width < 64 ? EMBEDDING_SAFE_ROWS : 32; /* that stay in the cache */
     alignas(64) int32_t sums[EMBEDDING_MOST_WIDTH];

@@ -13,7 +13,7 @@ from jetstream import Server
 DATA = Path(os.environ.get("GRAMSIFT_DATA", ROOT / "../shared/data"))
 
 # Each parallel worker makes its own fixtures, so the tests that share one of these run together.
-COSTLY_FIXTURES = ("data", "random_case")
+COSTLY_FIXTURES = ("data", "random_case", "fasttext_model")
 
 
 @pytest.hookimpl(tryfirst=True)  # before xdist reads the groups

@@ -1,5 +1,6 @@
 /* Prints digests of all that each CPU kernel makes of standard input, a line for each kernel. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/cpu/scorer.h"
@@ -30,6 +31,35 @@ static struct term_table make_table(size_t size)
     return table;
 }
 
+/* The term table's rows serve as weights, and no word is in the vocabulary. */
+static uint64_t embedding_digest(const struct cpu_kernel *kernel, size_t size, uint32_t longest)
+{
+    static const struct word_group group;
+    const struct embedding_shape shape = {.reciprocal = UINT64_MAX / SLOTS,
+                                          .buckets = SLOTS,
+                                          .groups = 1,
+                                          .rows = SLOTS,
+                                          .width = 16,
+                                          .word_ngrams = 3,
+                                          .longest = longest};
+    const struct embedding_table table = {shape, &group, NULL, (const int32_t *)rows};
+    void *memory = aligned_alloc(64, embedder_bytes(&shape));
+    int64_t totals[1 + 16];
+    int32_t product;
+    float hidden[40];
+    kernel->embed(embedder_start(memset(memory, 0, embedder_bytes(&shape)), &table), text, size,
+                  totals);
+    free(memory);
+    for (size_t i = 0; i < 40; i++)
+        hidden[i] = (float)totals[i % 17] / 1e9F;
+    kernel->multiply((const int8_t *)text, 1, (const int16_t *)totals, 64, &product);
+    uint64_t digest =
+        key_absorb(0, (uint32_t)product, (uint64_t)(1e6 * kernel->dot(hidden, hidden, 40)));
+    for (size_t i = 0; i < 1 + 16; i++)
+        digest = key_absorb(digest, (uint64_t)totals[i], 0);
+    return digest;
+}
+
 static void probe(const struct cpu_kernel *kernel, const struct term_table *table, size_t size)
 {
     uint64_t tokens = 0, digest = 0;
@@ -49,6 +79,8 @@ static void probe(const struct cpu_kernel *kernel, const struct term_table *tabl
         size_t copied = kernel->copy_json_run(text + at, at % 200, copy);
         digest = key_absorb(digest, copied, memcmp(copy, text + at, copied) == 0);
     }
+    digest =
+        key_absorb(digest, embedding_digest(kernel, size, 0), embedding_digest(kernel, size, 4));
     printf("%s: %ju tokens, %jd terms, digest %jx\n", kernel->name, (uintmax_t)tokens,
            (intmax_t)totals[1], (uintmax_t)digest);
 }

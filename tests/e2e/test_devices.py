@@ -125,7 +125,9 @@ def test_a_device_reads_json_as_the_cpu_does(start, digits, write, tmp_path, ker
     models = ["-m", wide, "-m", digits, "-m", f"t={wide},target={label},threshold=0.1"]
     stream = b"\n".join(lines) + b"\n"
     expected = timeless(events("classify", *models, write("in", stream), status=1))
-    daemon = start(*models, "--serve=0", "--engine=opencl", env=tuning_file(tmp_path, kernel=kernel))
+    daemon = start(
+        *models, "--serve=0", "--engine=opencl", env=tuning_file(tmp_path, kernel=kernel)
+    )
     assert timeless(daemon.connect("serve").exchange([stream])) == expected
     assert daemon.stats()["workers"][-1]["documents"] > 300
 

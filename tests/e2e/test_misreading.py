@@ -139,9 +139,18 @@ def test_text_in_lists():
     "stream, door",
     [
         (b'{"text":"one }{\\"}{"}{"text":"ten"} {"a":{},"text":"one"}\n{"text":"hundred"}', ""),
-        (b'\x1e{"text":"one"}\n\x1e{\n "text":"ten"\n}\n\x1e{"text":"one"}\x1e{"text":"hundred"}', ""),
-        (b'text,n\n"\\"one\\"",1\n"5\\", ten",2\n"one C:\\","3"\n"hundred \\"" x",4\n', ",format=csv"),
-        (b'"text"\t"n"\n"1"\t"one"\t1\n"2"\t"ten"\t1\n"3"\t"one"\t1\n"4"\t"hundred"\t1', ",format=csv"),
+        (
+            b'\x1e{"text":"one"}\n\x1e{\n "text":"ten"\n}\n\x1e{"text":"one"}\x1e{"text":"hundred"}',
+            "",
+        ),
+        (
+            b'text,n\n"\\"one\\"",1\n"5\\", ten",2\n"one C:\\","3"\n"hundred \\"" x",4\n',
+            ",format=csv",
+        ),
+        (
+            b'"text"\t"n"\n"1"\t"one"\t1\n"2"\t"ten"\t1\n"3"\t"one"\t1\n"4"\t"hundred"\t1',
+            ",format=csv",
+        ),
     ],
 )
 def test_records_are_found_however_their_bytes_arrive(start, digits, write, stream, door):
@@ -151,7 +160,11 @@ def test_records_are_found_however_their_bytes_arrive(start, digits, write, stre
 
 
 def test_term_lists_from_spreadsheets(compile_list, write, tmp_path):
-    for head in ("sep=;\n", "Watch list;\n\nTerm;Weight\n", "sep=;\nWatch list\nterm;weight;note\n"):
+    for head in (
+        "sep=;\n",
+        "Watch list;\n\nTerm;Weight\n",
+        "sep=;\nWatch list\nterm;weight;note\n",
+    ):
         model = compile_list(head + "gift card;2\nwire;3\n")
         assert outcomes(events("classify", "-m", model, stdin=b"gift card watch list")) == [2]
     for table in ("2,wire\n3,gift card\n", "id,term,weight\n1,wire,2\n", "wire,x,2\ngift,y,3\n"):
@@ -218,7 +231,9 @@ def test_forms_and_uploads_are_decoded(start, digits, write):
     url = f"http://{start('-m', digits, '--http=0').addresses['http']}/classify"
 
     def curl(*flags):
-        return outcomes(parse(subprocess.check_output(["curl", "-qsS", "--noproxy", "*", *flags, url])))
+        return outcomes(
+            parse(subprocess.check_output(["curl", "-qsS", "--noproxy", "*", *flags, url]))
+        )
 
     assert curl("--data-urlencode", "hundred=one ten café") == [1011]
     assert curl("-F", "a=one", "-F", f"file=@{write('x.txt', 'ten café')}") == [1011]

@@ -1,6 +1,5 @@
 """The daemon beside the tools that operators use: Prometheus, a browser, dpkg and logrotate."""
 import json
-import os
 import re
 import shutil
 import subprocess

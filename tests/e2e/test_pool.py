@@ -282,7 +282,9 @@ def test_documents_cannot_fill_the_server(nats, join):
         continue
     join(server.url)
     server.await_all_acknowledged()
-    limits = [server.api(f"STREAM.INFO.{name}")["config"]["max_bytes"] for name in (DOCUMENTS, EVENTS)]
+    limits = [
+        server.api(f"STREAM.INFO.{name}")["config"]["max_bytes"] for name in (DOCUMENTS, EVENTS)
+    ]
     assert min(limits) > 0 and sum(limits) <= 8 << 20 and server.count(EVENTS) > 0
 
 

@@ -170,7 +170,9 @@ def test_excerpts_are_measured_and_boilerplate_is_not(index_of):
 def test_drafts_do_not_hide_a_passage_and_footers_stay_quiet(index_of, count):
     [footer], [contract], notes = prose(2, 1), prose(5, 1, words=600), prose(6, 40, words=40)
     words = contract.split()
-    drafts = [" ".join([*words[: 300 + 7 * n], f"x{n}", *words[301 + 7 * n :]]) for n in range(count)]
+    drafts = [
+        " ".join([*words[: 300 + 7 * n], f"x{n}", *words[301 + 7 * n :]]) for n in range(count)
+    ]
     index = index_of("excerpt", records(f"{text} {footer}" for text in drafts + notes))
     found = events("classify", "-m", index, stdin=records([" ".join(words[100:180]), footer]))
     assert [(event["label"], event["score"]) for event in found] == [("match", 80), ("nomatch", 0)]

@@ -155,9 +155,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const struct {
         const char *name;
         void (*run)(struct trial trial);
-    } targets[] = {{"stream", fuzz_stream},    {"packets", fuzz_packets}, {"model", fuzz_model},
-                   {"index", fuzz_model},      {"kernels", fuzz_kernels}, {"doors", fuzz_doors},
-                   {"settings", fuzz_settings}};
+    } targets[] = {{"stream", fuzz_stream},     {"packets", fuzz_packets}, {"model", fuzz_model},
+                   {"index", fuzz_model},       {"kernels", fuzz_kernels}, {"doors", fuzz_doors},
+                   {"settings", fuzz_settings}, {"fasttext", fuzz_model}};
     const char *name = getenv("FUZZ_TARGET");
     void (*run)(struct trial) = fuzz_format;
     REQUIRE(name);

@@ -1,4 +1,5 @@
 /* Stored models and indexes, and the kernels that use them. */
+#include "kernels/cpu/scorer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support.h"
 
@@ -12,7 +13,8 @@ void fuzz_model(struct trial trial)
     static const struct read_options read_options = {"lines", .max_document_bytes = KIB};
     size_t size = trial.input.size + (trial.choices == ADDS_PLANES ? PLANES_BYTES : 0);
     struct container forged = {memcpy(memory_new(size, 1), trial.input.at, trial.input.size), size};
-    if (forged.size >= sizeof *forged.header && trial.choices != UINT8_MAX) {
+    if (forged.size >= sizeof *forged.header && trial.choices != UINT8_MAX &&
+        strcmp(trial.target, "fasttext") != 0) {
         forged.header->size = forged.size;
         container_seal(&forged);
     }

@@ -4,11 +4,13 @@ import gzip
 import lzma
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "e2e"))
 
+import fasttext_peer  # noqa: E402
 import samples  # noqa: E402
 import wire  # noqa: E402
 
@@ -92,6 +94,20 @@ def packets():
             yield joined(1, [b"\0" + wire.ethernet(packet) for packet in packets])
 
 
+def fasttext_models():
+    words = fasttext_peer.vocabulary(12)
+    with tempfile.TemporaryDirectory() as folder:
+        for labels, flags, quantise in (
+            (2, "-wordNgrams 2 -bucket 9", None),
+            (5, "-loss hs -minn 1 -maxn 3 -bucket 9", None),
+            (3, "-loss one-vs-all", None),
+            (3, "-wordNgrams 2 -bucket 400", "-cutoff 256 -qnorm"),
+            (256, "-loss ns -maxn 2 -bucket 256", "-qout"),
+        ):
+            stem, flags = Path(folder, "seed"), f"-dim 2 {flags}"
+            yield b"\0" + fasttext_peer.train(stem, labels, flags, quantise, words, 50).read_bytes()
+
+
 def make():
     """Each target's seeds."""
     documents = {
@@ -119,6 +135,7 @@ def make():
     seeds["index"] = [b"\0" + path.read_bytes() for path in stored if path.suffix == ".index"]
     lsh = lzma.decompress((HERE.parent / "released/1/lsh.index.xz").read_bytes())
     seeds["index"].append(b"P" + lsh[: -4096 * 1024])
+    seeds["fasttext"] = list(fasttext_models())
     seeds["packets"] = list(packets())
     seeds["settings"] = [
         b"\0" + (HERE.parents[1] / "conf/gramsift.conf").read_bytes().replace(b"\n#", b"\n")[600:],

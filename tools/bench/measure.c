@@ -111,10 +111,12 @@ static bool run_timed(struct pipeline *pipeline, const struct workload *workload
     struct gauges start = read_gauges(pipeline);
     /* The engine runs dry at the end of each round, so the rounds are made long. */
     struct text_list paths = {0};
-    for (double spent = -1; spent < seconds; spent = clock_seconds(clock_now()) - start.seconds) {
+    double spent = -1;
+    while (spent < seconds) {
         for (size_t i = 0; spent < seconds / 4 && i < workload->paths.count; i++)
             text_list_add(&paths, workload->paths.items[i]);
         pipeline_read_all(pipeline, &paths);
+        spent = clock_seconds(clock_now()) - start.seconds;
     }
     text_list_free(&paths);
     *speed = speed_between(start, read_gauges(pipeline));

@@ -146,7 +146,7 @@ void model_free(struct model *model)
 {
     if (!model)
         return;
-    if (model->data)
+    if (model->kind && model->data)
         model->kind->close(model->data);
     json_decref(model->metadata);
     container_free(&model->container);

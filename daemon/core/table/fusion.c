@@ -126,11 +126,11 @@ bool fusion_build(struct fusion *fusion, const struct dictionary *const *parts, 
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += parts[i]->table.shape.slots * sizeof(struct term);
-    struct term **bounds = memory_new(count + 1, sizeof *bounds);
+    struct term **bounds = memory_new(count + 1, sizeof(struct term *));
     bounds[0] = budget_pages_new(budget, size, error);
     for (size_t i = 0; i < count && bounds[i]; i++)
         bounds[i + 1] = list_terms(parts[i], bounds[i]);
-    bool built = bounds[count] && lay_out(fusion, parts, count, bounds, budget, error);
+    bool built = bounds[0] && bounds[count] && lay_out(fusion, parts, count, bounds, budget, error);
     budget_pages_free(budget, bounds[0], size);
     free(bounds);
     return built;

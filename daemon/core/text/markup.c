@@ -144,7 +144,7 @@ static void strip(struct stripper stripper, struct bytes markup, bool in_cdata)
     while (markup.size) {
         size_t text = find_tag(markup);
         add_decoding_entities(bytes_first(markup, text), stripper.is_html, out);
-        struct bytes tag = markup = bytes_after(markup, text);
+        struct bytes tag = bytes_after(markup, text);
         if (tag.size == 0)
             break;
         if (!in_cdata && bytes_start_with(tag, CDATA_START)) {

@@ -15,6 +15,7 @@ from baseline import print_comparisons
 from corpora import BULK_BYTES, Corpora
 from drive import Daemon, feed_daemon, serve_latencies, timed
 from fairness import Fairness
+from fasttext_models import FastTextModels
 from growth import Growth
 from instant import Instant
 from pool import bare_rate, daemon_rates
@@ -121,6 +122,7 @@ class Bench:
                 lambda: self.fasttext(None),
                 25,
             ),
+            *FastTextModels(made).rows(),
             Row(
                 "words",
                 "10,000 words / Hyperscan",
@@ -218,6 +220,7 @@ class Bench:
         """The rows that print themselves."""
         return {
             "latency": self.print_latency,
+            "loading": FastTextModels(self.made).print_loading,
             "pool": self.print_pool,
             "similarity": self.print_similarity,
             "growth": Growth(self.build, self.made).print_all,
@@ -233,6 +236,7 @@ class Bench:
         def delay(name: str, title: str, seconds: Callable[[], float]) -> Figure:
             return Figure(name, title, scaled(seconds, 1000), "Milliseconds", is_delay=True)
 
+        picked = {name for name in picked if not name.startswith("fasttext")}  # not in every build
         rows, similar = [row for row in self.runnable_rows() if row.name in picked], self.similar
         # The rows tcpflow and packets have the same first side.
         sides = {side.title: side for row in rows for side in row.own_sides()}
