@@ -10,11 +10,11 @@
 #define EMBEDDING_LONGEST_NGRAM 255 /* in words, or in characters */
 
 struct embedding_shape {
-    uint64_t reciprocal; /* UINT64_MAX / buckets */
-    uint32_t buckets;    /* that n-grams are hashed into */
-    uint32_t groups;     /* of the vocabulary */
-    uint32_t words;      /* their rows come first, and then the buckets' */
-    uint32_t rows;
+    uint64_t reciprocal;        /* UINT64_MAX / buckets */
+    uint32_t buckets;           /* that n-grams are hashed into */
+    uint32_t groups;            /* of the vocabulary */
+    uint32_t words;             /* their rows come first, and then the buckets' */
+    uint32_t rows;              /* the last is blank: it is all zeros, and stands for no row */
     uint32_t width;             /* of a row: 1, 4, 8 or a multiple of 16 */
     uint32_t word_ngrams;       /* the most words in one */
     uint32_t shortest, longest; /* character n-gram; `longest` is 0 without them */
@@ -99,9 +99,10 @@ static inline uint64_t end_word_key(void)
 
 /* FNV-1a, but over signed bytes. */
 #define HASH_START 2166136261U
+#define HASH_PRIME 16777619U
 static inline uint32_t hash_add(uint32_t hash, uint8_t byte)
 {
-    return (hash ^ (uint32_t)((byte ^ 0x80) - 0x80)) * 16777619U;
+    return (hash ^ (uint32_t)((byte ^ 0x80) - 0x80)) * HASH_PRIME;
 }
 
 static inline uint32_t word_hash(GLOBAL const uint8_t *word, uint32_t size)
@@ -116,6 +117,13 @@ static inline uint32_t word_hash(GLOBAL const uint8_t *word, uint32_t size)
 static inline uint64_t ngram_append(uint64_t ngram, uint32_t hash)
 {
     return ngram * 116049371 + (uint64_t)(int64_t)(int32_t)hash;
+}
+
+/* Without a branch, which could not be predicted. */
+static inline uint32_t row_or_blank(const struct embedding_shape *shape, uint32_t row,
+                                    uint32_t exists)
+{
+    return (row & -exists) | ((shape->rows - 1) & (exists - 1));
 }
 
 static inline uint32_t home_group(const struct embedding_shape *shape, uint64_t key)
@@ -145,19 +153,26 @@ static inline int32_t word_row(const struct embedding_table *table, uint64_t key
     return row == WORD_UNKNOWN && has_prefix ? WORD_IS_LABEL : row;
 }
 
-/* Returns 1 if the n-gram has a row, and 0 if that was pruned. */
-static inline uint32_t ngram_row(const struct embedding_table *table, uint64_t hash, uint32_t *row)
+/* Returns 1 if the bucket has a row. If that was pruned, it gives the blank one. */
+static inline uint32_t bucket_row(const struct embedding_table *table, uint32_t bucket,
+                                  uint32_t *row)
 {
-    const uint64_t buckets = table->shape.buckets;
-    const uint64_t rest = hash - HIGH_PRODUCT(hash, table->shape.reciprocal) * buckets;
-    const uint32_t bucket = (uint32_t)(rest < buckets ? rest : rest - buckets);
     if (!table->shape.is_pruned) {
         *row = table->shape.words + bucket;
         return 1;
     }
     const struct kept_buckets kept = table->kept[bucket / 32];
-    *row = table->shape.words + kept.before + COUNT_ONES(kept.bits & ((1U << bucket % 32) - 1));
-    return kept.bits >> bucket % 32 & 1;
+    const uint32_t is_kept = kept.bits >> bucket % 32 & 1;
+    const uint32_t place = kept.before + COUNT_ONES(kept.bits & ((1U << bucket % 32) - 1));
+    *row = row_or_blank(&table->shape, table->shape.words + place, is_kept);
+    return is_kept;
+}
+
+static inline uint32_t ngram_row(const struct embedding_table *table, uint64_t hash, uint32_t *row)
+{
+    const uint64_t buckets = table->shape.buckets;
+    const uint64_t rest = hash - HIGH_PRODUCT(hash, table->shape.reciprocal) * buckets;
+    return bucket_row(table, (uint32_t)(rest < buckets ? rest : rest - buckets), row);
 }
 
 /* Goes through the character n-grams of "<word>". Places count from the '<'. */

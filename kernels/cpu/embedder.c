@@ -1,6 +1,6 @@
 #include "kernels/cpu/embedder.h"
 
-#define MOST_CACHED_WORDS ((size_t)1 << 16)
+#define MOST_CACHED_WORDS ((size_t)1 << 17)
 #define MOST_CACHE_BYTES ((size_t)24 << 20)
 
 static size_t entry_bytes(const struct embedding_shape *shape)

@@ -8,6 +8,8 @@
 #define EMBEDDER_WORDS 512 /* that are taken at a time */
 #define EMBEDDER_ROOM (EMBEDDER_WORDS + 64)
 #define CACHED_WORD_BYTES 32
+#define EMBEDDER_SUBWORDS 1024 /* character n-grams that are taken at a time */
+#define SUBWORDS_ROOM (EMBEDDER_SUBWORDS + (CACHED_WORD_BYTES + 2) * (CACHED_WORD_BYTES + 2))
 
 /* A remembered word. The sums of its rows lie before this, as 32 bits each. */
 #define ROUNDED_SUMS_BYTES(width) (((width) * sizeof(int32_t) + 7) / 8 * 8)
@@ -30,6 +32,7 @@ struct embedder {
     uint32_t hashes[EMBEDDING_LONGEST_NGRAM + EMBEDDER_ROOM];
     uint64_t ngrams[EMBEDDING_LONGEST_NGRAM + EMBEDDER_ROOM];
     uint32_t rows[EMBEDDING_LONGEST_NGRAM + EMBEDDER_ROOM];
+    uint32_t subwords[SUBWORDS_ROOM], subword_rows[SUBWORDS_ROOM];
     alignas(64) uint8_t cache[];
 };
 

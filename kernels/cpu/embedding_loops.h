@@ -60,10 +60,8 @@ INLINED void sum_rows(const struct embedding_table *table, size_t width, const u
         sum_columns(table->rows + column, width, 16, rows, count, sums + column);
 }
 
-INLINED void add_sums(int64_t *restrict totals, size_t width, size_t rows,
-                      const int32_t *restrict sums)
+INLINED void add_sums(int64_t *restrict totals, size_t width, const int32_t *restrict sums)
 {
-    totals[0] += (int64_t)rows;
     for (size_t column = 0; column < width; column++)
         totals[1 + column] += sums[column];
 }
@@ -76,20 +74,24 @@ INLINED void total_rows(const struct embedding_table *table, size_t width, const
     for (size_t done = 0; done < count; done += most) {
         size_t some = count - done < most ? count - done : most;
         sum_rows(table, width, rows + done, some, sums);
-        add_sums(totals, width, some, sums);
+        add_sums(totals, width, sums);
     }
+    uint32_t blanks = 0;
+    for (size_t i = 0; i < count; i++)
+        blanks += rows[i] == table->shape.rows - 1;
+    totals[0] += (int64_t)(count - blanks);
 }
 
 /* The word's first bytes, as word_chunk gives them, in `count` numbers. */
 INLINED void load_spelling(const uint8_t *word, size_t size, size_t count, uint64_t *spelling)
 {
     static const uint64_t masks[2 * CACHED_WORD_BYTES / 8] = {~0ULL, ~0ULL, ~0ULL, ~0ULL};
-    for (size_t i = 0; i < count; i++) {
-        uint64_t mask;
-        memcpy(&spelling[i], word + 8 * i, 8);
-        memcpy(&mask, (const uint8_t *)masks + CACHED_WORD_BYTES - size + 8 * i, 8);
-        spelling[i] &= mask;
-    }
+    typedef uint64_t whole_spelling __attribute__((vector_size(CACHED_WORD_BYTES)));
+    whole_spelling bytes, mask;
+    memcpy(&bytes, word, sizeof bytes);
+    memcpy(&mask, (const uint8_t *)masks + CACHED_WORD_BYTES - size, sizeof mask);
+    bytes &= mask;
+    memcpy(spelling, &bytes, count * sizeof *spelling);
 }
 
 INLINED uint64_t padded_word_key(const uint8_t *word, size_t size)
@@ -182,122 +184,63 @@ INLINED unsigned group_matches(const struct word_group *group, uint64_t key)
 #endif
 }
 
+INLINED uint32_t hash_for_ngrams(const struct embedder *embedder, struct embedded_word word)
+{
+    return embedder->table.shape.word_ngrams > 1 ? word_hash(word.at, word.size) : 0;
+}
+
+/* Looks for up to 64 words in their own groups. Returns a bit for each that needs more. */
+INLINED uint64_t find_words(const struct embedding_table table, size_t width,
+                            const struct embedded_word *words, size_t count, uint32_t *rows,
+                            uint32_t *hashes)
+{
+    uint64_t unsettled = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct word_group *group = &table.groups[home_group(&table.shape, words[i].key)];
+        const unsigned matches = group_matches(group, words[i].key);
+        const unsigned place = (unsigned)__builtin_ctz(matches | 1U << GROUP_WORDS) % GROUP_WORDS;
+        const int32_t row = group->rows[place] | -(matches == 0);
+        const uint32_t found = row_or_blank(&table.shape, (uint32_t)row, row >= 0);
+        __builtin_prefetch(table.rows + found * width);
+        __builtin_prefetch(group + (row < 0));
+        hashes[i] = group->hashes[place];
+        rows[i] = found;
+        unsettled |= (uint64_t)(row < 0) << i;
+    }
+    return unsettled;
+}
+
 /* For a table without character n-grams. Returns how many hashes it has stored. The vocabulary has
  * those of its words, so only the others' are worked out. */
 INLINED size_t add_words(struct embedder *embedder, size_t width, size_t count, uint32_t *hashes,
                          int64_t *totals)
 {
     const struct embedding_table table = embedder->table;
-    size_t hashed = 0, known = 0, unknown = 0;
-    for (size_t i = 0; i < count; i++) {
-        struct embedded_word word = embedder->words[i];
-        const struct word_group *group = &table.groups[home_group(&table.shape, word.key)];
-        const unsigned matches = group_matches(group, word.key);
-        const unsigned place = (unsigned)__builtin_ctz(matches | 1U << GROUP_WORDS) % GROUP_WORDS;
-        int32_t row = group->rows[place] | -(matches == 0);
-        if (RARELY((group->keys[GROUP_WORDS - 1] & (matches == 0)) != 0))
-            row = vocabulary_row(&embedder->table, word.key);
-        if (RARELY(row == WORD_IS_LABEL))
-            continue;
-        embedder->rows[known] = (uint32_t)row;
-        known += row >= 0;
-        __builtin_prefetch(table.rows + (size_t)(row < 0 ? 0 : row) * width);
-        word.place = (uint32_t)hashed;
-        embedder->words[unknown] = word;
-        unknown += matches == 0;
-        hashes[hashed++] = group->hashes[place];
-    }
-    for (size_t i = 0; i < unknown && table.shape.word_ngrams > 1; i++)
-        hashes[embedder->words[i].place] =
-            word_hash(embedder->words[i].at, embedder->words[i].size);
-    total_rows(&table, width, embedder->rows, known, totals);
-    return hashed;
-}
-
-#define SHORT_WORD_BYTES 30
-
-/* The character n-grams of a word of one-byte characters: all those of one length at once. */
-INLINED size_t list_ascii_subwords(const struct embedding_table *table, struct embedded_word word,
-                                   uint32_t *rows)
-{
-    uint8_t bracketed[2 * (SHORT_WORD_BYTES + 2)] = {'<'};
-    uint32_t hashes[SHORT_WORD_BYTES + 2];
-    size_t count = 0;
-    memcpy(bracketed + 1, word.at, SHORT_WORD_BYTES + 2);
-    bracketed[word.size + 1] = '>';
-    for (size_t i = 0; i < SHORT_WORD_BYTES + 2; i++)
-        hashes[i] = HASH_START;
-    for (uint32_t length = 1; length <= table->shape.longest && length <= word.size + 2; length++) {
-        for (size_t i = 0; i < SHORT_WORD_BYTES + 2; i++)
-            hashes[i] = hash_add(hashes[i], bracketed[i + length - 1]);
-        for (size_t i = length == 1, end = word.size + 3 - length - i;
-             length >= table->shape.shortest && i < end; i++)
-            count += ngram_row(table, hashes[i], &rows[count]);
-    }
-    return count;
-}
-
-/* Lists a word's rows. Where they are too many, it adds the earlier ones to the totals. */
-INLINED size_t list_subwords(struct embedder *embedder, size_t width, struct embedded_word word,
-                             size_t count, int64_t *totals)
-{
-    const struct embedding_table table = embedder->table;
-    if (word.key == end_word_key())
-        return count;
-    if (word.size <= SHORT_WORD_BYTES) {
-        uint64_t bytes[4];
-        load_spelling(word.at, word.size, 4, bytes);
-        if (!((bytes[0] | bytes[1] | bytes[2] | bytes[3]) & 0x8080808080808080))
-            return count + list_ascii_subwords(&table, word, embedder->rows + count);
-    }
-    for (struct subwords all = subwords_start(word.at, word.size);
-         subwords_next(&all, &table.shape);) {
-        if (RARELY(count == EMBEDDER_WORDS)) {
-            total_rows(&table, width, embedder->rows, count - EMBEDDING_SAFE_ROWS - 1, totals);
-            memmove(embedder->rows, embedder->rows + count - EMBEDDING_SAFE_ROWS - 1,
-                    (EMBEDDING_SAFE_ROWS + 1) * sizeof *embedder->rows);
-            count = EMBEDDING_SAFE_ROWS + 1; /* so that the word is still too long to remember */
-        }
-        count += ngram_row(&table, all.hash, &embedder->rows[count]);
-    }
-    return count;
-}
-
-/* For a table with character n-grams. A word is dozens of rows, so its sums are remembered. */
-INLINED size_t add_subwords(struct embedder *embedder, size_t width, size_t count, uint32_t *hashes,
-                            int64_t *totals)
-{
-    size_t hashed = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct embedded_word word = embedder->words[i];
-        const bool is_short = word.size <= CACHED_WORD_BYTES;
-        uint8_t *entry = cache_entry(embedder, word.key);
-        struct cached_word *cached = (struct cached_word *)(entry + ROUNDED_SUMS_BYTES(width));
-        uint64_t spelling[CACHED_WORD_BYTES / 8];
-        load_spelling(word.at, is_short ? word.size : 0, 4, spelling);
-        if (!is_short || memcmp(spelling, cached->spelling, sizeof spelling) != 0) {
-            const int32_t row = vocabulary_row(&embedder->table, word.key);
-            if (row == WORD_IS_LABEL)
-                continue;
-            embedder->rows[0] = (uint32_t)row;
-            const size_t rows = list_subwords(embedder, width, word, row >= 0, totals);
-            const uint32_t hash =
-                embedder->table.shape.word_ngrams > 1 ? word_hash(word.at, word.size) : 0;
-            if (!is_short || rows > EMBEDDING_SAFE_ROWS) {
-                total_rows(&embedder->table, width, embedder->rows, rows, totals);
-                hashes[hashed++] = hash;
-                continue;
+    uint64_t unsettled[EMBEDDER_ROOM / 64 + 1];
+    size_t labels = 0;
+    for (size_t first = 0; first < count; first += 64)
+        unsettled[first / 64] = find_words(table, width, embedder->words + first,
+                                           count - first < 64 ? count - first : 64,
+                                           embedder->rows + first, hashes + first);
+    for (size_t first = 0; first < count; first += 64) {
+        for (uint64_t bits = unsettled[first / 64]; bits; bits &= bits - 1) {
+            const size_t i = first + (size_t)__builtin_ctzll(bits);
+            const struct embedded_word word = embedder->words[i];
+            const int32_t row = vocabulary_row(&table, word.key);
+            embedder->rows[i] = row_or_blank(&table.shape, (uint32_t)row, row >= 0);
+            hashes[i - labels] = hash_for_ngrams(embedder, word);
+            if (RARELY(row == WORD_IS_LABEL)) {
+                memmove(hashes + i - labels, hashes + i - labels + 1,
+                        (count - i - 1) * sizeof *hashes);
+                labels++;
             }
-            sum_rows(&embedder->table, width, embedder->rows, rows, (int32_t *)entry);
-            memcpy(cached->spelling, spelling, sizeof spelling);
-            cached->hash = hash;
-            cached->rows = (uint32_t)rows;
         }
-        add_sums(totals, width, cached->rows, (const int32_t *)entry);
-        hashes[hashed++] = cached->hash;
     }
-    return hashed;
+    total_rows(&table, width, embedder->rows, count, totals);
+    return count - labels;
 }
+
+#include "kernels/cpu/subword_loops.h"
 
 /* Adds the word n-grams that end in a new word, and keeps the hashes that later ones need. */
 INLINED void add_word_ngrams(struct embedder *embedder, size_t width, size_t count, int64_t *totals)
@@ -307,14 +250,13 @@ INLINED void add_word_ngrams(struct embedder *embedder, size_t width, size_t cou
     for (size_t i = 0; most > 1 && i < count; i++)
         embedder->ngrams[i] = ngram_append(0, embedder->hashes[i]);
     for (size_t last = 1; last < most && last < count; last++) {
-        size_t listed = 0;
+        const size_t added = history > last ? history - last : 0; /* with the earlier words */
         for (size_t i = 0; i + last < count; i++) {
-            uint32_t *row = &embedder->rows[listed];
             embedder->ngrams[i] = ngram_append(embedder->ngrams[i], embedder->hashes[i + last]);
-            listed += ngram_row(&table, embedder->ngrams[i], row) & (i + last >= history);
-            __builtin_prefetch(table.rows + *row * width);
+            ngram_row(&table, embedder->ngrams[i], &embedder->rows[i]);
+            __builtin_prefetch(table.rows + embedder->rows[i] * width);
         }
-        total_rows(&table, width, embedder->rows, listed, totals);
+        total_rows(&table, width, embedder->rows + added, count - last - added, totals);
     }
     embedder->history = (uint32_t)(count < most ? count : most - 1);
     memmove(embedder->hashes, embedder->hashes + count - embedder->history,

@@ -64,8 +64,9 @@ struct cpu_kernel {
 
     /* Copies the inside of a JSON string up to its closing quote, or up to any escape that the
      * kernel leaves to the caller, and returns how far that is. The escapes that it passes are
-     * gaps, and become two spaces. `out` has room for `size` plus KERNEL_PADDING. */
-    size_t (*copy_json_run)(const uint8_t *in, size_t size, uint8_t *out);
+     * gaps, and become two spaces; with `verbatim` it passes none. `out` has room for `size` plus
+     * KERNEL_PADDING. */
+    size_t (*copy_json_run)(const uint8_t *in, size_t size, bool verbatim, uint8_t *out);
 
     bool (*is_utf8)(const uint8_t *text, size_t size);
 

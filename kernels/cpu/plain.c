@@ -96,9 +96,10 @@ static void add(const struct term_table *table, const uint32_t *slots, size_t co
             sums[column] += table_weight(table, slots[i], column);
 }
 
-static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
+static size_t copy_json_run(const uint8_t *in, size_t size, bool verbatim, uint8_t *out)
 {
     size_t at = 0;
+    (void)verbatim;
     for (; at < size && in[at] != '"' && in[at] != '\\'; at++)
         out[at] = in[at];
     return at;

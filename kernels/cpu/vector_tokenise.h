@@ -316,14 +316,14 @@ static void tokenise(struct stretch *stretch)
     }
 }
 
-static size_t copy_json_run(const uint8_t *in, size_t size, uint8_t *out)
+static size_t copy_json_run(const uint8_t *in, size_t size, bool verbatim, uint8_t *out)
 {
     for (size_t at = 0;;) {
         block text = block_load(in + at), next = block_load(in + at + 1);
         uint64_t backslashes = block_equal(text, '\\');
         uint64_t passed = backslashes & (block_equal(next, 'n') | block_equal(next, 't') |
                                          block_equal(next, 'r') | block_equal(next, '"'));
-        passed &= first_bits(size - at) >> 1;
+        passed &= verbatim ? 0 : first_bits(size - at) >> 1;
         uint64_t blanks = passed | passed << 1;
         uint64_t stops =
             ((backslashes | block_equal(text, '"')) & ~blanks) | ~first_bits(size - at);

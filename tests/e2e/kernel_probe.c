@@ -12,7 +12,7 @@
 static uint8_t text[(1 << 20) + KERNEL_PADDING], copy[sizeof text];
 static struct stretch stretch;
 static uint32_t buckets[2];
-static alignas(64) uint8_t rows[SLOTS * ROW_BYTES + KERNEL_PADDING];
+static alignas(64) uint8_t rows[(SLOTS + 1) * ROW_BYTES + KERNEL_PADDING];
 
 /* Has the text's words and pairs, as far as they do not collide. */
 static struct term_table make_table(size_t size)
@@ -38,7 +38,7 @@ static uint64_t embedding_digest(const struct cpu_kernel *kernel, size_t size, u
     const struct embedding_shape shape = {.reciprocal = UINT64_MAX / SLOTS,
                                           .buckets = SLOTS,
                                           .groups = 1,
-                                          .rows = SLOTS,
+                                          .rows = SLOTS + 1,
                                           .width = 16,
                                           .word_ngrams = 3,
                                           .longest = longest};
@@ -76,7 +76,7 @@ static void probe(const struct cpu_kernel *kernel, const struct term_table *tabl
     for (size_t at = 0; at + 200 < size && at < 5000; at++) {
         digest = key_absorb(digest, kernel->is_utf8(text + at, at % 200),
                             kernel->has_hard_tags(text + at, at % 200));
-        size_t copied = kernel->copy_json_run(text + at, at % 200, copy);
+        size_t copied = kernel->copy_json_run(text + at, at % 200, at % 2, copy);
         digest = key_absorb(digest, copied, memcmp(copy, text + at, copied) == 0);
     }
     digest =

@@ -87,7 +87,7 @@ static void gzip_agrees_with_zlib_on_sound_and_damaged_members(void **state)
             packed.size = 4 + random_below(&seed, packed.size - 4);
         if (round % 3 == 2)
             buffer_room(&packed, 0)[-1 - (long)random_below(&seed, packed.size - 3)] ^=
-                1 << random_below(&seed, 8);
+                (uint8_t)(1U << random_below(&seed, 8));
         const char *fault = unpack_by_zlib(buffer_bytes(&packed), &wanted);
         struct peer peer = {buffer_bytes(&packed), RANDOM_ITEM(&seed, steps)};
         struct source source = source_of(&peer);

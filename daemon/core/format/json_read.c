@@ -6,7 +6,8 @@
 
 struct reader {
     const uint8_t *start, *at, *end;
-    size_t (*copy_run)(const uint8_t *in, size_t size, uint8_t *out);
+    size_t (*copy_run)(const uint8_t *in, size_t size, bool verbatim, uint8_t *out);
+    bool verbatim;
     struct buffer *text; /* has room for the whole record, and strings only shrink */
     struct json_field *fields;
     struct buffer *keys;
@@ -54,7 +55,7 @@ static bool read_string(struct reader *reader, struct bytes *string)
     const uint8_t *at = reader->at + 1, *end = reader->end;
     uint8_t *start = reader->text->data + reader->text->size, *out = start;
     for (;;) {
-        size_t run = reader->copy_run(at, (size_t)(end - at), out);
+        size_t run = reader->copy_run(at, (size_t)(end - at), reader->verbatim, out);
         at += run;
         out += run;
         /* Writers that escape all but ASCII leave only single spaces between escapes. */
@@ -209,18 +210,18 @@ static bool read_value(struct reader *reader, struct quest quest, struct bytes *
 }
 
 static struct reader reader_start(struct bytes input, const struct cpu_kernel *kernel,
-                                  struct buffer *text, struct rejection *rejection)
+                                  bool verbatim, struct buffer *text, struct rejection *rejection)
 {
     buffer_room(text, input.size);
-    return (struct reader){
-        input.at, input.at, bytes_end(input), kernel->copy_json_run, text, .rejection = rejection};
+    return (struct reader){input.at, input.at, bytes_end(input),      kernel->copy_json_run,
+                           verbatim, text,     .rejection = rejection};
 }
 
 bool json_read_object(struct bytes record, struct json_field *fields, size_t count,
                       struct decoder *decoder, struct buffer *keys)
 {
-    struct reader reader = reader_start(record, decoder->verbatim ? &plain_kernel : decoder->kernel,
-                                        &decoder->text, &decoder->rejection);
+    struct reader reader = reader_start(record, decoder->kernel, decoder->verbatim, &decoder->text,
+                                        &decoder->rejection);
     reader.fields = fields;
     reader.keys = keys;
     if (!take(&reader, '{'))
@@ -235,8 +236,8 @@ void json_gather(struct bytes record, struct bytes path, struct decoder *decoder
                  struct buffer *out)
 {
     struct json_field field = {path};
-    struct reader reader = reader_start(record, decoder->verbatim ? &plain_kernel : decoder->kernel,
-                                        &decoder->text, &decoder->rejection);
+    struct reader reader = reader_start(record, decoder->kernel, decoder->verbatim, &decoder->text,
+                                        &decoder->rejection);
     reader.fields = &field;
     reader.gathered = out;
     take(&reader, '{');
@@ -247,8 +248,8 @@ bool json_read_string_inside(struct bytes inside, struct decoder *decoder, struc
 {
     struct bytes quoted = {inside.at - 1, inside.size + 2};
     decoder->text.size = 0;
-    struct reader reader = reader_start(quoted, decoder->verbatim ? &plain_kernel : decoder->kernel,
-                                        &decoder->text, &decoder->rejection);
+    struct reader reader = reader_start(quoted, decoder->kernel, decoder->verbatim, &decoder->text,
+                                        &decoder->rejection);
     return read_string(&reader, text) && reader.at == reader.end;
 }
 
@@ -256,7 +257,7 @@ void json_unescape(struct bytes raw, struct buffer *out)
 {
     struct rejection unused;
     struct bytes string = {0};
-    struct reader reader = reader_start(raw, &plain_kernel, out, &unused);
+    struct reader reader = reader_start(raw, &plain_kernel, true, out, &unused);
     read_string(&reader, &string);
     out->size += string.size;
 }

@@ -255,6 +255,7 @@ void output_filter_init(struct output_filter *own, const struct output *output)
 {
     *own = (struct output_filter){output->filter};
     json_incref(own->filter.request);
+    own->filter.wanted = NULL; /* each copy works that out for itself */
 }
 
 void output_filter_free(struct output_filter *own)

@@ -30,6 +30,10 @@ class FastTextModels:
     def lines(self) -> Path:
         return self.made.file("distinct.txt", lambda: "\n".join([*self.texts(), ""]).encode())
 
+    def sample(self) -> Path:
+        """Every fourth line. fastText remembers no words, so this only saves waiting."""
+        return self.made.file("sample.txt", lambda: "\n".join([*self.texts()[::4], ""]).encode())
+
     def records(self) -> Path:
         return self.made.file(
             "distinct.jsonl", lambda: as_jsonl({"text": text} for text in self.texts())
@@ -76,8 +80,9 @@ class FastTextModels:
         return self.lines().stat().st_size / seconds
 
     def theirs(self, name: str) -> float:
-        whole, load = (timed(self.their_command(name, t))[0] for t in (self.lines(), os.devnull))
-        return self.lines().stat().st_size / (whole - load)
+        text = self.sample()
+        whole, load = (timed(self.their_command(name, path))[0] for path in (text, os.devnull))
+        return text.stat().st_size / (whole - load)
 
     def rows(self) -> list[Row]:
         return [
@@ -105,7 +110,7 @@ class FastTextModels:
                 ("gramsift, converted", converted, partial(self.our_command, converted)),
             ):
                 seconds = min(timed(command(os.devnull))[1] for _ in range(3))
-                text = self.lines() if title == "fastText" else self.records()
+                text = self.sample() if title == "fastText" else self.records()
                 print(
                     f"{name:8}{title:24}{model.stat().st_size / 1e6:10.1f}{1000 * seconds:10.0f}"
                     f"{peak_bytes(command(text)) / 1e6:10.0f}",

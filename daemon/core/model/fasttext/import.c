@@ -46,7 +46,7 @@ static void choose_shape(struct importer *importer)
         .buckets = buckets,
         .groups = (words + (uint32_t)file->labels) / 2 + 1,
         .words = words,
-        .rows = (uint32_t)GREATER(file->input.rows, 1),
+        .rows = (uint32_t)file->input.rows + 1,
         .width = width_for(importer->premultiplies ? importer->outputs : importer->dimensions),
         .word_ngrams = (uint32_t)GREATER(file->settings.word_ngrams, 1),
         .shortest = (uint32_t)file->settings.shortest,
@@ -188,7 +188,7 @@ static void take_input_row(void *context, size_t number, const float *row)
         importer->shape, NULL, container_section(importer->container, SECTION_KEPT_BUCKETS)};
     uint32_t place = (uint32_t)number;
     if (table.shape.is_pruned && number >= table.shape.words)
-        ngram_row(&table, importer->kept_buckets[number - table.shape.words] - 1, &place);
+        bucket_row(&table, importer->kept_buckets[number - table.shape.words] - 1, &place);
     float *to = (float *)container_section(importer->container, SECTION_INPUT_ROWS) +
                 (size_t)place * table.shape.width;
     if (!importer->premultiplies)
@@ -267,7 +267,6 @@ static bool convert(struct importer *importer, struct error *error)
     struct container *container = importer->container;
     double unit;
     choose_shape(importer);
-    importer->shape.reciprocal = UINT64_MAX / GREATER(importer->shape.buckets, 1);
     if (!read_dictionary(importer, error) || !make_container(importer, error) ||
         !read_dictionary(importer, error) || !read_kept_buckets(importer, error) ||
         !read_output_rows(importer, error) ||

@@ -44,7 +44,7 @@ static bool check_vocabulary(const struct embedding_table *table)
         has_room |= !group->keys[GROUP_WORDS - 1];
         for (size_t i = 0; i < GROUP_WORDS; i++)
             has_rows &= (group->rows[i] >= WORD_IS_LABEL) &
-                        (group->rows[i] < (int64_t)table->shape.rows) &
+                        (group->rows[i] < GREATER((int64_t)table->shape.words, 1)) &
                         ((group->keys[i] == 0) | (group->keys[i] % 2 == 1));
     }
     return has_room && has_rows;
@@ -58,7 +58,10 @@ static bool check_buckets(const struct embedding_table *table)
             return false;
         rows += COUNT_ONES(table->kept[i].bits);
     }
-    return table->shape.rows == GREATER(table->shape.words + rows, 1);
+    bool is_sound = table->shape.rows == table->shape.words + rows + 1;
+    for (size_t i = 0; is_sound && i < table->shape.width; i++) /* the blank row */
+        is_sound = table->rows[(size_t)(table->shape.rows - 1) * table->shape.width + i] == 0;
+    return is_sound;
 }
 
 static bool find_sections(const struct container *container, struct fasttext *fasttext,
