@@ -3,9 +3,8 @@
  * sixteen columns, which is what its registers hold. */
 
 #define EMBED_COLUMNS 16
-#define EMBED_LONGEST_WORD                                                \
-    8192 /* a CPU takes a longer one, which would hold up the whole batch \
-          */
+/* A CPU takes a longer one, which would hold up the whole batch. */
+#define EMBED_LONGEST_WORD 8192
 
 struct embedded {
     long rows;

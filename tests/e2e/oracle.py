@@ -17,6 +17,7 @@ TOKEN = regex.compile(rf"{SOLO}|[[\p{{L}}\p{{M}}\p{{N}}]--{SOLO}]+", regex.VERSI
 ASCII_TOKEN = re.compile("[a-z0-9]+")
 IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 TAG = regex.compile(r"<[A-Za-z/!?][^>]*>?")
+INLINE_TAG = regex.compile(r"(?i)<!--|</?(a|b|i|u|em|strong|span|font)[\0- />]")
 ENTITY = regex.compile(r"&(#[0-9]+|#[xX][0-9a-fA-F]+|[A-Za-z0-9]+);")
 
 
@@ -41,7 +42,7 @@ def decode_entity(match):
 
 
 def strip_markup(text):
-    return ENTITY.sub(decode_entity, TAG.sub(" ", text))
+    return ENTITY.sub(decode_entity, TAG.sub(lambda tag: "" if INLINE_TAG.match(tag[0]) else " ", text))
 
 
 def trec_texts(collection):

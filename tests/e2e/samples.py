@@ -57,12 +57,15 @@ GAPS = [" "] * 12 + [
     '<a href="wire fund 中">',
     "<!" + " the" * 40 + ">",
 ]
+# The kernels skip such tags by themselves; a document with any other is stripped for them.
+SIMPLE_GAPS = [gap for gap in GAPS if "<" not in gap] + [" <p>", "</b> ", " < ", " <a href=wire>"]
 INVALID = [b"\xff", b"\xd0 ", b"\xe4\xb8 ", b" \x80", b"\xed\xa0\x80", b"\xc0\xaf", b"\0"]
 
 
 def text(rng, words):
     choices = WORDS + HARD if rng.random() < 0.2 else WORDS
-    return "".join(rng.choice(choices) + rng.choice(GAPS) for _ in range(words))
+    gaps = GAPS if rng.random() < 0.5 else SIMPLE_GAPS
+    return "".join(rng.choice(choices) + rng.choice(gaps) for _ in range(words))
 
 
 def texts(seed, count):

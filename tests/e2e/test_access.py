@@ -30,7 +30,7 @@ def test_every_door_with_client_certificates(start, digits, keys, version):
     assert outcomes(daemon.connect("serve", tls=tls).send(b"ten\n").read()) == [10]
     client = daemon.http(tls)
     client.request("POST", "/classify", b"one\n" * 50000)
-    assert client.getresponse().read().count(b'"score":1}') == 50000
+    assert client.getresponse().read().count(b'"score":1,') == 50000
 
     for identity in (None, "stranger"):
         with pytest.raises(OSError):

@@ -15,7 +15,8 @@ from harness import tuning_file, wait_until
 pytestmark = pytest.mark.opencl
 
 TWO_DEVICES = {"POCL_DEVICES": "pthread pthread"}
-KERNELS = {"opencl_source": 8, "similar_source": 5}
+KERNELS = {"opencl_source": 9, "similar_source": 5}
+KNOWN_ANSWER_READ_BACKS = 3
 DOCUMENTS = 30000
 STREAM = samples.trec(b"one " * (number % 300) for number in range(DOCUMENTS))
 SCORES = [number % 300 for number in range(DOCUMENTS)]
@@ -75,7 +76,7 @@ def test_a_device_with_a_wrong_answer_gets_no_work(digits):
         "--engine",
         "opencl",
         stdin=STREAM,
-        env={**faulty("call", 2), **TWO_DEVICES},
+        env={**faulty("call", KNOWN_ANSWER_READ_BACKS), **TWO_DEVICES},
     )
     assert "cannot use opencl:1" in done.stderr and outcomes(parse(done.stdout)) == SCORES
     assert b"FAILED" in run("selftest", env=faulty("wrong", 0), status=2).stdout

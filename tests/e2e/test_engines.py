@@ -116,11 +116,11 @@ def test_models_that_share_a_table_score_as_they_do_alone(classify, random_case,
 
 
 def test_words_and_tags_at_every_offset(classify, digits, write):
-    middle = "one<b title='ten ten'>CAF\u00c9&amp;hun\u00addred "
+    tags = ["one <p title=ten ten>", "o<b>ne<p title='ten > ten'>"]
     pads = [*range(200), *range(850, 910), *range(3030, 3090)]
-    path = write("in", samples.trec((" " * pad + middle).encode() for pad in pads))
-    found = classify("-m", digits, path)
-    assert [(event["tokens"], event["score"]) for event in found] == [(3, 1101)] * len(pads)
+    texts = [" " * pad + tag + "CAF\u00c9&amp;hun\u00addred " for tag in tags for pad in pads]
+    found = classify("-m", digits, write("in", samples.trec(text.encode() for text in texts)))
+    assert [(event["tokens"], event["score"]) for event in found] == [(3, 1101)] * len(texts)
 
 
 def test_a_60_mib_document_among_empty_ones(classify, digits, write):

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "core/base/file.h"
+#include "core/model/fasttext/file.h"
 #include "core/model/index/trigrams.h"
 #include "core/model/judge.h"
 #include "core/model/ngram/term_list.h"
@@ -68,7 +69,35 @@ static void store_relatedness(const char *name)
     trigrams_free(&counts);
 }
 
-static const char *const files[] = {"list", "other", "baudot", "trained", "index", "related"};
+#define ADD(out, type, ...) \
+    buffer_add(out, (const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}))
+
+/* In fastText's own format, with one dimension: "wire" is 3, and the end of the line is -1. */
+static void store_fasttext(const char *name)
+{
+    static const char *const entries[] = {"</s>", "wire", "__label__ham", "__label__spam"};
+    struct buffer out = {0};
+    struct error error;
+    ADD(&out, int32_t, FASTTEXT_MAGIC, 12, 1, 5, 5, 1, 5, 1, LOSS_SOFTMAX, 3, 0, 0, 0, 100);
+    ADD(&out, double, 1e-4);
+    ADD(&out, int32_t, 4, 2, 2);
+    ADD(&out, int64_t, 4, -1);
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        buffer_add(&out, entries[i], strlen(entries[i]) + 1);
+        ADD(&out, int64_t, 1);
+        buffer_add_byte(&out, i >= 2);
+    }
+    for (size_t matrix = 0; matrix < 2; matrix++) {
+        buffer_add_byte(&out, 0);
+        ADD(&out, int64_t, 2, 1);
+        ADD(&out, float, -1, matrix ? 1 : 3);
+    }
+    assert_true(file_replace(name, buffer_bytes(&out), &error));
+    buffer_free(&out);
+}
+
+static const char *const files[] = {"list",  "other",   "baudot",  "trained",
+                                    "index", "related", "fasttext"};
 
 static int set_up(void **state)
 {
@@ -81,6 +110,7 @@ static int set_up(void **state)
     store_trained("trained");
     store_index("index");
     store_relatedness("related");
+    store_fasttext("fasttext");
     return 0;
 }
 
@@ -173,6 +203,14 @@ static void an_index_judges(void **state)
                    "\"matches\":[{\"id\":0,\"score\":1}]");
 }
 
+static void a_fasttext_model_judges(void **state)
+{
+    (void)state;
+    assert_results(
+        SPECS("fasttext"), (struct result_style){0},
+        "\"model\":\"fasttext\",\"label\":\"spam\",\"score\":1,\"probability\":0.880797");
+}
+
 static void a_relatedness_table_is_refused(void **state)
 {
     struct error error;
@@ -212,9 +250,13 @@ static void too_small_a_budget_is_an_error(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_kind_is_tried_here),       cmocka_unit_test(a_term_list_judges),
-        cmocka_unit_test(a_trained_model_judges),         cmocka_unit_test(an_index_judges),
-        cmocka_unit_test(a_relatedness_table_is_refused), cmocka_unit_test(kinds_gate_each_other),
+        cmocka_unit_test(every_kind_is_tried_here),
+        cmocka_unit_test(a_term_list_judges),
+        cmocka_unit_test(a_trained_model_judges),
+        cmocka_unit_test(an_index_judges),
+        cmocka_unit_test(a_relatedness_table_is_refused),
+        cmocka_unit_test(kinds_gate_each_other),
+        cmocka_unit_test(a_fasttext_model_judges),
         cmocka_unit_test(too_small_a_budget_is_an_error),
     };
     return cmocka_run_group_tests_name("core", tests, set_up, tear_down);

@@ -71,6 +71,14 @@ static int64_t *score_obviously(struct fixture *fixture, struct bytes text, enum
     return totals;
 }
 
+/* Leaves tags that the kernels may skip by themselves: no quotes, comments or joined words. */
+static void simplify_tags(struct buffer *text)
+{
+    for (size_t i = 0; i < text->size; i++)
+        if (text->data[i] == '"' || text->data[i] == '!' || (i && text->data[i - 1] == '>'))
+            text->data[i] = ' ';
+}
+
 /* Returns how many texts the kernel scored without help. */
 static size_t check_kernel(struct fixture *fixture, const struct cpu_kernel *kernel, size_t texts,
                            size_t most_pieces)
@@ -84,11 +92,15 @@ static size_t check_kernel(struct fixture *fixture, const struct cpu_kernel *ker
         enum text_syntax syntax = i % 2 ? SYNTAX_MARKUP : SYNTAX_PLAIN;
         buffer.size = 0;
         random_text(&seed, random_below(&seed, most_pieces), i % 3 == 0, &buffer);
+        if (i % 4 == 1)
+            simplify_tags(&buffer);
         struct bytes text = buffer_bytes(&buffer);
         random_text(&seed, 20, true, &buffer); /* what follows a text must not matter */
         text.at = buffer.data;
         int64_t *expected = score_obviously(fixture, text, syntax);
-        if (scorer_run(scorer, text.at, text.size, syntax, totals, NULL)) {
+        const bool is_hard = syntax == SYNTAX_MARKUP && kernel->has_hard_tags(text.at, text.size);
+        assert_false(is_hard && i % 4 == 1);
+        if (!is_hard && scorer_run(scorer, text.at, text.size, syntax, totals, NULL)) {
             unaided++;
         } else {
             text = normalise(&fixture->normaliser, text, syntax);

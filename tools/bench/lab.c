@@ -147,8 +147,9 @@ static void score_share(void *context, size_t thread)
     for (size_t at; (at = atomic_fetch_add(&scoring->next, DOCUMENTS_PER_TURN)) < sample->count;) {
         for (size_t end = LESSER(at + DOCUMENTS_PER_TURN, sample->count); at < end; at++) {
             struct span span = sample_span(sample, at);
-            judge_probe(&own->judge, (struct bytes){sample->text.data + span.offset, span.size},
-                        span.syntax);
+            judge_probe(&own->judge,
+                        &(struct document){.text = {sample->text.data + span.offset, span.size},
+                                           .syntax = span.syntax});
         }
     }
 }

@@ -19,10 +19,12 @@ static void render(const void *context, const struct outcome *outcome, struct bu
 {
     const struct document *document = &outcome->document;
     const struct training *recipe = context;
+    enum text_syntax syntax;
+    const struct bytes unstripped = document_unstripped(document, &syntax);
     buffer_add_bytes(out, document->label);
     buffer_add_byte(out, 0);
     if (recipe->is_baudot)
-        baudot_spell(document->text, document->syntax, out);
+        baudot_spell(unstripped, syntax, out);
     else
         buffer_add_bytes(out, normalise(&outcome->workspace->judge.normaliser, document->text,
                                         document->syntax));

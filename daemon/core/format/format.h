@@ -94,10 +94,19 @@ struct document {
     struct bytes label; /* only if it was wanted */
     struct bytes text;  /* followed by KERNEL_PADDING */
     enum text_syntax syntax;
-    unsigned absent;          /* a bit for each text field that it lacks */
+    struct bytes markup; /* that `text` was stripped from, if its tags were too hard for kernels */
+    unsigned absent;     /* a bit for each text field that it lacks */
     bool has_undeclared_text; /* that was not UTF-8 */
     struct sighting sighting;
 };
+
+/* The baudot alphabet has its own rule for tags, so it reads them as they were written. */
+static inline struct bytes document_unstripped(const struct document *document,
+                                               enum text_syntax *syntax)
+{
+    *syntax = document->markup.size ? SYNTAX_MARKUP : document->syntax;
+    return document->markup.size ? document->markup : document->text;
+}
 
 /* Working space for one thread. A document points into this or into its record. */
 struct decoder {

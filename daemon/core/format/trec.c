@@ -223,6 +223,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         struct buffer *plain = &decoder->bodies.converted;
         plain->size = 0;
         markup_strip(document->text, plain);
+        document->markup = document->text;
         document->text = bytes_trim(buffer_bytes(plain));
         document->syntax = SYNTAX_PLAIN;
     }

@@ -47,12 +47,15 @@ void judge_free(struct judge *judge)
     judge_trim(judge, 0);
 }
 
-const int64_t *judge_probe(struct judge *judge, struct bytes text, enum text_syntax syntax)
+const int64_t *judge_probe(struct judge *judge, const struct document *document)
 {
+    struct bytes text = document->text;
+    enum text_syntax syntax = document->syntax;
     if (!scorer_run(judge->scorer, text.at, text.size, syntax, judge->totals, NULL)) {
         struct bytes normal = normalise(&judge->normaliser, text, syntax);
         scorer_run(judge->scorer, normal.at, normal.size, SYNTAX_NORMALISED, judge->totals, NULL);
     }
+    text = document_unstripped(document, &syntax);
     scorer_add_baudot(judge->scorer, text.at, text.size, syntax, judge->totals, NULL);
     return judge->totals;
 }
@@ -85,7 +88,7 @@ bool judge_document(struct judge *judge, const struct format *format, struct byt
 {
     const bool is_from_device = totals != NULL;
     if (!is_from_device)
-        totals = judge_probe(judge, document->text, document->syntax);
+        totals = judge_probe(judge, document);
     judge->input =
         (struct model_input){format, record, document, totals, &judge->normaliser, is_from_device};
     return ask_models(judge);

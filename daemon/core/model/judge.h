@@ -47,7 +47,7 @@ void judge_take_reduced(struct judge *judge, const struct document *document,
                         const struct reduced *reduced);
 
 /* Only probes the models' tables. The totals last until the next document. */
-const int64_t *judge_probe(struct judge *judge, struct bytes text, enum text_syntax syntax);
+const int64_t *judge_probe(struct judge *judge, const struct document *document);
 
 /* The rest are about the last document, which was not rejected. */
 

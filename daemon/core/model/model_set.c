@@ -24,6 +24,7 @@ static bool add_classifier(struct model_set *set, const char *spec, struct budge
 static void add_table(struct model_set *set, struct term_table table)
 {
     set->tables[set->table_count++] = table;
+    set->has_baudot |= table.shape.baudot_words > 0;
     set->totals_length += table_totals(&table.shape);
 }
 
@@ -75,9 +76,6 @@ static void add_embeddings(struct model_set *set)
         set->totals_length += embedding_totals(&one->model->embedding->shape);
         set->embeddings[set->embedding_count++] = *one->model->embedding;
     }
-    set->prefers_plain_text = set->embedding_count > 0;
-    for (size_t i = 0; i < set->table_count; i++)
-        set->prefers_plain_text &= !set->tables[i].shape.baudot_words;
 }
 
 static void add_heads(struct model_set *set)

@@ -19,10 +19,10 @@ struct model_set {
     size_t table_count, totals_length;
     struct term_table tables[MAX_MODELS];
     struct fusion fusions[MAX_MODELS];
+    bool has_baudot;
 
     size_t embedding_count;
     struct embedding_table embeddings[MAX_MODELS];
-    bool prefers_plain_text; /* a device can embed no markup, and no other model minds */
 
     /* If every model has a head, devices can give whole verdicts. */
     bool has_heads;

@@ -208,11 +208,11 @@ static bool check_embedding(struct fixture *fixture, struct job *job, struct dev
 {
     static const struct word_group no_words;
     static const struct kept_buckets no_pruning;
-    int32_t rows[EMBEDDING_BUCKETS * EMBEDDING_WIDTH];
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
+    int32_t rows[(EMBEDDING_BUCKETS + 1) * EMBEDDING_WIDTH] = {0}; /* the last is blank */
+    for (size_t i = 0; i < COUNT_OF(rows) - EMBEDDING_WIDTH; i++)
         rows[i] = (int32_t)key_absorb(0, i, 0) % EMBEDDING_MOST_WEIGHT;
     const struct embedding_table table = {{UINT64_MAX / EMBEDDING_BUCKETS, EMBEDDING_BUCKETS, 1, 0,
-                                           EMBEDDING_BUCKETS, EMBEDDING_WIDTH, 3, 2, 4},
+                                           EMBEDDING_BUCKETS + 1, EMBEDDING_WIDTH, 3, 2, 4},
                                           &no_words,
                                           &no_pruning,
                                           rows};

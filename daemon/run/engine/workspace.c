@@ -60,10 +60,13 @@ static bool needs_only_verdicts(const struct batch *batch)
 static inline bool decode_for_device(struct judge *judge, const struct run *run,
                                      struct batch *batch, size_t index)
 {
+    const struct model_set *models = batch->events.models;
     struct document *document = &batch->documents[index];
     if (!document_decode(&run->layout, batch_record(batch, index), &judge->decoder, document))
         return false;
-    if (batch->events.models->prefers_plain_text && document->syntax == SYNTAX_MARKUP) {
+    if (models->has_baudot) /* it may need a second text, and a device gets one */
+        return document->markup.size == 0;
+    if (models->embedding_count && document->syntax == SYNTAX_MARKUP) { /* devices embed none */
         document->text = plain_text(&judge->normaliser, document->text, document->syntax);
         document->syntax = SYNTAX_PLAIN;
     }

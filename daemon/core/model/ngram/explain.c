@@ -70,8 +70,8 @@ static bool try_count(struct explainer *explainer, struct bytes text, enum text_
 static void count_terms(struct explainer *explainer, const struct model_input *input)
 {
     const struct hit_listener listener = {note_slots, explainer};
-    const struct bytes text = input->document->text;
-    const enum text_syntax syntax = input->document->syntax;
+    struct bytes text = input->document->text;
+    enum text_syntax syntax = input->document->syntax;
     if (!explainer->scorer) {
         struct term_table table = explainer->dictionary->table;
         table.shape.once = false; /* which would take a byte for each slot */
@@ -81,6 +81,7 @@ static void count_terms(struct explainer *explainer, const struct model_input *i
     if (!try_count(explainer, text, syntax, &listener))
         try_count(explainer, normalise(input->normaliser, text, syntax), SYNTAX_NORMALISED,
                   &listener);
+    text = document_unstripped(input->document, &syntax);
     scorer_add_baudot(explainer->scorer, text.at, text.size, syntax, explainer->totals, &listener);
 }
 
