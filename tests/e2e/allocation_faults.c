@@ -1,6 +1,8 @@
 /* Preloaded by the tests to refuse one allocation: the FAIL_ALLOCATION'th, of all that the program
  * and its libraries make once it runs. It says so on standard error. */
+#include <dlfcn.h>
 #include <errno.h>
+#include <fts.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -20,10 +22,23 @@ __attribute__((constructor)) static void arm(void)
     countdown = chosen ? strtol(chosen, NULL, 10) : 0;
 }
 
+static _Thread_local bool is_exempt;
+
+/* glibc's crashes if it cannot allocate its first entry. */
+FTS *fts_open(char *const *paths, int options, int (*compare)(const FTSENT **, const FTSENT **))
+{
+    __typeof__(fts_open) *real = (__typeof__(fts_open) *)dlsym(RTLD_NEXT, "fts_open");
+    is_exempt = true;
+    FTS *tree = real(paths, options, compare);
+    is_exempt = false;
+    return tree;
+}
+
 static bool is_due(void)
 {
     static const char note[] = "an allocation was refused\n";
-    if (atomic_fetch_sub(&countdown, 1) != 1 || write(STDERR_FILENO, note, sizeof note - 1) < 0)
+    if (is_exempt || atomic_fetch_sub(&countdown, 1) != 1 ||
+        write(STDERR_FILENO, note, sizeof note - 1) < 0)
         return false;
     errno = ENOMEM;
     return true;

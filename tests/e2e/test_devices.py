@@ -172,6 +172,7 @@ def test_oclgrind_finds_no_race_and_no_stray_access(compile_list, write, tmp_pat
         compile_list(terms),
         "-m",
         tmp_path / "wide.model",
+        "--encoding=utf-8",
         write("in", samples.trec(samples.damaged(14, documents))),
     ]
     done = run(

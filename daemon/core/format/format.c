@@ -176,6 +176,7 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
     struct converters *converters = &decoder->bodies.converters;
     converters->was_converted = layout->options->encoding != NULL;
     converters->met_undeclared = false;
+    converters->lacked = NULL;
     if (!layout->has_encoding && !layout->format->declares_charsets &&
         !decoder->kernel->is_utf8(record.at, record.size) &&
         (!layout->format->is_whole_input || is_text(record, &decoder->rejection))) {
@@ -185,6 +186,9 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
     }
     if (!layout->format->decode(layout, record, decoder, document))
         return false;
+    if (converters->lacked)
+        return reject(&decoder->rejection, REJECT_MALFORMED, "this system cannot convert from %s",
+                      converters->lacked);
     document->has_undeclared_text = converters->met_undeclared && !document->sighting.app;
     return !layout->options->want_label || settle_label(layout, decoder, document);
 }

@@ -140,6 +140,8 @@ static iconv_t converter_for(struct converters *converters, const char *charset)
         i++;
     if (!converters->opened[i])
         converters->opened[i] = charset_open("UTF-8", charset);
+    if (!converters->opened[i])
+        converters->lacked = charset;
     return converters->opened[i];
 }
 

@@ -16,8 +16,11 @@ const char *charset_named(struct bytes label);
  */
 struct converters {
     iconv_t opened[MAX_CHARSETS];
-    bool was_converted;  /* the whole input was, so its labels may be out of date */
-    bool met_undeclared; /* text that had no label and was not UTF-8; the owner clears this */
+    bool was_converted; /* the whole input was, so its labels may be out of date */
+
+    /* The owner clears these. */
+    bool met_undeclared; /* text that had no label and was not UTF-8 */
+    const char *lacked;  /* a character set whose converter could not be opened */
 };
 
 void converters_free(struct converters *converters);
