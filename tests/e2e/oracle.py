@@ -42,7 +42,9 @@ def decode_entity(match):
 
 
 def strip_markup(text):
-    return ENTITY.sub(decode_entity, TAG.sub(lambda tag: "" if INLINE_TAG.match(tag[0]) else " ", text))
+    return ENTITY.sub(
+        decode_entity, TAG.sub(lambda tag: "" if INLINE_TAG.match(tag[0]) else " ", text)
+    )
 
 
 def trec_texts(collection):

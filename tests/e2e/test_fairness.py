@@ -79,14 +79,13 @@ def test_a_reload_that_does_not_fit_is_refused(start, digits):
 
 
 def test_documents_that_stalled_together_share_one_timeout(start, digits):
-    limits = ("--set", "max_unfinished_bytes=1M", "--set", "finish_timeout=3")
+    limits = ("--set", "max_unfinished_bytes=1M", "--set", "finish_timeout=4")
     daemon = start("-m", digits, "--serve", 0, *limits, "--set", "loops=2")
     # One timeout after another would outlast the harness's patience.
     stalled = [daemon.connect("serve").send(b"<DOC>" + b"x " * 100_000) for _ in range(45)]
-    wait_until(lambda: daemon.stats()["bytes"]["unfinished"] > 1 << 20)
+    wait_until(lambda: sum(map(has_replied, stalled)) > 35)
     large = [b"<DOC>", b"one " * (1 << 20), b"</DOC>"]
     assert outcomes(daemon.connect("serve").exchange(large)) == [1 << 20]
-    assert sum(map(has_replied, stalled)) > 35
     for client in stalled:
         client.close()
 

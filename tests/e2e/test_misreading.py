@@ -140,7 +140,8 @@ def test_text_in_lists():
     [
         (b'{"text":"one }{\\"}{"}{"text":"ten"} {"a":{},"text":"one"}\n{"text":"hundred"}', ""),
         (
-            b'\x1e{"text":"one"}\n\x1e{\n "text":"ten"\n}\n\x1e{"text":"one"}\x1e{"text":"hundred"}',
+            b'\x1e{"text":"one"}\n\x1e{\n "text":"ten"\n}\n'
+            b'\x1e{"text":"one"}\x1e{"text":"hundred"}',
             "",
         ),
         (

@@ -1,7 +1,7 @@
 """What a release stored must load in every later one, with the same verdicts.
 
-Never change a folder of tests/released: add one for a new format or kind. Their text is model-written.
-The planes of lsh.index repeat every 13 rows, so that it packs small.
+Never change a folder of tests/released: add one for a new format or kind. Their text is
+model-written. The planes of lsh.index repeat every 13 rows, so that it packs small.
 """
 import json
 import lzma

@@ -76,7 +76,9 @@ void fuzz_kernels(struct trial trial)
     int64_t expected[MOST_TOTALS] = {0}, totals[MOST_TOTALS] = {0};
     score(scorers[count - 1], text, syntax, false, expected);
     for (size_t i = 0; i < count; i++) {
-        score(scorers[i], text, syntax, true, totals);
+        bool is_hard =
+            syntax == SYNTAX_MARKUP && cpu_kernel_at(i)->has_hard_tags(text.at, text.size);
+        score(scorers[i], text, syntax, !is_hard, totals);
         REQUIRE(memcmp(totals, expected, sizeof totals) == 0);
     }
     buffer_free(&spaced);

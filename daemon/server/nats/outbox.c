@@ -65,6 +65,7 @@ struct outbox *outbox_start(const struct nats_plan *plan)
 {
     struct outbox *outbox = memory_new(1, sizeof *outbox);
     outbox->client = (struct client_thread){{plan}, EVENT_STREAM, "storing events", store};
+    outbox->subject = plan->options.events_subject;
     STAILQ_INIT(&outbox->waiting);
     STAILQ_INIT(&outbox->sending);
     client_thread_start(&outbox->client);
@@ -86,7 +87,7 @@ void outbox_add(struct outbox *outbox, struct publication_queue *publications)
 
 const char *outbox_subject(const struct outbox *outbox)
 {
-    return outbox->client.broker.plan->options.events_subject;
+    return outbox->subject;
 }
 
 bool outbox_is_full(const struct outbox *outbox)

@@ -6,6 +6,7 @@
 
 struct outbox {
     struct client_thread client;
+    const char *subject;              /* of the events; other threads may not look into `client` */
     struct publication_queue waiting; /* under the lock */
     struct publication_queue sending; /* the thread's own */
     atomic_uint_fast64_t unstored_bytes, stored_bytes, acknowledged;

@@ -1,4 +1,4 @@
-"""The benchmark's rows for fastText's own models, run by both programs on text that never repeats."""
+"""The rows for fastText's own models, which both programs run on text that never repeats."""
 import os
 import subprocess
 from functools import partial
@@ -81,7 +81,7 @@ class FastTextModels:
 
     def theirs(self, name: str) -> float:
         text = self.sample()
-        whole, load = (timed(self.their_command(name, path))[0] for path in (text, os.devnull))
+        whole, load = (timed(self.their_command(name, path))[0] for path in (str(text), os.devnull))
         return text.stat().st_size / (whole - load)
 
     def rows(self) -> list[Row]:

@@ -52,9 +52,10 @@ static double word_weight(const struct explainer *explainer, struct bytes word, 
 static bool repeat_term(struct explainer *explainer, uint64_t key)
 {
     const uint32_t place = key_map_find(&explainer->places, key);
-    if (place != KEY_ABSENT)
-        BUFFER_ITEMS(&explainer->terms, struct term)[place].count++;
-    return place != KEY_ABSENT;
+    if (place >= explainer->terms.size / sizeof(struct term))
+        return false;
+    BUFFER_ITEMS(&explainer->terms, struct term)[place].count++;
+    return true;
 }
 
 static void add_term(struct explainer *explainer, uint64_t key, struct term term)

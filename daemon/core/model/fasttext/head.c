@@ -50,7 +50,8 @@ static double estimate_logits(struct head *head)
     float most = 1e-20F;
     for (size_t i = 0; i < width; i++)
         most = GREATER(most, fabsf(head->hidden[i]));
-    const float unit = most / (float)LESSER(INT16_MAX, INT32_MAX / (INT8_MAX + 1) / width);
+    const float unit =
+        most / (float)LESSER(INT16_MAX, INT32_MAX / (INT8_MAX + 1) / GREATER(width, 1));
     for (size_t i = 0; i < width; i++)
         head->rough_hidden[i] =
             (int16_t)(head->hidden[i] / unit + copysignf(0.4F, head->hidden[i]));
