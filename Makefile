@@ -13,7 +13,7 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -p
 	-ffp-contract=off -fno-math-errno
 PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon -lmd \
 	-lstemmer
-SHARED_LIBRARIES = -lisal -lpcap -lssl -lcrypto -linih -lsystemd -lnats -lOpenCL -lm
+SHARED_LIBRARIES = -larchive -lexpat -lytnef -lseccomp -lhs -lisal -lpcap -lssl -lcrypto -linih -lsystemd -lnats -lOpenCL -lm
 LIBRARIES = $(PACKED_LIBRARIES) $(SHARED_LIBRARIES)
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
@@ -31,7 +31,8 @@ OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.
 	embedding.h) \
 	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl baudot.cl \
 	unescape.cl embed.cl reduce.cl)
-EMBEDDED = opencl_source bench_source similar_source starter_terms english_stop_words page_html page_css page_js
+EMBEDDED = opencl_source bench_source similar_source starter_terms sensitive_rules english_stop_words \
+	page_html page_css page_js
 GENERATED = $(patsubst %,$(BUILD)/generated/%.o,glyphs entities $(EMBEDDED))
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
@@ -67,7 +68,7 @@ $(BUILD)/headers-found:
 	@mkdir -p $(@D)
 	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h zlib.h zstd.h \
 		brotli/decode.h sha1.h libstemmer.h pcap/pcap.h openssl/ssl.h ini.h systemd/sd-daemon.h \
-		nats/nats.h isa-l/igzip_lib.h CL/cl.h | \
+		nats/nats.h isa-l/igzip_lib.h archive.h expat.h seccomp.h hs/hs.h CL/cl.h | \
 		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
 	@touch $@
@@ -95,6 +96,7 @@ $(BUILD)/generated/bench_source.c: $(addprefix kernels/,portable.h term.h glyph.
 $(BUILD)/generated/similar_source.c: kernels/portable.h kernels/similar.h kernels/opencl/similar.cl
 $(BUILD)/generated/english_stop_words.c: conf/stopwords-en.txt
 $(BUILD)/generated/starter_terms.c: conf/starter.tsv
+$(BUILD)/generated/sensitive_rules.c: conf/sensitive.tsv
 $(filter $(BUILD)/generated/page_%,$(GENERATED:.o=.c)): $(BUILD)/generated/page_%.c: \
 		daemon/server/admin/page/status.%
 $(EMBEDDED:%=$(BUILD)/generated/%.c): tools/generate/embed.py
@@ -110,7 +112,7 @@ demo:
 	@tools/dev/demo.sh $(BUILD)
 
 $(BUILD)/hyperscan-peer: $(BUILD)/tools/bench/peers/hyperscan.o $(BUILD)/libgramsift.a
-	@$(LINK) $(LIBRARIES) -lhs
+	@$(LINK) $(LIBRARIES)
 
 $(BUILD)/nats-peer: $(BUILD)/tools/bench/peers/nats_drain.o $(BUILD)/libgramsift.a
 	@$(LINK) $(LIBRARIES)

@@ -22,19 +22,20 @@ packages_for() {
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
         libxxhash-dev zlib1g-dev libisal-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
         libssl-dev libinih-dev libsystemd-dev libstemmer-dev libnats-dev \
+        libarchive-dev libexpat1-dev libytnef0-dev libseccomp-dev "$(hyperscan)" \
         ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-regex python3-brotli zstd \
         iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server \
-        fasttext ;;
+        fasttext poppler-utils catdoc ;;
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
         wordnet-base dict-gcide ;;
     fuzz) echo clang "libclang-rt-$(llvm_version)-dev" "llvm-$(llvm_version)" ;;
     coverage) echo gcovr pocl-opencl-icd ;;
-    lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev "$(hyperscan)" ;;
+    lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev ;;
     bench) echo pocl-opencl-icd fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
-        dict-gcide nats-server time "$(hyperscan)" ;;
+        dict-gcide nats-server time python3-docx python3-openpyxl ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
     esac
 }

@@ -294,7 +294,9 @@ never closed"""  # noqa: W291
         "never closed",
     ):
         assert words in found["text"]
-    assert "unseen" not in found["text"]
+    assert "unseen attachment" in found["text"]
+    [found] = events("extract", "--attachments=names", write("in", message))
+    assert "bill.pdf" in found["text"] and "unseen" not in found["text"]
 
 
 @pytest.mark.data

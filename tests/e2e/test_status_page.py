@@ -87,6 +87,12 @@ def test_each_kind_of_model_is_explained(start, browser, compile_list, write, tm
     assert len(page.texts("mark")) < 10000 and "only its start" in page.text("#results")
 
 
+def test_a_detector_names_its_rules(start, browser):
+    page = Page(browser, start("-m", "sensitive", "--http=0"))
+    assert page.classify("pay 4111 1111 1111 1111")[0].startswith("match")
+    assert page.texts(".reasons td") == ["payment_card", "4"]
+
+
 def test_marks_can_be_read_in_the_dark(start, browser, digits):
     dark = {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
     browser.execute_cdp_cmd("Emulation.setEmulatedMedia", dark)

@@ -6,6 +6,7 @@
 #include "core/model/index/trigrams.h"
 #include "core/model/judge.h"
 #include "core/model/ngram/term_list.h"
+#include "core/model/pattern/pattern_list.h"
 #include "tests/unit/support.h"
 
 #define RECORD "{\"id\":7,\"text\":\"Urgent: wire transfer\"}\n"
@@ -69,6 +70,16 @@ static void store_relatedness(const char *name)
     trigrams_free(&counts);
 }
 
+static void store_detector(const char *name)
+{
+    struct container container;
+    struct error error;
+    assert_true(pattern_list_compile(&(struct pattern_list){name, bytes_of("rule\tw[a-z]+\t2\n")},
+                                     &container, &error));
+    store(name, container);
+    container_free(&container);
+}
+
 #define ADD(out, type, ...) \
     buffer_add(out, (const type[]){__VA_ARGS__}, sizeof((const type[]){__VA_ARGS__}))
 
@@ -96,8 +107,8 @@ static void store_fasttext(const char *name)
     buffer_free(&out);
 }
 
-static const char *const files[] = {"list",  "other",   "baudot",  "trained",
-                                    "index", "related", "fasttext"};
+static const char *const files[] = {"list",  "other",   "baudot",   "trained",
+                                    "index", "related", "fasttext", "detector"};
 
 static int set_up(void **state)
 {
@@ -111,6 +122,7 @@ static int set_up(void **state)
     store_index("index");
     store_relatedness("related");
     store_fasttext("fasttext");
+    store_detector("detector");
     return 0;
 }
 
@@ -179,9 +191,12 @@ static void every_kind_is_tried_here(void **state)
 static void a_term_list_judges(void **state)
 {
     (void)state;
-    assert_results(SPECS("list"), (struct result_style){.explain = 1},
-                   "\"model\":\"list\",\"label\":\"match\",\"score\":3.5,\"terms\":[{\"term\":"
-                   "\"wire transfer\",\"count\":1,\"weight\":2.5}],\"other_terms\":1,\"bias\":0");
+    assert_results(
+        SPECS("list"), (struct result_style){.explain = 1},
+        "\"model\":\"list\",\"label\":\"match\",\"score\":3.5,\"terms\":[{\"term\":"
+        "\"wire transfer\",\"count\":1,\"weight\":2.5}],\"other_terms\":1,\"bias\":0,\"findings\":["
+        "{\"term\":\"urgent\",\"part\":null,\"offset\":0,\"length\":6},"
+        "{\"term\":\"wire transfer\",\"part\":null,\"offset\":8,\"length\":13}]");
     assert_results(SPECS("baudot"), (struct result_style){0},
                    "\"model\":\"baudot\",\"label\":\"match\",\"score\":3");
 }
@@ -209,6 +224,15 @@ static void a_fasttext_model_judges(void **state)
     assert_results(
         SPECS("fasttext"), (struct result_style){0},
         "\"model\":\"fasttext\",\"label\":\"spam\",\"score\":1,\"probability\":0.880797");
+}
+
+static void a_detector_judges(void **state)
+{
+    (void)state;
+    assert_results(
+        SPECS("detector"), (struct result_style){.snippets = true},
+        "\"model\":\"detector\",\"label\":\"match\",\"score\":2,\"findings\":[{\"rule\":\"rule\","
+        "\"part\":null,\"offset\":8,\"length\":4,\"snippet\":\"Urgent: ***e transfer\"}]");
 }
 
 static void a_relatedness_table_is_refused(void **state)
@@ -250,13 +274,10 @@ static void too_small_a_budget_is_an_error(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_kind_is_tried_here),
-        cmocka_unit_test(a_term_list_judges),
-        cmocka_unit_test(a_trained_model_judges),
-        cmocka_unit_test(an_index_judges),
-        cmocka_unit_test(a_relatedness_table_is_refused),
-        cmocka_unit_test(kinds_gate_each_other),
-        cmocka_unit_test(a_fasttext_model_judges),
+        cmocka_unit_test(every_kind_is_tried_here),       cmocka_unit_test(a_term_list_judges),
+        cmocka_unit_test(a_trained_model_judges),         cmocka_unit_test(an_index_judges),
+        cmocka_unit_test(a_relatedness_table_is_refused), cmocka_unit_test(kinds_gate_each_other),
+        cmocka_unit_test(a_fasttext_model_judges),        cmocka_unit_test(a_detector_judges),
         cmocka_unit_test(too_small_a_budget_is_an_error),
     };
     return cmocka_run_group_tests_name("core", tests, set_up, tear_down);

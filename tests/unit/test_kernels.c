@@ -1,5 +1,6 @@
 /* Every CPU kernel against an obvious model: spell the tokens out, and look each term up. */
 #include "core/text/normalise.h"
+#include "core/text/token_reader.h"
 #include "kernels/cpu/scorer.h"
 #include "tests/unit/support.h"
 
@@ -151,12 +152,41 @@ static void the_densest_texts_fit_a_stretch(void **state)
     free(totals);
 }
 
+static void the_token_reader_finds_the_same_tokens(void **state)
+{
+    struct fixture *fixture = *state;
+    struct normaliser own = {0}, again = {0};
+    struct buffer text = {0};
+    uint64_t seed = 7;
+    for (size_t i = 0; i < 3000; i++, text.size = 0) {
+        random_text(&seed, random_below(&seed, 60), i % 2, &text);
+        struct bytes expected =
+            spell_tokens(&fixture->normaliser, buffer_bytes(&text), SYNTAX_PLAIN);
+        for (struct token_reader reader = {&own, buffer_bytes(&text)};
+             token_reader_next(&reader);) {
+            const struct bytes token = bytes_cut(&expected, ' ');
+            assert_int_equal(spelled_token_key(reader.spelling, true),
+                             spelled_token_key(token, true));
+            const struct bytes there = spell_tokens(
+                &again, bytes_after(bytes_first(reader.text, reader.end), reader.start),
+                SYNTAX_PLAIN);
+            assert_non_null(memmem(there.at, there.size, token.at, token.size));
+            assert_true(there.size <= token.size + 40); /* U+FDFA is four words */
+        }
+        assert_int_equal(expected.size, 0);
+    }
+    normaliser_reset(&own, 0);
+    normaliser_reset(&again, 0);
+    buffer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(short_texts_score_as_the_obvious_model_does),
         cmocka_unit_test(terms_are_found_across_stretches),
         cmocka_unit_test(the_densest_texts_fit_a_stretch),
+        cmocka_unit_test(the_token_reader_finds_the_same_tokens),
     };
     return cmocka_run_group_tests_name("kernels", tests, set_up, tear_down);
 }

@@ -115,7 +115,7 @@ int classify_main(int argc, char **argv)
          pipeline.engine_flags},
         .most_operands = ANY_NUMBER};
     pipeline_init(&pipeline);
-    event_style_options(&style, style_flags);
+    event_style_options(&style, true, style_flags);
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     style.file = !plan.folder && names_several_files(&inputs);
     check_flags(&usage, &pipeline.read_options, selection.annotation_key, &plan);

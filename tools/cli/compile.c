@@ -1,6 +1,7 @@
 #include "core/base/file.h"
 #include "core/model/model.h"
 #include "core/model/ngram/term_list.h"
+#include "core/model/pattern/pattern_list.h"
 #include "core/text/charset.h"
 #include "run/input/text_file.h"
 #include "tools/cli/commands.h"
@@ -16,13 +17,45 @@ static int convert(const char *input, const char *output)
     return done ? EXIT_DONE : log_failure(&error);
 }
 
+static bool compile_patterns(const struct term_list *list, const char *output, struct error *error)
+{
+    const struct pattern_list patterns = {list->name, list->text, list->threshold, list->once};
+    struct container container;
+    if (!pattern_list_compile(&patterns, &container, error))
+        return false;
+    struct model *model = model_open(container, error);
+    bool done = model ? file_replace(output, container_bytes(&model->container), error)
+                      : fail_within(error, "%s", list->name);
+    model_free(model);
+    return done;
+}
+
+static int compile_list(struct term_list *list, bool has_patterns, const char *charset,
+                        const char *output)
+{
+    struct buffer text = {0};
+    struct container container = {0};
+    struct error error;
+    bool done = text_file_read(list->name, charset, MAX_LIST_BYTES, &text, &error);
+    list->text = buffer_bytes(&text);
+    done = done && (has_patterns ? compile_patterns(list, output, &error)
+                                 : term_list_compile(list, &container, &error) &&
+                                       file_replace(output, container_bytes(&container), &error));
+    container_free(&container);
+    buffer_free(&text);
+    return !done ? log_failure(&error) : list->skipped ? EXIT_PARTLY_DONE : EXIT_DONE;
+}
+
 int compile_main(int argc, char **argv)
 {
     const char *output = NULL, *encoding = NULL;
     size_t counts_once = 0, alphabet = 0;
+    bool has_patterns = false;
     struct term_list list = {0};
     const struct option_row flags[] = {
         {"output", OPTION_TEXT, &output, "FILE", "the model to write", .letter = 'o'},
+        {"patterns", OPTION_SWITCH, &has_patterns, NULL,
+         "make a detector, from lines of name<TAB>regular expression"},
         {"threshold", OPTION_NUMBER, &list.threshold, "X", "a score above this is a match (0)",
          -1e18, 1e18},
         {"count", OPTION_CHOICE, &counts_once, "all|once",
@@ -46,24 +79,17 @@ int compile_main(int argc, char **argv)
     if (!output)
         command_line_refuse(&usage, "name the model to write with -o");
     if (model_is_foreign(list.name)) {
-        if (list.threshold != 0 || counts_once || alphabet || encoding)
+        if (list.threshold != 0 || counts_once || alphabet || encoding || has_patterns)
             command_line_refuse(&usage, "a fastText model takes no option but -o");
         return convert(list.name, output);
     }
+    if (has_patterns && alphabet)
+        command_line_refuse(&usage, "patterns have no alphabet");
     const char *charset = encoding ? charset_named(bytes_of(encoding)) : NULL;
     if (encoding && !charset)
         command_line_refuse(&usage, "there is no encoding \"%s\"", encoding);
 
-    struct buffer text = {0};
-    struct container container = {0};
-    struct error error;
-    bool done = text_file_read(list.name, charset, MAX_LIST_BYTES, &text, &error);
-    list.text = buffer_bytes(&text);
     list.once = counts_once;
     list.is_baudot = alphabet;
-    done = done && term_list_compile(&list, &container, &error) &&
-           file_replace(output, container_bytes(&container), &error);
-    container_free(&container);
-    buffer_free(&text);
-    return !done ? log_failure(&error) : list.skipped ? EXIT_PARTLY_DONE : EXIT_DONE;
+    return compile_list(&list, has_patterns, charset, output);
 }

@@ -14,11 +14,10 @@ static void render(const void *context, const struct outcome *outcome, struct bu
         buffer_add_bytes(out, document->id);
         buffer_add_byte(out, ',');
     }
-    if (document->sighting.app) {
-        buffer_print(out, "\"timestamp\":\"%s\"", timestamp_at(document->sighting.time).text);
-        buffer_add_bytes(out, document->sighting.fields);
-        buffer_add_byte(out, ',');
-    }
+    if (document->sighting.app)
+        buffer_print(out, "\"timestamp\":\"%s\",", timestamp_at(document->sighting.time).text);
+    if (document->fields.size)
+        buffer_print(out, "%.*s,", (int)document->fields.size - 1, document->fields.at + 1);
     if (outcome->run->layout.options->want_label) {
         buffer_add_text(out, "\"label\":");
         json_write_string(out, document->label);
@@ -26,6 +25,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     }
     buffer_add_text(out, "\"text\":");
     json_write_string(out, outcome_text(outcome));
+    parts_write(&document->parts, out);
     buffer_add_text(out, "}\n");
 }
 

@@ -9,12 +9,15 @@
 
 #define OUT_BYTES (16 * KIB)
 #define MOST_LOGGED_WARNINGS 20
+#define NEWSWORTHY_UNREAD (~(1U << UNREAD_UNSUPPORTED)) /* most mail has some picture */
 #define ID_FIELD_BIT (1U << MAX_TEXT_FIELDS)
 #define MOST_LISTED_FILES 65536 /* at a time, so that a huge tree takes no more memory */
 
 void pipeline_init(struct pipeline *pipeline)
 {
     *pipeline = (struct pipeline){.read_options.max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
+                                  .read_options.extract = &pipeline->extract_options,
+                                  .extract_options = EXTRACT_DEFAULTS,
                                   .tap_options = TAP_DEFAULTS,
                                   .engine_options = ENGINE_DEFAULTS,
                                   .model_flags = {{"model", OPTION_LIST, &pipeline->model_specs,
@@ -36,6 +39,8 @@ void pipeline_init(struct pipeline *pipeline)
     pipeline->read_flags[READ_OPTION_ROWS + 1] =
         (struct option_row){"include", OPTION_LIST, &pipeline->include, "GLOB",
                             "of a directory, read only the files that match; repeatable"};
+    extract_options_rows(&pipeline->extract_options, true,
+                         pipeline->read_flags + READ_OPTION_ROWS + 2);
     engine_options_rows(&pipeline->engine_options, pipeline->engine_flags);
 }
 
@@ -153,6 +158,7 @@ static void count_events(struct pipeline *pipeline, struct input *input, struct 
 {
     input->delivered += events.count;
     input->has_undeclared_text |= event_range_has_undeclared_text(events);
+    input->unread_reasons |= event_range_unread(events);
     pipeline->documents += events.count;
     if (pipeline->summary) {
         pthread_mutex_lock(&pipeline->lock);
@@ -188,6 +194,17 @@ static void complain(struct pipeline *pipeline, const struct error *error)
     pipeline->unreadable++;
 }
 
+static void warn_of_unread(const char *name, unsigned reasons)
+{
+    struct buffer list = {0};
+    for (enum unread unread = UNREAD_NONE; unread < UNREAD_COUNT; unread++)
+        if (reasons >> unread & 1)
+            buffer_print(&list, "%s%s", list.size ? ", " : "", unread_name(unread));
+    log_warning("not all of %s could be read: %s%s", name, buffer_text(&list),
+                reasons >> UNREAD_NO_CONVERTER & 1 ? "; install poppler-utils and catdoc" : "");
+    buffer_free(&list);
+}
+
 static void warn_about(struct pipeline *pipeline, const struct input *input)
 {
     const char *name = input_name(input);
@@ -200,6 +217,8 @@ static void warn_about(struct pipeline *pipeline, const struct input *input)
         log_warning("%s " IGNORED_FLAG_WARNING, name, input->traits.format->name, ignored);
     if (input->has_undeclared_text && pipeline->warnings++ < MOST_LOGGED_WARNINGS)
         log_warning("%s " UNDECLARED_WARNING, name);
+    if (input->unread_reasons & NEWSWORTHY_UNREAD && pipeline->warnings++ < MOST_LOGGED_WARNINGS)
+        warn_of_unread(name, input->unread_reasons & NEWSWORTHY_UNREAD);
     if (input->traits.doubtful_first_row && pipeline->warnings++ < MOST_LOGGED_WARNINGS)
         log_warning("the first row of %s was taken for a %s; --header yes or no settles it", name,
                     input->traits.doubtful_first_row);

@@ -23,10 +23,12 @@ struct consumer {
 struct pipeline {
     /* Set by flags, through these rows. */
     struct read_options read_options;
+    struct extract_options extract_options;
     struct tap_options tap_options;
     struct engine_options engine_options;
     struct text_list model_specs, include;
-    struct option_row read_flags[READ_OPTION_ROWS + 3], engine_flags[ENGINE_ROWS], model_flags[2];
+    struct option_row read_flags[READ_OPTION_ROWS + 2 + EXTRACT_ROWS], engine_flags[ENGINE_ROWS],
+        model_flags[2];
 
     /* Set by the command. Rejections are logged, and reach the renderer only if it `shows` them. */
     struct model_set *models; /* owned; may be NULL */

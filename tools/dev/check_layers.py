@@ -13,6 +13,7 @@ LAYERS = [
     "kernels",
     "daemon/core/base",
     "daemon/core/text",
+    "daemon/core/extract",
     "daemon/core/format",
     "daemon/core/table",
     "daemon/core/model",

@@ -28,7 +28,7 @@ install: all manuals
 	@for page in $(MANUALS); do \
 		install -D -m 644 -t "$(SHARE)/man/man$${page##*.}" $(BUILD)/man/$$page || exit; done
 	@install -D -m 644 -t "$(SHARE)/gramsift" $(addprefix conf/,alerts.yml events.schema.json \
-		gramsift.conf samples.jsonl starter.tsv)
+		gramsift.conf samples.jsonl sensitive.tsv starter.tsv)
 	@install -D -m 644 -t "$(SHARE)/doc/gramsift" README.md
 	@install -D -m 644 -t "$(SHARE)/doc/gramsift/docs" docs/*.md docs/*.svg
 	@sed -i -E 's#\]\(\.\./(conf|systemd)/#](../../../gramsift/#g' "$(SHARE)"/doc/gramsift/docs/*.md

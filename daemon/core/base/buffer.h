@@ -51,6 +51,13 @@ static inline void buffer_add_byte(struct buffer *buffer, uint8_t byte)
     buffer_add(buffer, &byte, 1);
 }
 
+/* Ends the text with a line break, unless it is empty or has one. */
+static inline void buffer_end_line(struct buffer *buffer)
+{
+    if (buffer->size && buffer->data[buffer->size - 1] != '\n')
+        buffer_add_byte(buffer, '\n');
+}
+
 /* Valid until the buffer next changes. Even an empty view is followed by padding. */
 static inline struct bytes buffer_bytes(const struct buffer *buffer)
 {

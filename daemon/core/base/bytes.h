@@ -68,13 +68,8 @@ static inline size_t bytes_find(struct bytes bytes, size_t from, uint8_t byte)
     return found ? (size_t)(found - bytes.at) : bytes.size;
 }
 
-/* The same for a text that is not empty. */
-static inline size_t bytes_search(struct bytes bytes, size_t from, const char *text)
-{
-    const uint8_t *found =
-        from < bytes.size ? memmem(bytes.at + from, bytes.size - from, text, strlen(text)) : NULL;
-    return found ? (size_t)(found - bytes.at) : bytes.size;
-}
+/* The same for a text that is short and not empty. */
+size_t bytes_search(struct bytes bytes, size_t from, const char *text);
 
 static inline bool bytes_has(struct bytes bytes, uint8_t byte)
 {

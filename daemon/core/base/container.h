@@ -14,6 +14,7 @@ enum stored_kind {
     KIND_INDEX = 3,
     KIND_RELATEDNESS = 4,
     KIND_FASTTEXT = 5,
+    KIND_DETECTOR = 6,
 };
 
 enum alphabet {

@@ -172,8 +172,10 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
         layout->format->decode_alike(layout, record, decoder, document))
         return true;
     *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
-    decoder->text.size = decoder->label.size = decoder->scratch.size = 0;
-    struct converters *converters = &decoder->bodies.converters;
+    decoder->text.size = decoder->label.size = decoder->scratch.size = decoder->fields.size = 0;
+    extractor_begin(&decoder->extractor, layout->options->extract,
+                    layout->options->max_document_bytes);
+    struct converters *converters = &decoder->extractor.bodies.converters;
     converters->was_converted = layout->options->encoding != NULL;
     converters->met_undeclared = false;
     converters->lacked = NULL;
@@ -184,7 +186,12 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
         charset_decode(converters, NULL, record, &decoder->record);
         record = buffer_bytes(&decoder->record);
     }
-    if (!layout->format->decode(layout, record, decoder, document))
+    const bool is_decoded = layout->format->decode(layout, record, decoder, document);
+    if (decoder->extractor.needs_converter)
+        return reject(&decoder->rejection, REJECT_NOT_TEXT, "it needs a converter");
+    if (decoder->extractor.parts.size)
+        document->parts = extractor_finish(&decoder->extractor, &decoder->text, document->text);
+    if (!is_decoded)
         return false;
     if (converters->lacked)
         return reject(&decoder->rejection, REJECT_MALFORMED, "this system cannot convert from %s",
@@ -201,5 +208,5 @@ void decoder_reset(struct decoder *decoder, size_t keep)
     buffer_reset(&decoder->label, keep);
     buffer_reset(&decoder->fields, keep);
     buffer_reset(&decoder->scratch, keep);
-    body_reader_reset(&decoder->bodies, keep);
+    extractor_reset(&decoder->extractor, keep);
 }

@@ -7,8 +7,8 @@
 #include "core/base/buffer.h"
 #include "core/base/option.h"
 #include "core/base/rejection.h"
+#include "core/extract/extractor.h"
 #include "core/format/json_template.h"
-#include "core/text/body.h"
 #include "kernels/cpu/kernel.h"
 
 #define MAX_TEXT_FIELDS 8
@@ -30,6 +30,7 @@ struct read_options {
     const char *encoding, *delimiter;
     size_t header; /* enum header_choice */
     size_t max_document_bytes;
+    const struct extract_options *extract; /* NULL to read only the names of attachments */
     bool want_label;
     struct bytes content_type; /* of a request's body, for web_body_format */
 };
@@ -85,8 +86,7 @@ const char *app_name(enum app app);
 struct sighting {
     enum app app;
     uint64_t stream, seq, time;
-    size_t size;         /* on the wire */
-    struct bytes fields; /* for its event */
+    size_t size; /* on the wire */
 };
 
 struct document {
@@ -98,6 +98,8 @@ struct document {
     unsigned absent;     /* a bit for each text field that it lacks */
     bool has_undeclared_text; /* that was not UTF-8 */
     struct sighting sighting;
+    struct bytes fields; /* JSON members for its event, each after a comma */
+    struct parts parts;
 };
 
 /* The baudot alphabet has its own rule for tags, so it reads them as they were written. */
@@ -115,7 +117,7 @@ struct decoder {
     bool may_leave_json; /* as SYNTAX_JSON, for a device */
     struct json_template template; /* forget it when the read options change */
     struct buffer record, text, id, label, fields, scratch;
-    struct body_reader bodies;
+    struct extractor extractor;
     struct rejection rejection;
 };
 
@@ -155,7 +157,7 @@ struct format {
 };
 
 extern const struct format jsonl_format, trec_format, lines_format, text_format, fasttext_format,
-    csv_format, mbox_format, mail_format, html_format, warc_format, web_body_format;
+    csv_format, mbox_format, mail_format, html_format, warc_format, web_body_format, file_format;
 
 /* The array in a JSON record's field "tree", as it was written; or nothing. */
 struct bytes jsonl_find_tree(struct bytes record, const struct cpu_kernel *kernel);

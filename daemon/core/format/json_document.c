@@ -185,7 +185,8 @@ bool json_decode_alike(const struct layout *layout, struct bytes record, struct 
     document->id = document->label = bytes_first(record, 0);
     document->absent = document->has_undeclared_text = false;
     document->sighting.app = APP_NONE;
-    document->sighting.fields.size = 0;
+    document->markup.size = document->fields.size = 0;
+    document->parts.items.size = document->parts.names.size = 0;
     document->syntax = decoder->may_leave_json ? SYNTAX_JSON : SYNTAX_PLAIN;
     bool is_alike = template->count &&
                     json_template_match(template, bytes_chomp(record), &inside, &document->id);

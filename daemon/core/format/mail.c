@@ -1,10 +1,11 @@
 /* A message on its own, and many in an mbox. */
 #include "core/format/mail.h"
 
+#include "core/extract/mime.h"
+#include "core/format/fields.h"
 #include "core/format/plain.h"
 #include "core/text/binary.h"
 #include "core/text/header.h"
-#include "core/text/mime.h"
 
 #define SEPARATOR_BYTES 1024
 
@@ -48,9 +49,11 @@ static bool has_date(struct bytes line)
  * header after it. */
 bool mbox_is_separator(struct bytes text)
 {
+    if (!bytes_start_with(text, "From "))
+        return false;
     text = bytes_first(text, SEPARATOR_BYTES);
     struct bytes line = bytes_cut(&text, '\n');
-    if (!bytes_start_with(line, "From ") || header_name_size(line))
+    if (header_name_size(line))
         return false;
     return has_date(bytes_after(line, bytes_find(line, 5, ' '))) ||
            (header_name_size(text) && header_count_mail_fields(text) > 0);
@@ -66,33 +69,33 @@ static size_t find_start(struct framer *framer, struct bytes input, bool at_end)
 
 static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
 {
-    size_t at = framer->scanned + 1;
-    for (; (at = bytes_find(input, at, 'F')) < input.size; at++) {
-        struct bytes rest = bytes_after(input, at);
-        if (input.at[at - 1] != '\n')
-            continue;
-        if (rest.size < SEPARATOR_BYTES && !at_end && !mbox_is_separator(rest))
-            break;
+    size_t at = framer->scanned;
+    for (; (at = bytes_search(input, at, "\nF")) < input.size; at++) {
+        struct bytes rest = bytes_after(input, at + 1);
         if (mbox_is_separator(rest))
-            return at;
+            return at + 1;
+        if (rest.size < SEPARATOR_BYTES && !at_end)
+            break;
     }
-    framer->scanned = at ? at - 1 : 0;
+    framer->scanned = LESSER(at, input.size - (input.size > 0));
     return at_end ? input.size : END_NOT_SEEN;
 }
 
 static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                    struct document *document)
 {
-    decoder->bodies.outline.message_id.size = 0;
+    decoder->extractor.bodies.outline = (struct mail_outline){0};
     bool read = (header_name_size(record) || bytes_start_with(record, "From ") ||
                  is_text(bytes_first(record, 64), &decoder->rejection)) &&
-                mime_read(&decoder->bodies, record, layout->options->max_document_bytes,
-                          &decoder->text, &decoder->rejection);
-    if (decoder->bodies.outline.message_id.size)
-        document_set_id(document, decoder, decoder->bodies.outline.message_id);
+                mime_read(&decoder->extractor, record, &decoder->text, &decoder->rejection);
+    if (decoder->extractor.bodies.outline.message_id.size)
+        document_set_id(document, decoder, decoder->extractor.bodies.outline.message_id);
     else if (layout->format == &mail_format)
         whole_set_id(layout, decoder, document);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
+    if (read)
+        mail_fields_write(decoder, bytes_of(""), bytes_of(""), &decoder->fields);
+    document->fields = buffer_bytes(&decoder->fields);
     return read;
 }
 

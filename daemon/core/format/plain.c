@@ -1,10 +1,10 @@
 /* The formats in which a document is a line, or the whole input. */
 #include "core/format/plain.h"
 
+#include "core/extract/http.h"
+#include "core/extract/mime.h"
 #include "core/text/binary.h"
 #include "core/text/header.h"
-#include "core/text/http.h"
-#include "core/text/mime.h"
 #include "core/text/parameter.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -118,9 +118,9 @@ static bool decode_page(const struct layout *layout, struct bytes record, struct
                         struct document *document)
 {
     whole_set_id(layout, decoder, document);
-    bool read =
-        (charset_of_wide_text(record) || is_text(record, &decoder->rejection)) &&
-        body_read(&decoder->bodies, MEDIA_HTML, NULL, record, &decoder->text, &decoder->rejection);
+    bool read = (charset_of_wide_text(record) || is_text(record, &decoder->rejection)) &&
+                body_read(&decoder->extractor.bodies, MEDIA_HTML, NULL, record, &decoder->text,
+                          &decoder->rejection);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     return read;
 }
@@ -133,18 +133,47 @@ const struct format html_format = {"html",
                                    .declares_charsets = true,
                                    .is_whole_input = true};
 
+static bool decode_file(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                        struct document *document)
+{
+    const char *path = layout->path ? layout->path : "", *slash = strrchr(path, '/');
+    whole_set_id(layout, decoder, document);
+    extract_file(&decoder->extractor,
+                 &(struct stored_file){bytes_of(slash ? slash + 1 : path), record}, &decoder->text);
+    document->text = bytes_trim(buffer_bytes(&decoder->text));
+    const enum unread unread = BUFFER_ITEMS(&decoder->extractor.parts, struct part)->unread;
+    /* A scan or a locked file is sound, and has no text to judge. Here there may well be some. */
+    const bool has_failed =
+        unread == UNREAD_DAMAGED || unread == UNREAD_UNSUPPORTED || unread == UNREAD_NO_CONVERTER;
+    if (document->text.size || !(has_failed || (unread && layout->options->want_label)))
+        return true;
+    struct rejection kind = {.why = {"this is a file"}};
+    is_text(record, &kind);
+    return reject(&decoder->rejection, REJECT_NOT_TEXT, "%s, and none of it could be read: %s",
+                  kind.why.text, unread_name(unread));
+}
+
+const struct format file_format = {"a document or an archive",
+                                   "a file",
+                                   whole_find_start,
+                                   whole_find_end,
+                                   decode_file,
+                                   .declares_charsets = true,
+                                   .is_whole_input = true};
+
 static bool decode_web_body(const struct layout *layout, struct bytes record,
                             struct decoder *decoder, struct document *document)
 {
     const struct read_options *options = layout->options;
     bool read = true;
     if (bytes_start_caseless(header_token(options->content_type), "multipart/")) {
-        read = mime_read_parts(&decoder->bodies, options->content_type, record,
-                               options->max_document_bytes, &decoder->text, &decoder->rejection);
+        read = mime_read_parts(&decoder->extractor, options->content_type, record, &decoder->text,
+                               &decoder->rejection);
     } else {
         form_read_values(record, &decoder->scratch);
-        charset_decode(&decoder->bodies.converters, parameter_charset(options->content_type),
-                       buffer_bytes(&decoder->scratch), &decoder->text);
+        charset_decode(&decoder->extractor.bodies.converters,
+                       parameter_charset(options->content_type), buffer_bytes(&decoder->scratch),
+                       &decoder->text);
     }
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     return read;

@@ -3,6 +3,7 @@
  * that line only promises more. */
 #include "core/format/sniff.h"
 
+#include "core/extract/file_type.h"
 #include "core/format/csv_header.h"
 #include "core/format/mail.h"
 #include "core/format/plain.h"
@@ -89,6 +90,8 @@ static const struct format *choose(const struct framer *framer, struct bytes sam
 {
     const struct read_options *options = framer->layout.options;
     struct bytes content = bytes_trim_start(sample);
+    if (reads_files(options->extract) && file_is_one_document(arrived))
+        return &file_format;
     const struct format *format = format_by_content(framer, content);
     if (format || !is_text(sample, &(struct rejection){0}))
         return format;

@@ -220,7 +220,7 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         !gather_text_fields(&options->text_fields, body, decoder, document))
         return false;
     if (decoder->kernel->has_hard_tags(document->text.at, document->text.size)) {
-        struct buffer *plain = &decoder->bodies.converted;
+        struct buffer *plain = &decoder->extractor.bodies.converted;
         plain->size = 0;
         markup_strip(document->text, plain);
         document->markup = document->text;

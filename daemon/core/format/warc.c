@@ -1,8 +1,8 @@
 /* WARC and WET. Responses, conversions and resources are documents, and other records are passed
  * over. The framer's `depth` counts the bytes of the present record that are still to come. */
+#include "core/extract/http.h"
 #include "core/format/framer.h"
 #include "core/text/header.h"
-#include "core/text/http.h"
 
 #define OPENING "WARC/"
 #define MAX_HEADER_BYTES (64 * KIB)
@@ -170,6 +170,7 @@ static struct bytes join_segments(struct bytes records, struct buffer *out)
 static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
                    struct document *document)
 {
+    (void)layout;
     struct warc_header header = parse_header(record);
     struct bytes block = bytes_first(bytes_after(record, header.size), header.length),
                  target = header.target;
@@ -179,11 +180,12 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         document_set_id(document, decoder, target);
     if (header.segment.size)
         block = join_segments(record, &decoder->scratch);
-    size_t limit = layout->options->max_document_bytes;
-    bool read = bytes_are_caseless(header.type, "response") && bytes_start_with(block, "HTTP/")
-                    ? http_read(&decoder->bodies, block, limit, &decoder->text, &decoder->rejection)
-                    : http_read_content(&decoder->bodies, header.content_type, bytes_of(""), block,
-                                        limit, &decoder->text, &decoder->rejection);
+    bool read =
+        bytes_are_caseless(header.type, "response") && bytes_start_with(block, "HTTP/")
+            ? http_read(&decoder->extractor, target, block, &decoder->text, &decoder->rejection)
+            : http_read_content(&decoder->extractor,
+                                &(struct http_content){target, header.content_type}, block,
+                                &decoder->text, &decoder->rejection);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     return read;
 }

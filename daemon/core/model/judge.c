@@ -39,6 +39,7 @@ void judge_trim(struct judge *judge, size_t keep)
 {
     decoder_reset(&judge->decoder, keep);
     normaliser_reset(&judge->normaliser, keep);
+    secrets_reset(&judge->secrets, keep);
 }
 
 void judge_free(struct judge *judge)
@@ -72,6 +73,7 @@ static bool is_for(const struct classifier *classifier, const struct document *d
 static inline bool ask_models(struct judge *judge)
 {
     const struct document *document = judge->input.document;
+    judge->secrets.extents.size = 0;
     for (size_t i = 0; i < judge->models->count; i++) {
         const struct classifier *classifier = &judge->models->classifiers[i];
         if (!is_for(classifier, document, judge->verdicts))
@@ -89,8 +91,8 @@ bool judge_document(struct judge *judge, const struct format *format, struct byt
     const bool is_from_device = totals != NULL;
     if (!is_from_device)
         totals = judge_probe(judge, document);
-    judge->input =
-        (struct model_input){format, record, document, totals, &judge->normaliser, is_from_device};
+    judge->input = (struct model_input){
+        format, record, document, totals, &judge->normaliser, is_from_device, &judge->secrets};
     return ask_models(judge);
 }
 
@@ -179,4 +181,13 @@ void judge_write_fired(const struct judge *judge, struct buffer *out)
         buffer_add_bytes(out, buffer_bytes(&classifier->quoted_name));
     }
     buffer_add_byte(out, ']');
+}
+
+void judge_mask_copies(struct judge *judge, struct buffer *json, size_t start)
+{
+    const struct document *document = judge->input.document;
+    if (judge->secrets.extents.size)
+        secrets_mask_copies(&judge->secrets,
+                            plain_text(&judge->normaliser, document->text, document->syntax), json,
+                            start);
 }

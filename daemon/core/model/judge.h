@@ -18,6 +18,7 @@ struct judge {
     /* Of the last document. */
     struct model_input input;
     struct verdict verdicts[MAX_MODELS];
+    struct secrets secrets;
 };
 
 /* It has no models yet. */
@@ -64,3 +65,6 @@ void judge_write_results(struct judge *judge, const struct result_style *style, 
 
 /* Appends the member "fired", after a comma. */
 void judge_write_fired(const struct judge *judge, struct buffer *out);
+
+/* Masks what detectors found, in the strings of the JSON from `start` on. */
+void judge_mask_copies(struct judge *judge, struct buffer *json, size_t start);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/model/offload.h"
+#include "core/model/secrets.h"
 #include "core/model/verdict.h"
 #include "core/text/normalise.h"
 
@@ -16,6 +17,7 @@ struct model_input {
     const int64_t *totals;           /* its tokens, and then the dictionaries' sums */
     struct normaliser *normaliser;   /* working space, for the text without markup or normalised */
     bool has_embedding_totals;       /* a device has put those after the dictionaries' */
+    struct secrets *secrets;         /* to which a model adds what must not be shown */
 
     /* If a device has judged it: a verdict for each model, and then there are no totals or text. */
     const struct reduced *reduced;
@@ -24,7 +26,7 @@ struct model_input {
 /* What results carry beyond the usual. A kind leaves out what it does not have. */
 struct result_style {
     size_t top, explain;
-    bool checksum;
+    bool checksum, snippets, shows_secrets;
 };
 
 struct model_kind {

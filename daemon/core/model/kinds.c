@@ -2,7 +2,9 @@
 #include "core/model/fasttext/fasttext.h"
 #include "core/model/index/index_kind.h"
 #include "core/model/ngram/ngram.h"
+#include "core/model/pattern/detector.h"
 
 const struct model_kind *const model_kinds[] = {
-    &term_list_kind, &trained_kind, &index_kind, &relatedness_kind, &fasttext_kind, NULL,
+    &term_list_kind, &trained_kind,  &index_kind, &relatedness_kind,
+    &fasttext_kind,  &detector_kind, NULL,
 };

@@ -11,7 +11,7 @@ void body_reader_reset(struct body_reader *reader, size_t keep)
         converters_free(&reader->converters);
     buffer_reset(&reader->unwrapped, keep);
     buffer_reset(&reader->converted, keep);
-    buffer_reset(&reader->unread_names, keep);
+    buffer_reset(&reader->other_names, keep);
 }
 
 enum media media_of(struct bytes content_type)

@@ -17,7 +17,7 @@ struct body_reader {
 
     /* Of the last message. */
     struct mail_outline outline;
-    struct buffer unread_names; /* of its attachments that are not text, a line each */
+    struct buffer other_names; /* of its attachments that are not text, a line each */
 };
 
 /* Gives back what is larger than `keep`; with 0, everything. */

@@ -195,6 +195,8 @@ const char *charset_of_wide_text(struct bytes start)
     uint32_t four = (uint32_t)text_peek(start.at, bytes_end(start), 4);
     if (start.size >= 4 && (four == 0xfeff || four == 0xfffe0000))
         return charset_named(bytes_of(four == 0xfeff ? "utf32le" : "utf32be"));
+    if (!bytes_has(bytes_first(start, 32), 0) && (four & 0xfefe) != 0xfefe)
+        return NULL;
     size_t zeros[2] = {0}, pairs = LESSER(start.size / 2, 16);
     for (size_t i = 0; i < 2 * pairs; i++)
         zeros[i % 2] += start.at[i] == 0;

@@ -2,16 +2,23 @@
 
 #include "core/base/utf8.h"
 #include "core/text/transfer.h"
+#include "kernels/glyph.h"
 
+#define ONES 0x0101010101010101ULL
 #define LONGEST_NAME 100
 #define LONGEST_CHARSET 64
 
+/* Eight bytes at a time. Carries spoil only the bytes after the first that ends the name. */
 size_t header_name_size(struct bytes line)
 {
     line = bytes_first(line, LONGEST_NAME);
     size_t size = 0, colon;
-    while (size < line.size && line.at[size] > ' ' && line.at[size] < 0x7f && line.at[size] != ':')
-        size++;
+    for (uint64_t word, ends = 0; !ends && size < line.size;
+         size += ends ? (size_t)__builtin_ctzll(ends) / 8 : 8) {
+        word = text_peek(line.at + size, bytes_end(line), 8); /* zeros end it too */
+        ends =
+            (word | (word + ONES) | (word - ONES * '!') | ((word ^ ONES * ':') - ONES)) & ONES << 7;
+    }
     for (colon = size; colon < line.size && line.at[colon] == ' ';)
         colon++;
     return colon < line.size && line.at[colon] == ':' ? size : 0;

@@ -69,11 +69,24 @@ static bool separates_words(struct bytes tag, bool is_html)
            (!is_html || is_among(name, breaking_tags, COUNT_OF(breaking_tags)));
 }
 
+/* Only if the last quotation mark of some kind might open a value. */
+static bool may_end_in_quotes(struct bytes start)
+{
+    for (const char *quote = "\"'"; *quote && start.size > strlen("<a="); quote++) {
+        const uint8_t *last = memrchr(start.at, *quote, start.size);
+        if (last && (last[-1] == '=' || byte_is_space(last[-1])))
+            return true;
+    }
+    return false;
+}
+
 /* The place of the '>' that ends a tag. A quoted value may hold one, but a quote that is not closed
  * where a value could end must not swallow the text after it. */
 static size_t find_tag_end(struct bytes tag)
 {
     size_t end = bytes_find(tag, 0, '>');
+    if (!may_end_in_quotes(bytes_first(tag, end)))
+        return end;
     for (size_t at = 0; (at = bytes_find(bytes_first(tag, end), at, '=')) < end;) {
         struct bytes value = bytes_trim_start(bytes_after(tag, ++at));
         if (value.size == 0 || (value.at[0] != '"' && value.at[0] != '\''))

@@ -9,8 +9,6 @@
 #include "core/text/markup.h"
 #include "kernels/term.h"
 
-/* Reordering marks is quadratic. No language stacks this many; Unicode itself suggests 30. */
-#define SEGMENT_BYTES 256
 #define GROWTH 18 /* the longest decomposition of one character */
 #define MOST_CODES ((SEGMENT_BYTES + 4) * GROWTH)
 #define FOLDINGS_BITS 11

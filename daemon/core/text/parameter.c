@@ -121,6 +121,8 @@ const char *parameter_read(struct bytes field, const char *name, struct buffer *
 void parameter_read_text(struct converters *converters, struct bytes field, const char *name,
                          struct buffer *out)
 {
+    if (!bytes_has(field, '='))
+        return;
     struct buffer raw = {0};
     const char *charset = parameter_read(field, name, &raw);
     if (charset)

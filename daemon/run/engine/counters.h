@@ -9,6 +9,13 @@
     X(documents, scored, "Documents given a verdict")                               \
     X(documents, rejected, "Documents given an error")                              \
     X(documents, dropped, "Documents lost by an input that cannot wait")            \
+    X(unread, encrypted, "Files within documents that were encrypted")              \
+    X(unread, no_text, "Files that had no text, such as scans")                     \
+    X(unread, unsupported, "Files of a type that is not read, such as pictures")    \
+    X(unread, damaged, "Files that were damaged")                                   \
+    X(unread, too_large, "Files that exceeded their document's budget")             \
+    X(unread, timeout, "Files that exceeded their document's time")                 \
+    X(unread, no_converter, "Files whose converter could not be run")               \
     X(bytes, received, "Bytes read from the inputs")                                \
     X(batches, submitted, "Batches given to the workers")                           \
     X(connections, accepted, "Clients and subscribers that were let in")            \

@@ -1,20 +1,29 @@
 #include <sys/eventfd.h>
 
-#include "run/engine/worker.h"
+#include "run/engine/converter_workers.h"
 
-/* Works on it for a time slice, and then gives it to its intake or back to the queue. */
-static void finish(struct worker *worker, struct batch *batch, uint64_t start)
+static void note_time(struct dispatch *dispatch, const struct batch *batch, size_t first,
+                      uint64_t time)
 {
-    struct dispatch *dispatch = worker->dispatch;
-    size_t first = batch->events.count;
-    worker->documents += workspace_finish(&worker->workspace, batch, start + TIME_SLICE);
-    size_t next = batch->events.count;
-    size_t weight = batch_weight(batch, first, next - first);
-    uint64_t time = clock_now() - start;
+    size_t weight = batch_weight(batch, first, batch->events.count - first);
     dispatch_note_speed(dispatch, weight, time);
     if (batch->staged)
         time += batch->host_time * weight / batch_weight(batch, 0, batch->count);
     dispatch_note_cost(dispatch, batch->staged, weight, time);
+}
+
+void cpu_worker_finish(struct worker *worker, struct batch *batch)
+{
+    struct dispatch *dispatch = worker->dispatch;
+    const uint64_t start = clock_now();
+    size_t first = batch->events.count;
+    worker->documents += workspace_finish(&worker->workspace, batch, start + TIME_SLICE);
+    size_t next = batch->events.count;
+    if (workspace_needs_converter(&worker->workspace)) {
+        converter_workers_submit(worker->converters, batch);
+        return;
+    }
+    note_time(dispatch, batch, first, clock_now() - start);
     if (next < batch->count) {
         batch->due = dispatch->now + batch_weight(batch, next, batch->count - next);
         dispatch_submit(dispatch, batch);
@@ -38,7 +47,7 @@ bool cpu_worker_step(struct worker *worker, uint64_t nudges)
         task.batch->host_time = clock_now() - start;
         dispatch_staged(worker->dispatch, task.batch);
     } else {
-        finish(worker, task.batch, start);
+        cpu_worker_finish(worker, task.batch);
     }
     worker->busy_time += clock_now() - start;
     return true;

@@ -1,7 +1,11 @@
 #include "run/engine/engine.h"
 
+#include "run/engine/converter_workers.h"
 #include "run/process/limits.h"
 #include "run/process/thread.h"
+
+#define LEAST_CONVERTERS 4
+#define BATCHES_PER_CONVERTER 4 /* beyond the usual, since they wait for long */
 
 void engine_options_rows(struct engine_options *options, struct option_row *rows)
 {
@@ -31,6 +35,17 @@ static void make_cpu_workers(struct engine *engine)
         snprintf(worker->name, sizeof worker->name, "%s", kernel->name);
         worker->workspace = workspace_start(kernel);
         worker->dispatch = &engine->dispatch;
+    }
+}
+
+static void make_converter_workers(struct engine *engine)
+{
+    const size_t count = GREATER(engine->cpu_count, LEAST_CONVERTERS);
+    engine->converters = converter_workers_new(&engine->dispatch, count);
+    engine->batches.reserved += BATCHES_PER_CONVERTER * count;
+    for (size_t i = 0; i < engine->cpu_count; i++) {
+        engine->workers[i].converters = engine->converters;
+        engine->workers[i].workspace.may_not_wait = true;
     }
 }
 
@@ -66,6 +81,8 @@ struct engine *engine_start(const struct engine_options *options, struct error *
     engine->batches.shared = allocator_shared_for(2 * engine->cpu_count);
     /* So slow documents fill the workers before they fill these. */
     engine->batches.reserved = engine->cpu_count;
+    if (options->is_service)
+        make_converter_workers(engine);
     allocator_init(&engine->batches);
     if (!startup_begin(engine, error)) {
         engine_stop(engine);
@@ -86,6 +103,7 @@ static void stop_workers(struct engine *engine)
             pthread_join(engine->workers[i].thread, NULL);
         workspace_free(&engine->workers[i].workspace);
     }
+    converter_workers_free(engine->converters);
     dispatch_destroy(&engine->dispatch);
     free(engine->workers);
 }

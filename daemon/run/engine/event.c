@@ -2,12 +2,15 @@
 
 #include "core/base/json_write.h"
 
-void event_style_options(struct event_style *style, struct option_row *rows)
+void event_style_options(struct event_style *style, bool as_flags, struct option_row *rows)
 {
     const struct option_row table[EVENT_STYLE_ROWS] = {
         {"top", OPTION_COUNT, &style->top, "K", "add the K best labels", 0, 1e9},
         {"explain", OPTION_COUNT, &style->explain, "K", "add the K terms that weighed most", 0,
          1e9},
+        {"snippets", OPTION_SWITCH, &style->snippets, NULL, "add the text around each finding"},
+        {as_flags ? "show-secrets" : "show_secrets", OPTION_SWITCH, &style->shows_secrets, NULL,
+         "do not mask what detectors find"},
         {"checksum", OPTION_SWITCH, &style->checksum, NULL, "add each model's checksum"},
         {"host", OPTION_TEXT, &style->host, "NAME", "add NAME to each event, as the sensor's name"},
     };
@@ -18,7 +21,9 @@ void event_write_results(const struct event_style *style, const struct outcome *
                          struct buffer *out)
 {
     judge_write_results(&outcome->workspace->judge,
-                        &(struct result_style){style->top, style->explain, style->checksum}, out);
+                        &(struct result_style){style->top, style->explain, style->checksum,
+                                               style->snippets, style->shows_secrets},
+                        out);
 }
 
 static void write_origin(const struct event_style *style, const struct outcome *outcome,
@@ -48,8 +53,17 @@ static void write_origin(const struct event_style *style, const struct outcome *
         buffer_add_text(out, ",\"id\":");
         buffer_add_bytes(out, outcome->document.id);
     }
-    if (seen->app)
-        buffer_add_bytes(out, seen->fields);
+}
+
+/* A subject, a URL or a file's name may hold a secret too. */
+static void write_fields(const struct event_style *style, const struct outcome *outcome,
+                         struct buffer *out)
+{
+    const size_t start = out->size;
+    buffer_add_bytes(out, outcome->document.fields);
+    parts_write(&outcome->document.parts, out);
+    if (!style->shows_secrets && !outcome->rejection)
+        judge_mask_copies(&outcome->workspace->judge, out, start);
 }
 
 static void write_error(const struct event_style *style, const struct outcome *outcome,
@@ -57,6 +71,7 @@ static void write_error(const struct event_style *style, const struct outcome *o
 {
     buffer_add_text(out, "{\"event_type\":\"error");
     write_origin(style, outcome, out);
+    write_fields(style, outcome, out);
     buffer_add_text(out, ",\"error\":{\"code\":\"");
     buffer_add_text(out, reject_code_name(outcome->rejection->code));
     buffer_add_text(out, "\",\"message\":");
@@ -73,6 +88,8 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     }
     buffer_add_text(out, "{\"event_type\":\"verdict");
     write_origin(style, outcome, out);
+    if (outcome->document.fields.size || outcome->document.parts.items.size)
+        write_fields(style, outcome, out);
     buffer_add_text(out, ",\"bytes\":");
     const struct sighting *seen = &outcome->document.sighting;
     json_write_count(out, seen->app ? seen->size : bytes_chomp(outcome->record).size);
@@ -83,12 +100,13 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     judge_write_fired(&outcome->workspace->judge, out);
     if (style->text) {
         buffer_add_text(out, ",\"text\":");
-        json_write_string(out, outcome_text(outcome));
+        json_write_string(out, outcome_shown_text(outcome, style->shows_secrets));
     }
     buffer_add_text(out, "}\n");
 }
 
 struct renderer event_renderer(const struct event_style *style)
 {
-    return (struct renderer){render, style, style->text, !style->top && !style->explain};
+    return (struct renderer){render, style, style->text || style->explain,
+                             !style->top && !style->explain, style->shows_secrets};
 }

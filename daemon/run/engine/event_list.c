@@ -1,9 +1,15 @@
 #include "run/engine/event_list.h"
 
-void event_list_mark(struct event_list *list, enum reject_code reject, bool has_undeclared_text,
-                     const struct verdict *verdicts)
+void event_list_mark(struct event_list *list, enum reject_code reject,
+                     const struct document *document, const struct verdict *verdicts)
 {
-    struct mark mark = {list->lines.size, list->texts.size, reject, has_undeclared_text};
+    struct mark mark = {list->lines.size, list->texts.size, (uint8_t)reject,
+                        document->has_undeclared_text};
+    for (size_t i = 0; i < parts_count(&document->parts); i++) {
+        const enum unread unread = parts_at(&document->parts, i).unread;
+        if (unread)
+            mark.unread_parts[unread - 1]++;
+    }
     buffer_add(&list->marks, &mark, sizeof mark);
     for (size_t i = 0; list->models && i < list->models->count; i++)
         buffer_add(&list->verdicts, verdicts ? &verdicts[i] : &(struct verdict){NO_LABEL},
@@ -35,6 +41,14 @@ bool event_range_has_undeclared_text(struct event_range range)
     for (size_t i = range.first; i < range.first + range.count; i++)
         has |= event_mark(range.list, i).has_undeclared_text;
     return has;
+}
+
+unsigned event_range_unread(struct event_range range)
+{
+    unsigned reasons = 0;
+    for (size_t i = range.first; i < range.first + range.count; i++)
+        reasons |= mark_unread(event_mark(range.list, i));
+    return reasons;
 }
 
 void event_list_reset(struct event_list *list, size_t keep)

@@ -7,9 +7,19 @@
 
 struct mark {
     size_t line_end, text_end;
-    enum reject_code reject;
+    uint8_t reject; /* enum reject_code */
     bool has_undeclared_text;
+    uint16_t unread_parts[UNREAD_COUNT - 1]; /* for each reason, from the first on */
 };
+
+/* A bit for each enum unread that some part has. */
+static inline unsigned mark_unread(struct mark mark)
+{
+    unsigned reasons = 0;
+    for (enum unread unread = UNREAD_NONE + 1; unread < UNREAD_COUNT; unread++)
+        reasons |= (unsigned)(mark.unread_parts[unread - 1] > 0) << unread;
+    return reasons;
+}
 
 struct event_list {
     struct model_set *models; /* held; NULL when documents are only decoded */
@@ -26,13 +36,16 @@ struct event_range {
 };
 
 /* Ends an event, whose line and text have been added. `verdicts` is NULL if it has none. */
-void event_list_mark(struct event_list *list, enum reject_code reject, bool has_undeclared_text,
-                     const struct verdict *verdicts);
+void event_list_mark(struct event_list *list, enum reject_code reject,
+                     const struct document *document, const struct verdict *verdicts);
 
 /* The list must be empty or have the same models. */
 void event_list_append(struct event_list *list, struct event_range range);
 
 bool event_range_has_undeclared_text(struct event_range range);
+
+/* As mark_unread, for all of them. */
+unsigned event_range_unread(struct event_range range);
 
 /* Empties it, and gives back what is larger than `keep`. */
 void event_list_reset(struct event_list *list, size_t keep);

@@ -81,8 +81,19 @@ struct batch *intake_batch(struct intake *intake, struct stream *stream, size_t 
 static void count_run(struct intake *intake, const struct batch *batch, const struct run *run)
 {
     size_t rejected = 0;
-    for (size_t i = run->first; i < run->first + run->count; i++)
-        rejected += event_mark(&batch->events, i).reject != REJECT_NONE;
+    struct counters *counters = &intake->counters;
+    uint64_t *const unread[UNREAD_COUNT - 1] = {
+        &counters->unread_encrypted,   &counters->unread_no_text,   &counters->unread_unsupported,
+        &counters->unread_damaged,     &counters->unread_too_large, &counters->unread_timeout,
+        &counters->unread_no_converter};
+    static const struct mark none;
+    for (size_t i = run->first; i < run->first + run->count; i++) {
+        const struct mark mark = event_mark(&batch->events, i);
+        rejected += mark.reject != REJECT_NONE;
+        if (memcmp(mark.unread_parts, none.unread_parts, sizeof none.unread_parts) != 0)
+            for (size_t reason = 0; reason < COUNT_OF(unread); reason++)
+                *unread[reason] += mark.unread_parts[reason];
+    }
     histogram_add(&intake->latency, clock_now() - run->arrived, run->count);
     intake->counters.documents_rejected += rejected;
     intake->counters.documents_scored += run->count - rejected;

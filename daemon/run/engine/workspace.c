@@ -44,8 +44,11 @@ static inline bool keep(struct batch *batch, size_t *used, struct bytes *bytes)
 
 static bool needs_verbatim(const struct batch *batch)
 {
-    return batch->want_texts || batch->renderer->shows_text ||
-           (batch->events.models && batch->events.models->needs_verbatim_text);
+    bool does = batch->want_texts || batch->renderer->shows_text ||
+                (batch->events.models && batch->events.models->needs_verbatim_text);
+    for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++)
+        does |= run->style && event_renderer(run->style).shows_text;
+    return does;
 }
 
 static bool needs_only_verdicts(const struct batch *batch)
@@ -77,6 +80,7 @@ void workspace_stage(struct workspace *workspace, struct batch *batch, bool may_
 {
     struct decoder *decoder = &workspace->judge.decoder;
     size_t used = batch->capacity + 4;
+    decoder->extractor.may_not_wait = true;
     decoder->verbatim = needs_verbatim(batch);
     decoder->may_leave_json = batch->is_reduced = may_reduce && needs_only_verdicts(batch);
     for (const struct run *run = batch->runs; run < batch->runs + batch->run_count; run++) {
@@ -86,8 +90,9 @@ void workspace_stage(struct workspace *workspace, struct batch *batch, bool may_
             batch->spans[i] = (struct span){0};
             if (!batch->records[i].reject && decode_for_device(&workspace->judge, run, batch, i) &&
                 keep(batch, &used, &document->id) && keep(batch, &used, &document->label) &&
-                keep(batch, &used, &document->sighting.fields) &&
-                keep(batch, &used, &document->text))
+                keep(batch, &used, &document->fields) &&
+                keep(batch, &used, &document->parts.items) &&
+                keep(batch, &used, &document->parts.names) && keep(batch, &used, &document->text))
                 batch->spans[i] =
                     (struct span){(uint32_t)(document->text.at - batch->memory),
                                   (uint32_t)document->text.size, document->syntax, true};
@@ -108,9 +113,11 @@ static bool decode(struct workspace *workspace, const struct batch *batch, size_
     struct decoder *decoder = &workspace->judge.decoder;
     bool decoded =
         document_decode(&outcome->run->layout, outcome->record, decoder, &outcome->document);
-    if (record->reject)
+    if (record->reject) {
+        outcome->document.parts.items.size = 0; /* they are of its first bytes only */
         decoded =
             reject(&decoder->rejection, record->reject, "%s", batch->notes.data + record->note);
+    }
     outcome->rejection = decoded ? NULL : &decoder->rejection;
     return decoded;
 }
@@ -150,10 +157,12 @@ static void render(struct batch *batch, const struct outcome *outcome)
     batch->renderer->render(batch->renderer->context, outcome, &events->lines);
     if (batch->want_texts && !outcome->rejection) {
         buffer_add_text(&events->texts, ",\"text\":");
-        json_write_string(&events->texts, utf8_first(outcome_text(outcome), SUBSCRIBER_TEXT_BYTES));
+        json_write_string(&events->texts,
+                          utf8_first(outcome_shown_text(outcome, batch->renderer->shows_secrets),
+                                     SUBSCRIBER_TEXT_BYTES));
     }
     event_list_mark(events, outcome->rejection ? outcome->rejection->code : REJECT_NONE,
-                    outcome->document.has_undeclared_text, outcome->verdicts);
+                    &outcome->document, outcome->verdicts);
 }
 
 size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64_t deadline)
@@ -164,6 +173,8 @@ size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64
     const bool is_quick = !outcome.models || outcome.models->has_heads;
     workspace_use_models(workspace, batch->events.models);
     workspace->judge.decoder.verbatim = needs_verbatim(batch);
+    workspace->judge.decoder.extractor.may_not_wait = workspace->may_not_wait;
+    workspace->judge.decoder.extractor.needs_converter = false;
     const struct run *run = batch->runs;
     for (size_t i = batch->events.count; i < batch->count; i++) {
         while (i >= run->first + run->count)
@@ -174,6 +185,8 @@ size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64
         outcome.seq = run->first_seq + i - run->first;
         outcome.record = batch_record(batch, i);
         scored += judge_outcome(workspace, batch, i, &outcome);
+        if (workspace_needs_converter(workspace))
+            break;
         render(batch, &outcome);
         /* Even the coarse clock costs too much to ask after each short text that only needs a
          * probe. */
@@ -192,4 +205,11 @@ struct bytes outcome_text(const struct outcome *outcome)
 {
     const struct document *document = &outcome->document;
     return plain_text(&outcome->workspace->judge.normaliser, document->text, document->syntax);
+}
+
+struct bytes outcome_shown_text(const struct outcome *outcome, bool shows_secrets)
+{
+    const struct bytes text = outcome_text(outcome);
+    return shows_secrets ? text
+                         : secrets_mask(&outcome->workspace->judge.secrets, text, 0, text.size);
 }

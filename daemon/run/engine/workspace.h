@@ -9,7 +9,8 @@
 struct workspace {
     const struct cpu_kernel *kernel;
     struct accelerator *accelerator; /* for the models' states, or NULL */
-    struct judge judge;              /* with the models of the last batch */
+    bool may_not_wait;  /* for a converter, so it stops before a record that needs one */
+    struct judge judge; /* with the models of the last batch */
 
     /* What a renderer keeps for this thread, if anything. It is freed with the workspace. */
     void *renderer_state;
@@ -32,12 +33,16 @@ struct outcome {
 /* The document's text for people to read. Only a renderer that `shows_text` gets it unaltered. */
 struct bytes outcome_text(const struct outcome *outcome);
 
+/* The same, with what detectors found masked, unless it `shows_secrets`. */
+struct bytes outcome_shown_text(const struct outcome *outcome, bool shows_secrets);
+
 /* Turns each outcome into the bytes that its stream is given. Runs on all workers at once. */
 struct renderer {
     void (*render)(const void *context, const struct outcome *outcome, struct buffer *out);
     const void *context;
     bool shows_text;
     bool needs_only_verdicts; /* and no text, no scores of other labels and no terms */
+    bool shows_secrets;
 };
 
 struct workspace workspace_start(const struct cpu_kernel *kernel);
@@ -51,5 +56,11 @@ void workspace_use_models(struct workspace *workspace, struct model_set *models)
 void workspace_stage(struct workspace *workspace, struct batch *batch, bool may_reduce);
 
 /* Scores whatever no device has scored, and renders it: from the first record that has no event,
- * to the last or to the one that passes the deadline. Returns how many it scored. */
+ * to the last or to the one that passes the deadline. Returns how many it scored. It may
+ * also stop where it `may_not_wait`, which workspace_needs_converter tells. */
 size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64_t deadline);
+
+static inline bool workspace_needs_converter(const struct workspace *workspace)
+{
+    return workspace->judge.decoder.extractor.needs_converter;
+}

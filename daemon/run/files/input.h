@@ -39,6 +39,7 @@ struct input {
     /* For whoever takes its events. */
     uint64_t delivered, rejected;
     bool has_undeclared_text;
+    unsigned unread_reasons; /* a bit for each enum unread that its parts had */
 
     /* The rest belongs to whoever is reading it. */
     struct input_setup *setup;

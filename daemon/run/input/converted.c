@@ -1,5 +1,6 @@
 /* The layer that makes UTF-8 of the text, with line feeds and without a byte-order mark. */
 #include "core/base/utf8.h"
+#include "core/extract/file_type.h"
 #include "core/text/binary.h"
 #include "run/input/layers.h"
 
@@ -36,6 +37,10 @@ void converted_recognise(struct source *source)
 {
     struct bytes start = read_ahead_bytes(&source->encoded);
     const char *wide = charset_of_wide_text(start);
+    if (file_is_one_document(start)) {
+        source->charset = NULL;
+        return;
+    }
     source->ends_lines_with_cr = !source->from_stranger && has_only_carriage_returns(start);
     if (bytes_start_with(start, UTF8_BYTE_ORDER_MARK))
         start_converting(source, charset_named(bytes_of("utf8")));

@@ -1,5 +1,6 @@
 #include "run/tap/document.h"
 
+#include "core/extract/file_type.h"
 #include "core/text/binary.h"
 #include "run/tap/session.h"
 
@@ -44,6 +45,24 @@ void document_skip(struct direction *direction, enum tap_tally why)
     document_discard(direction);
 }
 
+void document_skip_body(struct direction *direction, enum tap_tally why)
+{
+    struct open_document *document = &direction->document;
+    if (!document->has_query) {
+        document_skip(direction, why);
+        return;
+    }
+    direction->session->outlet->counts[why]++;
+    document->record.size -= document->size;
+    document->size = 0;
+    document->is_deaf = true;
+}
+
+bool document_reads_files(const struct direction *direction)
+{
+    return reads_files(direction->session->outlet->setup->read_options->extract);
+}
+
 /* Servers call icons text/plain. */
 static void skip_if_binary(struct direction *direction)
 {
@@ -52,11 +71,13 @@ static void skip_if_binary(struct direction *direction)
         bytes_after(buffer_bytes(&document->record), document->record.size - document->size),
         JUDGED_BYTES);
     struct rejection unused;
-    if ((document->scrutiny == SCRUTINY_CLAIMED ? is_text_as_claimed : is_text)(start, &unused) ||
-        charset_of_wide_text(start))
-        document->scrutiny = SCRUTINY_NONE;
-    else
-        document_skip(direction, TALLY_BODY_NOT_TEXT);
+    const bool is_wanted_text =
+        document->scrutiny != SCRUTINY_FILE &&
+        ((document->scrutiny == SCRUTINY_CLAIMED ? is_text_as_claimed : is_text)(start, &unused) ||
+         charset_of_wide_text(start));
+    document->scrutiny = SCRUTINY_NONE;
+    if (!is_wanted_text && !(document_reads_files(direction) && file_may_hold_text(start)))
+        document_skip_body(direction, TALLY_BODY_NOT_TEXT);
 }
 
 /* Growing a little at a time would copy most bytes twice. */
@@ -113,7 +134,7 @@ void document_send(struct direction *direction, bool is_partial)
     struct open_document *document = &direction->document;
     struct session *session = direction->session;
     struct outlet *outlet = session->outlet;
-    if (document->scrutiny)
+    if (document->scrutiny && document->size)
         skip_if_binary(direction);
     if (!document_is_open(document))
         return;

@@ -24,6 +24,7 @@ enum scrutiny {
     SCRUTINY_NONE,
     SCRUTINY_CLAIMED, /* it is said to be text */
     SCRUTINY_UNTYPED,
+    SCRUTINY_FILE, /* only a document or an archive is wanted */
 };
 
 struct open_document {
@@ -32,6 +33,7 @@ struct open_document {
     enum scrutiny scrutiny;
     bool is_partial;
     bool is_packed; /* so nothing after a gap can be read */
+    bool has_query; /* so it is a document even without its body */
     bool is_deaf;   /* it takes no bytes for now */
 };
 
@@ -57,3 +59,8 @@ static inline bool document_is_open(const struct open_document *document)
 {
     return document->record.size > 0;
 }
+
+/* As document_skip, but a request's query is still sent. */
+void document_skip_body(struct direction *direction, enum tap_tally why);
+
+bool document_reads_files(const struct direction *direction);

@@ -1,11 +1,12 @@
 /* HTTP/1: where its messages and their bodies lie. The direction's `head` holds the first line and
  * the fields that matter, and `expected` the sequence number at which they began. */
+#include "core/extract/http.h"
 #include "core/text/header.h"
-#include "core/text/http.h"
 #include "run/tap/http_queue.h"
 #include "run/tap/session.h"
 
 #define MOST_HEAD_BYTES (32 * KIB)
+#define LEAST_VALUE_BYTES 3
 
 enum state {
     BETWEEN_MESSAGES,
@@ -34,6 +35,18 @@ static bool is_whole_range(struct bytes range)
            last + 1 == size;
 }
 
+/* Values as short as a flag or a page number are not worth an event. */
+static bool has_query(const struct direction *direction, const struct http_head *head)
+{
+    bool has = false;
+    for (struct bytes rest = url_query(head->url); head->status == 0 && rest.size && !has;) {
+        struct bytes field = bytes_cut(&rest, '&');
+        has = (bytes_has(field, '=') ? bytes_after(field, bytes_find(field, 0, '=') + 1) : field)
+                  .size >= LEAST_VALUE_BYTES;
+    }
+    return has && document_reads_files(direction);
+}
+
 static void open_body(struct direction *direction, const struct http_head *head)
 {
     char joined[MOST_CODING_FIELDS * 96];
@@ -45,26 +58,35 @@ static void open_body(struct direction *direction, const struct http_head *head)
     }
     enum http_coding coding = http_coding_of(codings);
     bool starts_late = head->status == 206 && !bytes_start_caseless(head->range, "bytes 0-");
-    if (!http_type_is_text(head->type)) {
-        document_skip(direction, TALLY_BODY_NOT_TEXT);
-    } else if (coding == CODING_UNKNOWN || (coding == CODING_PACKED && starts_late)) {
-        document_skip(direction, TALLY_BODY_CODING);
-    } else {
-        struct tap_record record = {{.app = APP_HTTP, .status = (uint16_t)head->status},
-                                    {head->host, head->url, head->method, head->type, codings}};
-        document_open(direction, &record);
-        direction->document.is_packed = coding == CODING_PACKED;
-        direction->document.is_partial = head->status == 206 && !is_whole_range(head->range);
-        direction->document.scrutiny = coding == CODING_PACKED ? SCRUTINY_NONE
-                                       : head->type.size       ? SCRUTINY_CLAIMED
-                                                               : SCRUTINY_UNTYPED;
-    }
+    struct open_document *document = &direction->document;
+    const bool is_packed = coding == CODING_PACKED, is_text = http_type_is_text(head->type);
+    const bool may_be_text = is_text || (document_reads_files(direction) &&
+                                         (head->status == 0 || http_type_may_be_file(head->type)));
+    struct tap_record record = {{.app = APP_HTTP, .status = (uint16_t)head->status},
+                                {head->host, head->url, head->method, head->type, codings}};
+    document_open(direction, &record);
+    document->has_query = has_query(direction, head);
+    document->is_packed = is_packed;
+    document->is_partial = head->status == 206 && !is_whole_range(head->range);
+    if (!may_be_text && (coding != CODING_NONE || !document_reads_files(direction)))
+        document_skip_body(direction, TALLY_BODY_NOT_TEXT);
+    else if (coding == CODING_UNKNOWN || (is_packed && starts_late))
+        document_skip_body(direction, TALLY_BODY_CODING);
+    else if (!is_packed && !(document_reads_files(direction) && http_type_has_parts(head->type)))
+        document->scrutiny = !may_be_text                 ? SCRUTINY_FILE
+                             : head->type.size && is_text ? SCRUTINY_CLAIMED
+                                                          : SCRUTINY_UNTYPED;
 }
 
 static void start_body(struct direction *direction, const struct http_head *head, bool in_doubt)
 {
-    if (!head->is_chunked && head->length == 0)
+    if (!head->is_chunked && head->length == 0) {
+        if (has_query(direction, head)) {
+            open_body(direction, head);
+            document_send(direction, false);
+        }
         return;
+    }
     open_body(direction, head);
     direction->state = head->is_chunked ? BEFORE_CHUNK : IN_BODY;
     if (head->is_chunked)
@@ -75,7 +97,7 @@ static void start_body(struct direction *direction, const struct http_head *head
 
 static void end_message(struct direction *direction, bool is_partial)
 {
-    if (direction->document.size)
+    if (direction->document.size || direction->document.has_query)
         document_send(direction, is_partial);
     document_discard(direction);
     direction->state = BETWEEN_MESSAGES;

@@ -1,8 +1,8 @@
 #include "run/tap/tap_record.h"
 
+#include "core/extract/http.h"
+#include "core/extract/mime.h"
 #include "core/format/framer.h"
-#include "core/text/http.h"
-#include "core/text/mime.h"
 #include "run/tap/fields.h"
 
 #define LONGEST_NOTE (8 * KIB)
@@ -48,17 +48,17 @@ static size_t find_end(struct framer *framer, struct bytes input, bool at_end)
 static bool decode_body(const struct layout *layout, const struct tap_record *record,
                         struct decoder *decoder, struct document *document)
 {
-    size_t limit = layout->options->max_document_bytes;
+    const struct http_content content = {record->notes[NOTE_URL], record->notes[NOTE_TYPE],
+                                         record->notes[NOTE_CODINGS], record->head.status == 0};
     if (record->head.app == APP_TREC)
         return trec_format.decode(layout, record->body, decoder, document);
     bool read =
         record->head.app == APP_HTTP
-            ? http_read_content(&decoder->bodies, record->notes[NOTE_TYPE],
-                                record->notes[NOTE_CODINGS], record->body, limit, &decoder->text,
+            ? http_read_content(&decoder->extractor, &content, record->body, &decoder->text,
                                 &decoder->rejection)
-            : mime_read(&decoder->bodies, record->body, limit, &decoder->text, &decoder->rejection);
-    if (record->head.app != APP_HTTP && decoder->bodies.outline.message_id.size)
-        document_set_id(document, decoder, decoder->bodies.outline.message_id);
+            : mime_read(&decoder->extractor, record->body, &decoder->text, &decoder->rejection);
+    if (record->head.app != APP_HTTP && decoder->extractor.bodies.outline.message_id.size)
+        document_set_id(document, decoder, decoder->extractor.bodies.outline.message_id);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     return read;
 }
@@ -72,11 +72,10 @@ static bool decode(const struct layout *layout, struct bytes packed, struct deco
     const struct tap_record_head *head = &record.head;
     bool read = decode_body(layout, &record, decoder, document);
     read |= head->partial && decoder->rejection.code == REJECT_TRUNCATED;
-    decoder->fields.size = 0;
     tap_fields_write(&record, decoder, &decoder->fields);
     document->sighting =
-        (struct sighting){head->app,  head->stream,     head->seq,
-                          head->time, record.body.size, buffer_bytes(&decoder->fields)};
+        (struct sighting){head->app, head->stream, head->seq, head->time, record.body.size};
+    document->fields = buffer_bytes(&decoder->fields);
     struct bytes why = record.notes[NOTE_REJECTION];
     return head->reject ? reject(&decoder->rejection, head->reject, "%.*s", (int)why.size,
                                  (const char *)why.at)

@@ -11,6 +11,7 @@
 
 static const struct settings defaults = {
     .engine = ENGINE_DEFAULTS,
+    .extract = EXTRACT_DEFAULTS,
     .tap = TAP_DEFAULTS,
     .nats = NATS_DEFAULTS,
     .max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
@@ -27,10 +28,10 @@ static const struct settings defaults = {
 };
 
 /* These settings are flags too. One that is given with its section has that for its name. */
-static const char *const flag_names[] = {"model",   "listen",    "serve", "publish", "http",
-                                         "control", "output",    "top",   "explain", "checksum",
-                                         "host",    "interface", "pcap",  "filter",  "engine",
-                                         "threads", "nats.url"};
+static const char *const flag_names[] = {
+    "model",  "listen",  "serve",       "publish",  "http",      "control", "output",
+    "top",    "explain", "checksum",    "host",     "interface", "pcap",    "filter",
+    "engine", "threads", "attachments", "snippets", "nats.url"};
 
 static struct option_row *add_rows(struct option_row *to, const char *section,
                                    const struct option_row *rows)
@@ -104,9 +105,11 @@ static struct option_row *add_limit_rows(struct settings *s, struct option_row *
 void settings_rows(struct settings *s, struct option_row *rows)
 {
     struct option_row engine[ENGINE_ROWS], events[EVENT_STYLE_ROWS], nats[NATS_ROWS];
+    struct option_row extract[EXTRACT_ROWS];
     nats_options_rows(&s->nats, nats);
     engine_options_rows(&s->engine, engine);
-    event_style_options(&s->events, events);
+    event_style_options(&s->events, false, events);
+    extract_options_rows(&s->extract, false, extract);
     rows = ADD_ROWS(rows, "models",
         {"model", OPTION_LIST, &s->models, MODEL_SPEC, MODEL_SPEC_HELP, .letter = 'm'});
     rows = ADD_ROWS(rows, "doors",
@@ -128,6 +131,7 @@ void settings_rows(struct settings *s, struct option_row *rows)
          "threads that feed each OpenCL device", 1, 16},
         {"device_timeout", OPTION_NUMBER, &s->engine.device_timeout, "SECONDS",
          "a device that keeps a batch longer is retired", 0.1, DAY});
+    rows = add_rows(rows, "parts", extract);
     *add_limit_rows(s, add_rows(add_tap_rows(s, rows), "nats", nats)) = (struct option_row){0};
 }
 /* clang-format on */
@@ -259,7 +263,7 @@ static void fit_budgets(struct settings *settings, size_t memory)
         {&settings->max_unfinished_bytes, 8}, {&settings->max_backlog_bytes, 32},
         {&settings->max_reply_bytes, 32},     {&settings->tap.max_memory, 8},
         {&settings->tap.max_queue_bytes, 32}, {&settings->tap.buffer_bytes, 16},
-        {&settings->nats.max_held_bytes, 32},
+        {&settings->nats.max_held_bytes, 32}, {&settings->extract.max_unpacked_bytes, 16},
     };
     for (size_t i = 0; i < COUNT_OF(shares); i++)
         *shares[i].budget = LESSER(*shares[i].budget, ROUND_UP(memory / shares[i].divisor, MIB));

@@ -6,7 +6,7 @@
 #include "run/tap/setup.h"
 #include "server/nats/options.h"
 
-#define SETTING_ROWS 80
+#define SETTING_ROWS 96
 #define MAX_LOOPS 256
 
 /* The command line, which is kept because a reload reads the file again beneath it. */
@@ -23,6 +23,7 @@ struct settings {
     struct engine_options engine;
     size_t loops; /* 0 to follow the workers */
     struct event_style events;
+    struct extract_options extract;
     struct tap_options tap;
     struct nats_options nats;
 

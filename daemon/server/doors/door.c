@@ -86,7 +86,8 @@ bool door_parse(struct door *door, const struct settings *settings, enum door_ki
 {
     bool bare_path = kind == DOOR_CONTROL && !bytes_start_with(bytes_of(spec), "unix:");
     *door = (struct door){kind, memory_print("%s%s", bare_path ? "unix:" : "", spec),
-                          .read_options.max_document_bytes = settings->max_document_bytes};
+                          .read_options = {.max_document_bytes = settings->max_document_bytes,
+                                           .extract = &settings->extract}};
     if ((kind != DOOR_CONTROL && !read_keys(door, error)) ||
         !address_parse(&door->address, door->spec, error) || !door_check_reach(door, error) ||
         !load_tls(door, error))

@@ -2,13 +2,13 @@
 
 #include <arpa/inet.h>
 
+#include "core/extract/http.h"
 #include "core/text/header.h"
-#include "core/text/http.h"
 #include "core/text/parameter.h"
 #include "core/text/transfer.h"
 
 #define JSON "application/json"
-#define OWN_KEYS 3
+#define OWN_KEYS 4
 #define MOST_EXPLAINED 1000
 
 extern const unsigned char page_html[], page_css[], page_js[];
@@ -95,6 +95,7 @@ static bool read_query(struct post_options *post, struct bytes query, struct err
     struct option_row keys[OWN_KEYS + READ_OPTION_ROWS] = {
         {"top", OPTION_COUNT, &post->style.top, .most = MAX_LABELS},
         {"explain", OPTION_COUNT, &post->style.explain, .most = MOST_EXPLAINED},
+        {"snippets", OPTION_SWITCH, &post->style.snippets},
         {"publish", OPTION_SWITCH, &post->publishes},
     };
     const char *given[COUNT_OF(keys)] = {0};

@@ -154,11 +154,12 @@ struct taps *taps_start(const struct settings *settings, struct loop *main_loop,
                         struct reactors *reactors, struct error *error)
 {
     struct taps *taps = memory_new(1, sizeof *taps);
-    *taps = (struct taps){settings,
-                          main_loop,
-                          reactors,
-                          {.max_document_bytes = settings->max_document_bytes},
-                          {&settings->tap, &taps->read_options, &reactors->totals.streams_opened}};
+    *taps = (struct taps){
+        settings,
+        main_loop,
+        reactors,
+        {.max_document_bytes = settings->max_document_bytes, .extract = &settings->extract},
+        {&settings->tap, &taps->read_options, &reactors->totals.streams_opened}};
     if (!libpcap_check_filter(settings->tap.filter, error) ||
         !check_files(&settings->captures, error) || !open_interfaces(taps, error)) {
         taps_free(taps);

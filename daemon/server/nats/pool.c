@@ -8,8 +8,8 @@ bool pool_check(const struct nats_options *options, struct error *error)
     return good;
 }
 
-struct pool *pool_join(const struct nats_options *options, size_t max_document_bytes, int wake_fd,
-                       struct error *error)
+struct pool *pool_join(const struct nats_options *options, size_t max_document_bytes,
+                       const struct extract_options *extract, int wake_fd, struct error *error)
 {
     struct pool *pool = memory_new(1, sizeof *pool);
     struct nats_plan *plan = &pool->plan;
@@ -19,6 +19,7 @@ struct pool *pool_join(const struct nats_options *options, size_t max_document_b
         return NULL;
     }
     plan->read_options.max_document_bytes = max_document_bytes;
+    plan->read_options.extract = extract;
     pool->outbox = outbox_start(plan);
     if (plan->options.take_documents)
         pool->inbox = inbox_start(plan, wake_fd);

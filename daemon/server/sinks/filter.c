@@ -8,11 +8,27 @@ static bool is_label_list(const json_t *value)
     return json_is_array(value);
 }
 
+static bool read_unread(struct filter *filter, const json_t *value, struct error *error)
+{
+    bool good = json_is_boolean(value) || json_array_size(value) > 0;
+    filter->unread = json_is_true(value) ? ~0U : 0;
+    filter->hides_unread = json_is_false(value);
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *name = json_string_value(json_array_get(value, i));
+        const enum unread unread = unread_named(bytes_of(name ? name : ""));
+        filter->unread |= 1U << unread;
+        good &= unread != UNREAD_NONE;
+    }
+    return good || fail(error, "unread must be true, false, or a list of " UNREAD_NAMES);
+}
+
 static bool read_member(struct filter *filter, const char *key, json_t *value, struct error *error)
 {
     if (strcmp(key, "labels") == 0)
         return is_label_list(filter->labels = value) ||
                fail(error, "labels must be a list of strings");
+    if (strcmp(key, "unread") == 0)
+        return read_unread(filter, value, error);
     if (strcmp(key, "model") == 0)
         return (filter->model = json_string_value(value)) || fail(error, "model must be a string");
     if (strcmp(key, "min_score") == 0) {
@@ -21,16 +37,17 @@ static bool read_member(struct filter *filter, const char *key, json_t *value, s
                fail(error, "min_score must be a number");
     }
     if (strcmp(key, "text") != 0 && strcmp(key, "errors") != 0 && strcmp(key, "fired") != 0)
-        return fail(
-            error,
-            "there is no key \"%.80s\"; expected fired, labels, model, min_score, text or errors",
-            key);
+        return fail(error,
+                    "there is no key \"%.80s\"; expected fired, labels, model, min_score, unread, "
+                    "text or errors",
+                    key);
     return json_is_boolean(value) || fail(error, "%s must be true or false", key);
 }
 
 static bool is_choosy(const struct filter *filter)
 {
-    return filter->labels || filter->has_min_score || filter->fired;
+    return filter->labels || filter->has_min_score || filter->fired || filter->unread ||
+           filter->hides_unread;
 }
 
 static bool read_request(struct filter *filter, struct error *error)
@@ -143,7 +160,11 @@ bool filter_passes(struct filter *filter, const struct event_list *events, size_
 {
     struct error unused;
     if (event_mark(events, index).reject)
-        return !filter->hides_errors;
+        return !filter->hides_errors || filter->unread & mark_unread(event_mark(events, index));
+    if (filter->hides_unread
+            ? mark_unread(event_mark(events, index))
+            : filter->unread && !(filter->unread & mark_unread(event_mark(events, index))))
+        return false;
     if (filter->models != events->models)
         resolve(filter, events->models, &unused);
     if (filter->model_index < 0)

@@ -10,7 +10,9 @@ struct filter {
     const char *model;
     bool has_min_score, hides_errors, with_text;
     double min_score;
-    json_t *fired; /* true, false, or NULL for either */
+    json_t *fired;   /* true, false, or NULL for either */
+    unsigned unread; /* a bit for each enum unread, of which some part must have one */
+    bool hides_unread;
 
     /* The request, worked out for one set of models. */
     struct model_set *models;

@@ -142,17 +142,26 @@ static json_t *label_array(const struct text_list *lists)
     return labels;
 }
 
+static json_t *unread_request(const struct text_list *values)
+{
+    const struct bytes first = bytes_of(values->count == 1 ? values->items[0] : "");
+    return bytes_are(first, "yes") || bytes_are(first, "true")   ? json_true()
+           : bytes_are(first, "no") || bytes_are(first, "false") ? json_false()
+                                                                 : label_array(values);
+}
+
 /* The keys after the path are a subscriber's filter. Unlike a subscriber, the output cannot be
  * warned that a label is missing, so that is an error. Without models, only the form is checked. */
 static bool read_keys(struct output *output, struct model_set *models, struct error *error)
 {
-    struct text_list labels = {0};
+    struct text_list labels = {0}, unread = {0};
     const char *model = NULL;
     double min_score = NAN;
     bool text = false;
     size_t errors = SIZE_MAX, fired = SIZE_MAX;
     const struct option_row keys[] = {
         {"labels", OPTION_LIST, &labels, "labels"},
+        {"unread", OPTION_LIST, &unread, "yes, no or reasons"},
         {"model", OPTION_TEXT, &model, "a model's name"},
         {"min_score", OPTION_NUMBER, &min_score, .least = -1e18, .most = 1e18},
         {"text", OPTION_SWITCH, &text},
@@ -167,6 +176,9 @@ static bool read_keys(struct output *output, struct model_set *models, struct er
                                 "min_score", json_real(min_score), "text", text, "errors",
                                 errors == SIZE_MAX ? NULL : json_boolean(errors % 2), "fired",
                                 fired == SIZE_MAX ? NULL : json_boolean(fired % 2));
+    if (unread.count)
+        json_object_set_new(request, "unread", unread_request(&unread));
+    text_list_free(&unread);
     good = good && (!models ||
                     (filter_set(&output->filter, json_incref(request), models, &warning, error) &&
                      filter_suits(&output->filter, models, error)));

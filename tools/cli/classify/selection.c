@@ -110,9 +110,9 @@ static void render(const void *context, const struct outcome *outcome, struct bu
 
 struct renderer selection_renderer(const struct selection *selection)
 {
-    return (struct renderer){render, selection,
-                             .needs_only_verdicts =
-                                 event_renderer(selection->style).needs_only_verdicts};
+    return (struct renderer){
+        render, selection, selection->annotation_key && selection->style->explain,
+        .needs_only_verdicts = event_renderer(selection->style).needs_only_verdicts};
 }
 
 void selection_free(struct selection *selection)

@@ -240,6 +240,33 @@ static void search(struct searcher *searcher)
     }
 }
 
+/* Runs that touch or overlap make one passage. */
+static void locate(struct searcher *searcher, struct buffer *passages)
+{
+    const struct index *index = searcher->index;
+    const struct basis *runs = BUFFER_ITEMS(&searcher->features, struct basis);
+    struct passage open[MAX_MATCHES] = {0};
+    for (size_t i = 0; i < BUFFER_COUNT(&searcher->features, struct basis); i++) {
+        const uint32_t key = key_map_find(&index->lexicon, runs[i].name);
+        for (size_t at = key == KEY_ABSENT ? 0 : index->starts[key];
+             key != KEY_ABSENT && at < index->starts[key + 1]; at++) {
+            size_t rank = 0;
+            while (rank < searcher->match_count &&
+                   searcher->matches[rank].reference != index->terms[at])
+                rank++;
+            if (rank == searcher->match_count)
+                continue;
+            if (open[rank].end == 0 || runs[i].weight > open[rank].end) {
+                buffer_add(passages, &open[rank], open[rank].end ? sizeof *open : 0);
+                open[rank] = (struct passage){index->terms[at], runs[i].weight};
+            }
+            open[rank].end = runs[i].weight + SHINGLE_TOKENS;
+        }
+    }
+    for (size_t rank = 0; rank < searcher->match_count; rank++)
+        buffer_add(passages, &open[rank], open[rank].end ? sizeof *open : 0);
+}
+
 static void free_own(void *own)
 {
     buffer_free(&((struct excerpts *)own)->findings);
@@ -263,5 +290,6 @@ const struct method excerpt_method = {
     .own_bytes = own_bytes,
     .ask = ask,
     .search = search,
+    .locate = locate,
     .free_own = free_own,
 };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/base/json_write.h"
+#include "core/model/index/passages.h"
 
 #define DEFAULT_MATCHES 10
 
@@ -130,11 +131,12 @@ static void write_result(const struct classifier *classifier, void *state,
                          const struct model_input *input, const struct verdict *verdict,
                          const struct result_style *style, struct buffer *out)
 {
-    (void)input;
-    (void)style;
+    struct searcher *searcher = state;
     buffer_add_text(out, ",\"score\":");
     json_write_real(out, verdict->score);
-    write_matches(out, classifier, state);
+    write_matches(out, classifier, searcher);
+    if (style->explain && searcher->recipe->method->locate)
+        passages_write(searcher, input, style, out);
 }
 
 const struct model_kind index_kind = {

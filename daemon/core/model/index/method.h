@@ -18,6 +18,11 @@ struct match {
     double score;
 };
 
+/* Of a query, in tokens. */
+struct passage {
+    uint32_t reference, first, end;
+};
+
 /* One thread's working space for one recipe, and its present query. */
 struct searcher {
     const struct recipe *recipe;
@@ -82,6 +87,9 @@ struct method {
      * scoring all. */
     void (*score)(struct searcher *searcher, size_t first, size_t count, double *scores);
     void (*search)(struct searcher *searcher);
+
+    /* Optional: appends the passages of the query's features that come from its matches. */
+    void (*locate)(struct searcher *searcher, struct buffer *passages);
 
     void (*free_own)(void *own);
 };

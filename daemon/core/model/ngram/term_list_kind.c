@@ -1,8 +1,10 @@
 /* A term list's score is the exact sum of its terms' weights. */
 #include "core/base/json_write.h"
+#include "core/model/findings.h"
 #include "core/model/ngram/explain.h"
 #include "core/model/ngram/ngram.h"
 #include "core/model/ngram/term_list.h"
+#include "core/text/token_reader.h"
 
 #define STARTER_NAME "starter"
 #define STARTER_THRESHOLD 4.5
@@ -78,6 +80,35 @@ static bool judge(const struct classifier *classifier, void *state, const struct
     return true;
 }
 
+/* In the order of their ends. */
+static void write_findings(const struct classifier *classifier, const struct model_input *input,
+                           const struct result_style *style, struct buffer *out)
+{
+    const struct dictionary *dictionary = classifier->model->dictionary;
+    const uint32_t longest = table_max_tokens(&dictionary->table.shape);
+    struct findings findings = findings_start(input, style, out);
+    struct token_reader tokens = {input->normaliser, findings.text};
+    struct {
+        uint64_t key;
+        size_t start;
+    } terms[TERM_MAX_TOKENS] = {0}; /* that end at the present token, shortest first */
+    for (uint32_t count = 1, slot;
+         input->totals[classifier->totals_offset] && token_reader_next(&tokens);
+         count += count < longest) {
+        const uint64_t token = spelled_token_key(tokens.spelling, true);
+        for (uint32_t i = count; i-- > 0;) {
+            terms[i].key = key_append(i ? terms[i - 1].key : 0, token);
+            terms[i].start = i ? terms[i - 1].start : tokens.start;
+            if (!table_find(&dictionary->table, terms[i].key, false, &slot) ||
+                !finding_open(&findings, "term"))
+                continue;
+            json_write_string(out, dictionary_spelling(dictionary, slot));
+            finding_close(&findings, (struct extent){terms[i].start, tokens.end});
+        }
+    }
+    findings_end(&findings);
+}
+
 static void write_result(const struct classifier *classifier, void *state,
                          const struct model_input *input, const struct verdict *verdict,
                          const struct result_style *style, struct buffer *out)
@@ -87,9 +118,12 @@ static void write_result(const struct classifier *classifier, void *state,
     (void)verdict;
     buffer_add_text(out, ",\"score\":");
     json_write_decimal(out, sum_of(classifier, input), decimals);
-    if (style->explain)
-        explainer_write(state, input, &(struct weighting){.sign = 1, .decimals = decimals},
-                        style->explain, out);
+    if (!style->explain)
+        return;
+    explainer_write(state, input, &(struct weighting){.sign = 1, .decimals = decimals},
+                    style->explain, out);
+    if (!classifier->model->dictionary->table.shape.baudot_words)
+        write_findings(classifier, input, style, out);
 }
 
 const struct model_kind term_list_kind = {

@@ -237,6 +237,10 @@ function showResult(text, model, result, target) {
     return [verdict(`score ${result.score}`), table(["Reference", "Score"],
       result.matches.map((/** @type {Stats} */ match) => [String(match.id), String(match.score)]))];
   }
+  if (result.findings && !result.terms) {
+    return [verdict(`score ${result.score}`), table(["Rule", "At byte"],
+      result.findings.map((/** @type {Stats} */ finding) => [finding.rule, String(finding.offset)]))];
+  }
   /** @type {Term[]} */
   const terms = result.terms ?? [];
   if (isTrained && result.label === null) {

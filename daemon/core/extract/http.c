@@ -1,12 +1,13 @@
 /* Archivers often store a body decoded and leave its header as it was. So a coding is undone only
  * if the bytes bear it out. */
-#include "core/text/http.h"
+#include "core/extract/http.h"
 
 #include "core/base/utf8.h"
+#include "core/extract/file_type.h"
+#include "core/extract/mime.h"
 #include "core/text/binary.h"
 #include "core/text/header.h"
 #include "core/text/json_escape.h"
-#include "core/text/mime.h"
 #include "core/text/parameter.h"
 #include "core/text/transfer.h"
 #include "core/text/unpack.h"
@@ -79,8 +80,9 @@ static enum packing packing_for(struct bytes coding, struct bytes body)
 static bool was_stored_decoded(struct bytes body)
 {
     const size_t least_telling = 128; /* fewer packed bytes may lack controls by chance */
-    return is_text(body, &(struct rejection){0}) &&
-           (body.size >= least_telling || utf8_is_valid(body) || body_is_html(body));
+    return file_is_one_document(body) ||
+           (is_text(body, &(struct rejection){0}) &&
+            (body.size >= least_telling || utf8_is_valid(body) || body_is_html(body)));
 }
 
 static bool is_form(struct bytes token)
@@ -88,8 +90,9 @@ static bool is_form(struct bytes token)
     return bytes_are_caseless(token, "application/x-www-form-urlencoded");
 }
 
-static bool has_parts(struct bytes token)
+bool http_type_has_parts(struct bytes type)
 {
+    struct bytes token = header_token(type);
     return bytes_start_caseless(token, "multipart/") && !bytes_end_caseless(token, "-replace") &&
            !bytes_end_caseless(token, "/byteranges");
 }
@@ -97,7 +100,21 @@ static bool has_parts(struct bytes token)
 bool http_type_is_text(struct bytes type)
 {
     struct bytes token = header_token(type);
-    return media_of(token) != MEDIA_OTHER || is_form(token) || has_parts(token);
+    return media_of(token) != MEDIA_OTHER || is_form(token) || http_type_has_parts(token);
+}
+
+bool http_type_may_be_file(struct bytes type)
+{
+    struct bytes token = header_token(type);
+    return (bytes_start_caseless(token, "application/") ||
+            bytes_start_caseless(token, "binary/")) &&
+           !bytes_end_caseless(token, "script") && !bytes_end_caseless(token, "wasm") &&
+           bytes_search(token, 0, "font") == token.size;
+}
+
+struct bytes url_query(struct bytes url)
+{
+    return bytes_after(url, bytes_find(url, 0, '?') + 1);
 }
 
 /* The structure stays, as punctuation. */
@@ -139,7 +156,7 @@ void form_read_values(struct bytes form, struct buffer *out)
 bool http_is_form(struct bytes type, struct bytes body)
 {
     if (!is_form(header_token(type)))
-        return has_parts(header_token(type));
+        return http_type_has_parts(header_token(type));
     body = bytes_chomp(body);
     for (size_t i = 0; i < body.size; i++)
         if (body.at[i] < ' ' || (i == 0 && strchr("{[<", body.at[i])))
@@ -148,17 +165,51 @@ bool http_is_form(struct bytes type, struct bytes body)
            (!bytes_has(body, ' ') && (bytes_has(body, '%') || bytes_has(body, '+')));
 }
 
-static bool read_unpacked(struct body_reader *reader, struct bytes type, struct bytes body,
-                          size_t limit, struct buffer *out, struct rejection *rejection)
+/* It is named after the last step of its URL's path. */
+static bool read_as_part(struct extractor *extractor, const struct http_content *content,
+                         struct bytes body, struct buffer *out)
 {
-    struct bytes token = header_token(type);
-    if (has_parts(token))
-        return mime_read_parts(reader, type, body, limit, out, rejection);
+    struct bytes path = bytes_first(content->url, bytes_find(content->url, 0, '?'));
+    const uint8_t *slash = path.size ? memrchr(path.at, '/', path.size) : NULL;
+    struct buffer name = {0};
+    percent_decode(slash ? bytes_between(slash + 1, bytes_end(path)) : path, false, &name);
+    extract_file(extractor,
+                 &(struct stored_file){buffer_bytes(&name), body, .media = media_of(content->type),
+                                       .charset = parameter_charset(content->type)},
+                 out);
+    buffer_free(&name);
+    return true;
+}
+
+static bool is_mislabelled_text(const struct http_content *content, struct bytes body)
+{
+    return body.size && (content->is_upload || http_type_may_be_file(content->type)) &&
+           (charset_of_wide_text(body) || is_text(body, &(struct rejection){0}));
+}
+
+static bool reject_type(struct bytes type, struct rejection *rejection)
+{
+    return reject(rejection, REJECT_NOT_TEXT, "this is %.*s, not text",
+                  BYTES_SHOWN(header_token(type)));
+}
+
+static bool read_unpacked(struct extractor *extractor, const struct http_content *content,
+                          struct bytes body, struct buffer *out, struct rejection *rejection)
+{
+    struct body_reader *reader = &extractor->bodies;
+    const struct bytes type = content->type, token = header_token(type);
+    if (http_type_has_parts(token))
+        return mime_read_parts(extractor, type, body, out, rejection);
+    enum media media = is_form(token) ? MEDIA_PLAIN : media_of(token);
+    if (reads_files(extractor->options) &&
+        (file_may_hold_text(body) || (media == MEDIA_OTHER && is_mislabelled_text(content, body))))
+        return read_as_part(extractor, content, body, out);
+    if (media == MEDIA_OTHER)
+        return reject_type(type, rejection);
     if (type.size == 0 && !charset_of_wide_text(body) && !is_text(body, rejection))
         return false;
-    enum media media = type.size == 0 && body_is_html(body) ? MEDIA_HTML
-                       : is_form(token)                     ? MEDIA_PLAIN
-                                                            : media_of(token);
+    if (type.size == 0 && body_is_html(body))
+        media = MEDIA_HTML;
     bool is_json = bytes_end_caseless(token, "json") && !charset_of_wide_text(body);
     if (is_form(token) || is_json) {
         reader->converted.size = 0; /* plain text has no other use for it */
@@ -171,16 +222,16 @@ static bool read_unpacked(struct body_reader *reader, struct bytes type, struct 
     return body_read(reader, media, parameter_charset(type), body, out, rejection);
 }
 
-bool http_read_content(struct body_reader *reader, struct bytes type, struct bytes codings,
-                       struct bytes body, size_t limit, struct buffer *out,
-                       struct rejection *rejection)
+static bool read_packed(struct extractor *extractor, const struct http_content *content,
+                        struct bytes body, struct buffer *out, struct rejection *rejection)
 {
-    if (!http_type_is_text(type))
-        return reject(rejection, REJECT_NOT_TEXT, "this is %.*s, not text",
-                      BYTES_SHOWN(header_token(type)));
+    const size_t limit = extractor->max_text_bytes;
+    struct bytes codings = content->codings;
+    if (!reads_files(extractor->options) && !http_type_is_text(content->type))
+        return reject_type(content->type, rejection);
     if (http_coding_of(codings) == CODING_UNKNOWN)
         return was_stored_decoded(body)
-                   ? read_unpacked(reader, type, body, limit, out, rejection)
+                   ? read_unpacked(extractor, content, body, out, rejection)
                    : reject(rejection, REJECT_NOT_TEXT, "its coding, %.*s, cannot be undone",
                             BYTES_SHOWN(codings));
     struct buffer kept = {0};
@@ -204,9 +255,24 @@ bool http_read_content(struct body_reader *reader, struct bytes type, struct byt
             good = rejection->code != REJECT_TOO_LARGE && was_stored_decoded(body);
         }
     }
-    good = good && read_unpacked(reader, type, body, limit, out, rejection);
+    good = good && read_unpacked(extractor, content, body, out, rejection);
     buffer_free(&kept);
     return good;
+}
+
+bool http_read_content(struct extractor *extractor, const struct http_content *content,
+                       struct bytes body, struct buffer *out, struct rejection *rejection)
+{
+    const struct bytes query = url_query(content->url);
+    if (!content->is_upload || !reads_files(extractor->options) || query.size == 0)
+        return read_packed(extractor, content, body, out, rejection);
+    struct buffer values = {0};
+    form_read_values(query, &values);
+    charset_decode_undeclared(buffer_bytes(&values), out);
+    buffer_end_line(out);
+    buffer_free(&values);
+    return body.size == 0 || read_packed(extractor, content, body, out, rejection) ||
+           rejection->code == REJECT_NOT_TEXT;
 }
 
 /* A response such as 103 has no body, and the final one follows it. */
@@ -222,8 +288,8 @@ static void add_codings(struct buffer *list, struct bytes more)
     buffer_add_bytes(list, more);
 }
 
-bool http_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
-               struct rejection *rejection)
+bool http_read(struct extractor *extractor, struct bytes url, struct bytes message,
+               struct buffer *out, struct rejection *rejection)
 {
     struct buffer codings = {0}, transfer = {0}, joined = {0};
     struct bytes type;
@@ -247,7 +313,8 @@ bool http_read(struct body_reader *reader, struct bytes message, size_t limit, s
     if (is_chunked && join_chunks(message, &joined))
         message = buffer_bytes(&joined);
     bool read =
-        http_read_content(reader, type, buffer_bytes(&codings), message, limit, out, rejection);
+        http_read_content(extractor, &(struct http_content){url, type, buffer_bytes(&codings)},
+                          message, out, rejection);
     buffer_free(&codings);
     buffer_free(&transfer);
     buffer_free(&joined);

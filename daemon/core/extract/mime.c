@@ -1,8 +1,10 @@
 /* GMime was measured first, and was too slow for a network tap; docs/formats.md has the figure.
  * This builds no tree and copies only what it keeps. */
-#include "core/text/mime.h"
+#include "core/extract/mime.h"
 
 #include "core/base/option.h"
+#include "core/extract/file_type.h"
+#include "core/text/binary.h"
 #include "core/text/header.h"
 #include "core/text/multipart.h"
 #include "core/text/parameter.h"
@@ -13,9 +15,8 @@
 #define MOST_NAME_BYTES (8 * KIB)
 
 struct walk {
-    struct body_reader *reader;
+    struct extractor *extractor;
     struct buffer *out;
-    size_t limit;
     struct rejection *rejection;
     struct multipart *open;
     struct delimiter end; /* of the entity that was read last */
@@ -70,26 +71,22 @@ static struct entity parse_entity(const struct walk *walk, struct bytes text)
     return entity;
 }
 
-static void end_line(struct buffer *out)
-{
-    if (out->size && out->data[out->size - 1] != '\n')
-        buffer_add_byte(out, '\n');
-}
-
 /* A field that was folded over several lines becomes one line again. */
 static void read_header(struct walk *walk, struct bytes header, const char *charset)
 {
     struct buffer *out = walk->out;
     size_t start = out->size;
-    header_decode(&walk->reader->converters, header, charset, out);
+    header_decode(&walk->extractor->bodies.converters, header, charset, out);
     struct bytes rest = bytes_after(buffer_bytes(out), start);
     for (out->size = start; rest.size;) {
-        struct bytes line = bytes_first(rest, bytes_find(rest, 0, '\n') + 1);
-        rest = bytes_after(rest, line.size);
-        if (bytes_start_with(rest, " ") || bytes_start_with(rest, "\t"))
-            line = bytes_chomp(line);
-        memmove(out->data + out->size, line.at, line.size);
-        out->size += line.size;
+        size_t size = bytes_find(rest, 0, '\n') + 1;
+        while (size < rest.size && rest.at[size] != ' ' && rest.at[size] != '\t')
+            size = bytes_find(rest, size, '\n') + 1;
+        struct bytes lines = bytes_first(rest, size);
+        rest = bytes_after(rest, size);
+        lines = rest.size ? bytes_chomp(lines) : lines;
+        memmove(out->data + out->size, lines.at, lines.size);
+        out->size += lines.size;
     }
 }
 
@@ -119,7 +116,7 @@ static bool read_message(struct walk *walk, struct bytes text, size_t depth)
     uint64_t size;
     text = bytes_after(text, banner.size);
     if (!bytes_as_count(bytes_trim(banner), 10, &size))
-        header_decode(&walk->reader->converters, banner, NULL, walk->out);
+        header_decode(&walk->extractor->bodies.converters, banner, NULL, walk->out);
     else if (bytes_start_with(bytes_trim_start(bytes_after(text, size)), "<?xml"))
         text = bytes_first(text, size);
     struct entity message = parse_entity(walk, text);
@@ -182,8 +179,8 @@ static struct bytes unwrap(const struct entity *entity, struct buffer *scratch,
 static void add_footer(struct walk *walk, struct buffer *footer)
 {
     if (footer->size) {
-        charset_decode(&walk->reader->converters, NULL, buffer_bytes(footer), walk->out);
-        end_line(walk->out);
+        charset_decode(&walk->extractor->bodies.converters, NULL, buffer_bytes(footer), walk->out);
+        buffer_end_line(walk->out);
     }
     buffer_free(footer);
 }
@@ -193,7 +190,7 @@ static void add_footer(struct walk *walk, struct buffer *footer)
 static bool read_decoded_message(const struct walk *walk, struct bytes text, size_t depth)
 {
     struct multipart open;
-    struct walk inner = {walk->reader, walk->out, walk->limit, walk->rejection, &open};
+    struct walk inner = {walk->extractor, walk->out, walk->rejection, &open};
     open.depth = 0;
     return read_message(&inner, text, depth + (text.size > MIB ? MAX_NESTING / 4 : 0));
 }
@@ -210,7 +207,7 @@ static bool read_attached_message(struct walk *walk, struct entity *entity, size
     return good;
 }
 
-static void note_unread(struct buffer *names, struct bytes name)
+static void note_other(struct buffer *names, struct bytes name)
 {
     if (name.size == 0 || names->size > MOST_NAME_BYTES)
         return;
@@ -219,16 +216,45 @@ static void note_unread(struct buffer *names, struct bytes name)
     buffer_add_byte(names, '\n');
 }
 
-/* The file's name is the text from `start` on. */
-static void read_file(struct walk *walk, size_t start, enum media media, const char *charset,
-                      struct bytes body)
+/* Lists it as a part, if files are read and it is more than the message's own text. */
+static bool read_as_part(struct walk *walk, size_t start, struct stored_file file)
+{
+    struct buffer name = {0};
+    if (!reads_files(walk->extractor->options) ||
+        (walk->out->size == start && file.media != MEDIA_OTHER && !file_may_hold_text(file.data)))
+        return false;
+    const size_t end = walk->out->size;
+    buffer_add_bytes(&name, bytes_trim(bytes_after(buffer_bytes(walk->out), start)));
+    walk->out->size = start;
+    file.name = buffer_bytes(&name);
+    file.name_is_text = true;
+    const bool is_listed = extract_file(walk->extractor, &file, walk->out);
+    walk->out->size = is_listed ? walk->out->size : end;
+    buffer_free(&name);
+    return is_listed;
+}
+
+static bool is_declared_text(const struct stored_file *file)
 {
     struct rejection unused;
-    end_line(walk->out);
-    if (media == MEDIA_OTHER || !body_read(walk->reader, media, charset, body, walk->out, &unused))
-        note_unread(&walk->reader->unread_names,
-                    bytes_trim(bytes_after(buffer_bytes(walk->out), start)));
-    end_line(walk->out);
+    return file->media != MEDIA_OTHER &&
+           ((file->charset && charset_unit(file->charset) > 1) ||
+            charset_of_wide_text(file->data) || is_text_as_claimed(file->data, &unused));
+}
+
+/* The file's name is the text from `start` on. */
+static void read_file(struct walk *walk, size_t start, struct stored_file file)
+{
+    struct body_reader *bodies = &walk->extractor->bodies;
+    struct rejection unused;
+    if (walk->out->size > start && walk->extractor->depth == 0 && !is_declared_text(&file))
+        note_other(&bodies->other_names, bytes_trim(bytes_after(buffer_bytes(walk->out), start)));
+    if (read_as_part(walk, start, file))
+        return;
+    buffer_end_line(walk->out);
+    if (file.media != MEDIA_OTHER)
+        body_read(bodies, file.media, file.charset, file.data, walk->out, &unused);
+    buffer_end_line(walk->out);
 }
 
 /* Before MIME, files were uuencoded amid the text. Takes those, and the text before each. */
@@ -236,11 +262,14 @@ static void read_uuencoded_files(struct walk *walk, struct bytes *body, const ch
 {
     struct buffer file = {0};
     for (size_t at; (at = uuencode_find(*body)) < body->size; file.size = 0) {
-        charset_decode(&walk->reader->converters, charset, bytes_first(*body, at), walk->out);
+        charset_decode(&walk->extractor->bodies.converters, charset, bytes_first(*body, at),
+                       walk->out);
         *body = bytes_after(*body, at);
         size_t start = walk->out->size;
-        header_decode(&walk->reader->converters, uuencode_take(body, &file), NULL, walk->out);
-        read_file(walk, start, MEDIA_PLAIN, NULL, buffer_bytes(&file));
+        header_decode(&walk->extractor->bodies.converters, uuencode_take(body, &file), NULL,
+                      walk->out);
+        read_file(walk, start,
+                  (struct stored_file){.data = buffer_bytes(&file), .media = MEDIA_PLAIN});
     }
     buffer_free(&file);
 }
@@ -254,24 +283,27 @@ static bool has_parameter(struct bytes field, const char *name, const char *valu
     return has;
 }
 
-static void read_leaf(struct walk *walk, const struct entity *entity, enum media media,
-                      const char *charset)
+static void read_leaf(struct walk *walk, const struct entity *entity, struct stored_file file)
 {
-    struct converters *converters = &walk->reader->converters;
-    struct buffer footer = {0};
+    struct body_reader *bodies = &walk->extractor->bodies;
+    struct converters *converters = &bodies->converters;
+    struct buffer footer = {0}, unwrapped = bodies->unwrapped; /* a message within needs its own */
+    bodies->unwrapped = (struct buffer){0};
     size_t start = walk->out->size;
     parameter_read_text(converters, entity->disposition, "filename", walk->out);
     if (walk->out->size == start)
         parameter_read_text(converters, entity->type, "name", walk->out);
-    struct bytes body = entity->body;
-    if (media != MEDIA_OTHER)
-        body = unwrap(entity, &walk->reader->unwrapped, &footer);
-    if (entity->type.size == 0 && body_is_html(body))
-        media = MEDIA_HTML;
-    if (media == MEDIA_PLAIN && walk->out->size == start && !is_encoded(entity))
-        read_uuencoded_files(walk, &body, charset);
-    read_file(walk, start, media, charset, body);
-    if (media == MEDIA_PLAIN && has_parameter(entity->type, "delsp", "yes") &&
+    file.data = entity->body;
+    if (file.media != MEDIA_OTHER || reads_files(walk->extractor->options))
+        file.data = unwrap(entity, &unwrapped, &footer);
+    if (entity->type.size == 0 && body_is_html(file.data))
+        file.media = MEDIA_HTML;
+    if (file.media == MEDIA_PLAIN && walk->out->size == start && !is_encoded(entity))
+        read_uuencoded_files(walk, &file.data, file.charset);
+    read_file(walk, start, file);
+    buffer_free(&bodies->unwrapped);
+    bodies->unwrapped = unwrapped;
+    if (file.media == MEDIA_PLAIN && has_parameter(entity->type, "delsp", "yes") &&
         has_parameter(entity->type, "format", "flowed"))
         flowed_delete_spaces(walk->out, start);
     add_footer(walk, &footer);
@@ -284,7 +316,7 @@ static bool read_smime(struct walk *walk, const struct entity *entity, size_t de
     buffer_free(&scratch);
     bool good = !is_signed || read_decoded_message(walk, buffer_bytes(&content), depth);
     if (!is_signed)
-        read_leaf(walk, entity, MEDIA_OTHER, NULL);
+        read_leaf(walk, entity, (struct stored_file){.unread = UNREAD_ENCRYPTED});
     add_footer(walk, &footer);
     buffer_free(&content);
     return good;
@@ -318,9 +350,9 @@ static bool read_entity(struct walk *walk, struct entity *entity, enum place pla
     if (place == PLACE_MESSAGE)
         read_header(walk, entity->header, header_charset);
     if (depth == 0) {
-        walk->reader->outline = entity->outline;
-        walk->reader->outline.charset = header_charset;
-        walk->reader->unread_names.size = 0;
+        walk->extractor->bodies.outline = entity->outline;
+        walk->extractor->bodies.outline.charset = header_charset;
+        walk->extractor->bodies.other_names.size = 0;
     }
 
     bool good = true, is_multipart = bytes_start_caseless(type, "multipart/");
@@ -334,26 +366,35 @@ static bool read_entity(struct walk *walk, struct entity *entity, enum place pla
     if (bytes_end_caseless(type, "pkcs7-mime"))
         good = read_smime(walk, entity, depth + 1);
     else
-        read_leaf(walk, entity, is_multipart ? MEDIA_PLAIN : media_of(entity->type), charset);
-    return good && (walk->out->size <= walk->limit ||
-                    reject(walk->rejection, REJECT_TOO_LARGE,
-                           "decoded, the message exceeds max_document_bytes (%s)",
-                           size_text(walk->limit).text));
+        read_leaf(walk, entity,
+                  (struct stored_file){.media = is_multipart ? MEDIA_PLAIN : media_of(entity->type),
+                                       .charset = charset});
+    const size_t limit = walk->extractor->max_text_bytes;
+    return good &&
+           (walk->out->size <= limit + walk->extractor->text_bytes ||
+            reject(walk->rejection, REJECT_TOO_LARGE,
+                   "decoded, the message exceeds max_document_bytes (%s)", size_text(limit).text));
 }
 
-bool mime_read(struct body_reader *reader, struct bytes message, size_t limit, struct buffer *out,
+bool mime_read(struct extractor *extractor, struct bytes message, struct buffer *out,
                struct rejection *rejection)
 {
     struct multipart open;
     open.depth = 0;
-    return read_message(&(struct walk){reader, out, limit, rejection, &open}, message, 0);
+    return read_message(&(struct walk){extractor, out, rejection, &open}, message, 0);
 }
 
-bool mime_read_parts(struct body_reader *reader, struct bytes type, struct bytes body, size_t limit,
+bool mime_read_parts(struct extractor *extractor, struct bytes type, struct bytes body,
                      struct buffer *out, struct rejection *rejection)
 {
     struct multipart open;
     open.depth = 0;
-    return read_entity(&(struct walk){reader, out, limit, rejection, &open},
+    return read_entity(&(struct walk){extractor, out, rejection, &open},
                        &(struct entity){.body = body, .type = type}, PLACE_PART, 0);
+}
+
+bool mime_read_file(struct extractor *extractor, struct bytes message, struct buffer *out)
+{
+    struct rejection unused;
+    return read_decoded_message(&(struct walk){extractor, out, &unused}, message, 1);
 }

@@ -1,0 +1,49 @@
+#include "core/extract/file_type.h"
+
+#include "core/base/memory.h"
+
+/* clang-format off */
+#define MAGIC(text) {(const uint8_t *)(text), sizeof(text) - 1}
+static const struct {
+    size_t offset;
+    struct bytes magic;
+    struct file_type type;
+} signatures[] = {
+    {0,   MAGIC("PK\3\4"),                      {FILE_ZIP, "zip"}},
+    {0,   MAGIC("PK\7\10PK"),                   {FILE_ZIP, "zip"}},
+    {0,   MAGIC("\xd0\xcf\x11\xe0"),            {FILE_OLE, "ole"}},
+    {0,   MAGIC("%PDF-"),                       {FILE_PDF, "pdf"}},
+    {0,   MAGIC("{\\rtf"),                      {FILE_RTF, "rtf"}},
+    {0,   MAGIC("\x78\x9f\x3e\x22"),            {FILE_TNEF, "tnef"}},
+    {0,   MAGIC("7z\xbc\xaf\x27\x1c"),          {FILE_ARCHIVE, "7z"}},
+    {0,   MAGIC("\x1f\x8b"),                    {FILE_COMPRESSED, "gzip"}},
+    {0,   MAGIC("\x28\xb5\x2f\xfd"),            {FILE_COMPRESSED, "zstd"}},
+    {0,   MAGIC("\3757zXZ"),                    {FILE_COMPRESSED, "xz"}},
+    {4,   MAGIC("1AY&SY"),                      {FILE_COMPRESSED, "bzip2"}},
+    {257, MAGIC("ustar\0"),                     {FILE_ARCHIVE, "tar"}},
+    {257, MAGIC("ustar  \0"),                   {FILE_ARCHIVE, "tar"}},
+    {0,   MAGIC("Rar!\x1a\7"),                  {FILE_CLOSED, "rar"}},
+    {0,   MAGIC("-----BEGIN PGP MESSAGE-----"), {FILE_ENCRYPTED, "pgp"}},
+    {0,   MAGIC("age-encryption.org/v1\n"),     {FILE_ENCRYPTED, "age"}},
+    {0,   MAGIC("\x89PNG"),                     {FILE_MEDIA, "png"}},
+    {0,   MAGIC("\xff\xd8\xff"),                {FILE_MEDIA, "jpeg"}},
+    {0,   MAGIC("GIF87a"),                      {FILE_MEDIA, "gif"}},
+    {0,   MAGIC("GIF89a"),                      {FILE_MEDIA, "gif"}},
+    {0,   MAGIC("II*\0"),                       {FILE_MEDIA, "tiff"}},
+    {0,   MAGIC("MM\0*"),                       {FILE_MEDIA, "tiff"}},
+    {0,   MAGIC("\177ELF"),                     {FILE_MEDIA, "program"}},
+};
+/* clang-format on */
+
+struct file_type file_type_of(struct bytes start)
+{
+#pragma GCC unroll 32
+    for (size_t i = 0; i < COUNT_OF(signatures); i++) {
+        const struct bytes magic = signatures[i].magic,
+                           rest = bytes_after(start, signatures[i].offset);
+        if (rest.size && rest.at[0] == magic.at[0] &&
+            bytes_equal(bytes_first(rest, magic.size), magic))
+            return signatures[i].type;
+    }
+    return (struct file_type){FILE_UNKNOWN, "binary"};
+}

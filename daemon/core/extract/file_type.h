@@ -1,0 +1,37 @@
+/* What a file is, by its first bytes. Its name and its declared type count for nothing. */
+#pragma once
+
+#include "core/base/bytes.h"
+
+enum file_kind {
+    FILE_UNKNOWN, /* it has no signature, as text has none */
+    FILE_MEDIA,   /* a picture or a program, in which nobody expects text */
+    FILE_CLOSED,  /* an archive that we cannot open */
+    FILE_ENCRYPTED,
+    FILE_COMPRESSED,
+    FILE_ARCHIVE,
+    FILE_ZIP,
+    FILE_OLE,
+    FILE_PDF,
+    FILE_RTF,
+    FILE_TNEF,
+};
+
+struct file_type {
+    enum file_kind kind;
+    const char *name;
+};
+
+struct file_type file_type_of(struct bytes start);
+
+/* Whether it is a document or an archive, even one that cannot be read. */
+static inline bool file_may_hold_text(struct bytes start)
+{
+    return file_type_of(start).kind > FILE_MEDIA;
+}
+
+/* The same for an input of its own. A compressed one is more likely a corpus than one document. */
+static inline bool file_is_one_document(struct bytes start)
+{
+    return file_type_of(start).kind > FILE_COMPRESSED;
+}

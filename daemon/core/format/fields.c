@@ -1,0 +1,85 @@
+#include "core/format/fields.h"
+
+#include "core/base/json_write.h"
+#include "core/base/utf8.h"
+#include "core/text/header.h"
+
+#define LONGEST_VALUE (2 * KIB)
+#define MOST_ITEMS 100
+
+void field_write_comma(struct buffer *out)
+{
+    uint8_t last = out->data[out->size - 1];
+    buffer_add(out, ",", last != '{' && last != '[');
+}
+
+void field_write(const char *key, struct bytes value, struct buffer *out)
+{
+    if (value.size == 0)
+        return;
+    field_write_comma(out);
+    buffer_add_text(out, key);
+    json_write_string(out, utf8_first(value, LONGEST_VALUE));
+}
+
+/* `key` opens the array. */
+static void write_lines(const char *key, struct bytes lines, struct buffer *out)
+{
+    if (lines.size == 0)
+        return;
+    field_write_comma(out);
+    buffer_add_text(out, key);
+    for (size_t i = 0; lines.size && i < MOST_ITEMS; i++)
+        field_write("", bytes_cut(&lines, '\n'), out);
+    buffer_add_byte(out, ']');
+}
+
+/* The header's text on one line. It lasts until the scratch buffer is next used. */
+static struct bytes decoded(struct bytes value, struct decoder *decoder)
+{
+    struct buffer *text = &decoder->scratch;
+    text->size = 0;
+    header_decode(&decoder->extractor.bodies.converters, bytes_first(value, 2 * LONGEST_VALUE),
+                  decoder->extractor.bodies.outline.charset, text);
+    struct bytes rest = buffer_bytes(text);
+    for (text->size = 0; rest.size;) {
+        struct bytes line = bytes_chomp(bytes_cut(&rest, '\n'));
+        memmove(text->data + text->size, line.at, line.size);
+        text->size += line.size;
+    }
+    return bytes_trim(buffer_bytes(text));
+}
+
+static void write_mailboxes(const char *key, struct bytes list, struct decoder *decoder,
+                            struct buffer *out)
+{
+    if (list.size == 0)
+        return;
+    field_write_comma(out);
+    buffer_add_text(out, key);
+    for (size_t i = 0; list.size && i < MOST_ITEMS; i++)
+        field_write("", decoded(header_next_mailbox(&list), decoder), out);
+    buffer_add_byte(out, ']');
+}
+
+void mail_fields_write(struct decoder *decoder, struct bytes sender, struct bytes recipients,
+                       struct buffer *out)
+{
+    const struct mail_outline *mail = &decoder->extractor.bodies.outline;
+    buffer_add_text(out, ",\"email\":{");
+    field_write("\"from\":", mail->from.size ? decoded(mail->from, decoder) : sender, out);
+    if (mail->to.size)
+        write_mailboxes("\"to\":[", mail->to, decoder, out);
+    else
+        write_lines("\"to\":[", recipients, out);
+    write_mailboxes("\"cc\":[", mail->cc, decoder, out);
+    field_write("\"subject\":", decoded(mail->subject, decoder), out);
+    write_lines("\"attachment\":[", buffer_bytes(&decoder->extractor.bodies.other_names), out);
+    buffer_add_byte(out, '}');
+    if (sender.size + recipients.size == 0)
+        return;
+    buffer_add_text(out, ",\"smtp\":{");
+    field_write("\"mail_from\":", sender, out);
+    write_lines("\"rcpt_to\":[", recipients, out);
+    buffer_add_byte(out, '}');
+}

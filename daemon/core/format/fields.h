@@ -1,0 +1,15 @@
+/* The JSON members that tell where a document came from. Long values and lists are cut. */
+#pragma once
+
+#include "core/format/format.h"
+
+/* Within an object or an array, unless it has just been opened. */
+void field_write_comma(struct buffer *out);
+
+/* `key` is quoted, and has its colon. An empty value is left out. */
+void field_write(const char *key, struct bytes value, struct buffer *out);
+
+/* Of the message that was decoded last. Its envelope, if it had one, has a recipient on each line.
+ */
+void mail_fields_write(struct decoder *decoder, struct bytes sender, struct bytes recipients,
+                       struct buffer *out);

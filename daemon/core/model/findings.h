@@ -1,0 +1,26 @@
+/* Writes where in a document a model found something. */
+#pragma once
+
+#include "core/model/kind.h"
+
+#define MOST_FINDINGS 50
+
+struct findings {
+    const struct model_input *input;
+    const struct result_style *style;
+    struct buffer *out;
+    struct bytes text; /* that the extents are of */
+    size_t count;      /* also of those that are left out */
+};
+
+/* Opens the member "findings", after a comma. The text lasts while the normaliser strips no other.
+ */
+struct findings findings_start(const struct model_input *input, const struct result_style *style,
+                               struct buffer *out);
+
+/* False if this one is only counted. Otherwise append the JSON value for `key`, and then close it.
+ */
+bool finding_open(struct findings *findings, const char *key);
+void finding_close(struct findings *findings, struct extent extent);
+
+void findings_end(struct findings *findings);

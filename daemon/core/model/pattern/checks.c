@@ -1,0 +1,113 @@
+#include "core/model/pattern/checks.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "kernels/glyph.h"
+
+#define LONGEST_CHECKED \
+    256 /* a pattern reports each of its ends, so a check must take little time */
+#define LONGEST_IBAN 34
+
+const char *const check_names[CHECK_COUNT] = {"none", "luhn", "iban", "entropy", "alone"};
+
+/* Each country and its length, from the registry that SWIFT keeps for ISO 13616. */
+static const char iban_lengths[] =
+    "AD24 AE23 AL28 AT20 AZ28 BA20 BE16 BG22 BH22 BI27 BR29 BY28 CH21 CR22 CY28 CZ24 DE22 DJ27 "
+    "DK18 DO28 EE20 EG29 ES24 FI18 FK18 FO18 FR27 GB22 GE22 GI23 GL18 GR27 GT28 HN28 HR21 HU28 "
+    "IE22 IL23 IQ23 IS26 IT27 JO30 KW30 KZ20 LB28 LC32 LI21 LT20 LU20 LV21 LY25 MC27 MD24 ME22 "
+    "MK19 MN20 MR27 MT31 MU30 NI28 NL18 NO15 OM23 PK24 PL28 PS29 PT25 QA29 RO24 RS22 RU33 SA24 "
+    "SC31 SD18 SE24 SI19 SK24 SM27 SO23 ST25 SV28 TL23 TN24 TR26 UA29 VA22 VG24 XK20 YE30";
+
+static bool passes_luhn(struct bytes number)
+{
+    unsigned sum = 0, digits = 0;
+    for (size_t i = number.size; i-- > 0;) {
+        if (!ascii_is_digit(number.at[i]))
+            continue;
+        const unsigned value = (unsigned)(number.at[i] - '0') << digits++ % 2;
+        sum += value / 10 + value % 10;
+    }
+    return digits > 1 && sum % 10 == 0;
+}
+
+/* A tenth of all numbers pass Luhn's check, so fractions and pieces of ids must be told apart. */
+static bool is_within_longer_number(struct bytes text, struct extent match)
+{
+    const struct bytes after = bytes_after(text, match.end);
+    const uint8_t *start = text.at + match.start;
+    return (match.start >= 2 && (start[-1] == '.' || start[-1] == '-') &&
+            ascii_is_digit(start[-2])) ||
+           (after.size >= 2 && (after.at[0] == '.' || after.at[0] == '-') &&
+            ascii_is_digit(after.at[1])) ||
+           bytes_start_with(after, "@");
+}
+
+static bool passes_iban(struct bytes written)
+{
+    char iban[LONGEST_IBAN + 1], entry[8];
+    size_t size = 0;
+    for (size_t i = 0; i < written.size && size <= LONGEST_IBAN; i++)
+        if (ascii_is_word(written.at[i]))
+            iban[size++] =
+                (char)(ascii_is_letter(written.at[i]) ? written.at[i] & ~0x20 : written.at[i]);
+    if (size < 10 || size > LONGEST_IBAN)
+        return false;
+    snprintf(entry, sizeof entry, "%c%c%u", iban[0], iban[1], (unsigned)size % 100);
+    unsigned rest = 0;
+    for (size_t i = 0; i < size; i++) {
+        const uint8_t character = (uint8_t)iban[(i + 4) % size];
+        rest = (ascii_is_digit(character) ? rest * 10 + character - '0'
+                                          : rest * 100 + character - 'A' + 10) %
+               97;
+    }
+    return rest == 1 && strstr(iban_lengths, entry);
+}
+
+static double entropy_of(struct bytes text)
+{
+    unsigned counts[256] = {0};
+    double bits = 0;
+    for (size_t i = 0; i < text.size; i++)
+        counts[text.at[i]]++;
+    for (size_t i = 0; i < text.size; counts[text.at[i++]] = 0) {
+        const double share = counts[text.at[i]] / (double)text.size;
+        bits -= share > 0 ? share * log2(share) : 0;
+    }
+    return bits;
+}
+
+bool check_passes(enum check check, double least_entropy, struct bytes text, struct extent match)
+{
+    const struct bytes found = bytes_after(bytes_first(text, match.end), match.start);
+    switch (check) {
+    case CHECK_LUHN:
+        return found.size <= LONGEST_CHECKED && passes_luhn(found) &&
+               !is_within_longer_number(text, match);
+    case CHECK_IBAN:
+        return found.size <= LONGEST_CHECKED && passes_iban(found);
+    case CHECK_ENTROPY:
+        return entropy_of(bytes_first(found, LONGEST_CHECKED)) >= least_entropy;
+    case CHECK_ALONE:
+        return !is_within_longer_number(text, match);
+    default:
+        return true;
+    }
+}
+
+static bool has_word(struct bytes text, size_t start, size_t end, struct bytes word)
+{
+    for (size_t at = start; at + word.size <= end; at++)
+        if (bytes_equal_caseless((struct bytes){text.at + at, word.size}, word) &&
+            (at == 0 || !ascii_is_letter(text.at[at - 1])) &&
+            (at + word.size == text.size || !ascii_is_letter(text.at[at + word.size])))
+            return true;
+    return false;
+}
+
+bool is_near(struct bytes word, size_t distance, struct bytes text, struct extent match)
+{
+    const size_t reach = distance + word.size;
+    return has_word(text, match.start - LESSER(match.start, reach), match.start, word) ||
+           has_word(text, match.end, LESSER(match.end + reach, text.size), word);
+}
