@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import wire
+from conftest import DATA
+from documents import assert_case
 from harness import PATIENCE, outcomes, parse, run, wait_until
 
 SERVER = "10.99.0.2"
@@ -103,6 +105,22 @@ def test_real_clients(network, tap, tmp_path, write, threads):
     assert sorted(outcomes(found)) == [1, 2, 3, 70, *range(101, 141), 1000, 200010, 300000]
     assert not any("text" in event or "partial" in event for event in found)
     assert [e["smtp"]["rcpt_to"] for e in found if "smtp" in e] == [["b@b.test"]]
+
+
+@pytest.mark.data
+def test_uploads_by_curl_and_swaks(network, tap, tmp_path):
+    cases = parse((DATA / "documents/expected.jsonl").read_bytes())
+    daemon = tap(output=f"{tmp_path}/events,text=yes")
+    for case in cases:
+        path = DATA / "documents" / case["file"]
+        network.curl("one/1", flags=f"-o /dev/null -F file=@{path}")
+    swaks = f"swaks --server {SERVER}:2525 --helo a.test --from a@a.test --to b@b.test"
+    network.near.run(f"{swaks} --attach @{DATA}/documents/testWORD.docx")
+    wait_until(lambda: b"smtp" in (tmp_path / "events").read_bytes())
+    *uploads, mail = [event for event in written(daemon, tmp_path) if "parts" in event]
+    for case, event in zip(cases, uploads, strict=True):
+        assert_case(case, event)
+    assert mail["parts"][0]["type"] == "docx" and "Tika" in mail["text"]
 
 
 def test_what_has_passed_is_delivered_at_the_end(network, tap, tmp_path):

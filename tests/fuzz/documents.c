@@ -4,9 +4,16 @@
 static struct read_options read_options_for(const char *format, unsigned choices)
 {
     static const char *fields[] = {"a.b", "text"};
+    static const struct extract_options extract = {.max_parts = 20,
+                                                   .max_depth = 4,
+                                                   .max_unpacked_bytes = 64 * KIB,
+                                                   .timeout = 60,
+                                                   .converter_memory = GIB,
+                                                   .converters = {"", "", "", ""}};
     return (struct read_options){format,
                                  {fields, choices & 1 ? 2 : 0},
                                  .max_document_bytes = choices & 2 ? 200 : 64 * KIB,
+                                 .extract = choices & 2 ? NULL : &extract,
                                  .want_label = choices & 4};
 }
 

@@ -123,7 +123,8 @@ void classify_all(struct model_set *models, struct framer framer, struct bytes i
                   struct spool *spool, size_t read_bytes)
 {
     static const struct stream_handlers handlers = {check_events, finish};
-    static const struct event_style style = {.top = 2, .explain = 2, .text = true};
+    static const struct event_style style = {
+        .top = 2, .explain = 2, .text = true, .snippets = true};
     static const struct engine_options options = {
         "cpu", .threads = 1, .batch_bytes = LEAST_BATCH_BYTES, .caller_works = true};
     static struct engine *engine;
@@ -157,7 +158,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         void (*run)(struct trial trial);
     } targets[] = {{"stream", fuzz_stream},     {"packets", fuzz_packets}, {"model", fuzz_model},
                    {"index", fuzz_model},       {"kernels", fuzz_kernels}, {"doors", fuzz_doors},
-                   {"settings", fuzz_settings}, {"fasttext", fuzz_model}};
+                   {"settings", fuzz_settings}, {"fasttext", fuzz_model},  {"files", fuzz_files},
+                   {"rtf", fuzz_files},         {"ole", fuzz_files},       {"office", fuzz_office},
+                   {"patterns", fuzz_patterns}};
     const char *name = getenv("FUZZ_TARGET");
     void (*run)(struct trial) = fuzz_format;
     REQUIRE(name);

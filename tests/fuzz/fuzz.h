@@ -13,6 +13,9 @@ struct trial {
 
 void fuzz_format(struct trial trial);
 void fuzz_stream(struct trial trial);
+void fuzz_files(struct trial trial);
+void fuzz_office(struct trial trial);
+void fuzz_patterns(struct trial trial);
 void fuzz_packets(struct trial trial);
 void fuzz_model(struct trial trial);
 void fuzz_kernels(struct trial trial);

@@ -2,14 +2,17 @@
 import base64
 import gzip
 import lzma
+import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "e2e"))
 
+import documents as made_files  # noqa: E402
 import fasttext_peer  # noqa: E402
 import samples  # noqa: E402
 import wire  # noqa: E402
@@ -108,6 +111,50 @@ def fasttext_models():
             yield b"\0" + fasttext_peer.train(stem, labels, flags, quantise, words, 50).read_bytes()
 
 
+def compound_file():
+    """Its directory has a root, and beneath that a Word and an Excel stream."""
+
+    def entry(name, right, child):
+        links = struct.pack("<4xiii36xiQ", -1, right, child, 1, 5000)
+        return name.encode("utf-16le").ljust(64, b"\0") + links
+
+    header = b"\xd0\xcf\x11\xe0".ljust(30, b"\0") + struct.pack("<H16xi24xi", 9, 1, 0)
+    table = struct.pack("<ii", -3, -2).ljust(512, b"\xff")
+    entries = entry("Root Entry", -1, 1) + entry("WordDocument", 2, -1) + entry("Workbook", -1, -1)
+    return header.ljust(512, b"\0") + table + entries
+
+
+def files():
+    word = made_files.docx(made_files.paragraph("a", "b"))
+    members = {"a.docx": word, "b.eml": MAIL, "c.html": PAGE}
+    stored = zipfile.ZIP_STORED
+    sheet = '<row><c t="s"><v>0</v></c><c><v>1</v></c></row><oddHeader>&amp;"A"&amp;12b</oddHeader>'
+    office = [
+        f"<sst><si><t>a_x000D_</t><rPh><t>b</t></rPh></si><si/></sst>\0<x>{sheet}</x>",
+        '<p><sp><ph/><t>a</t></sp><delText>b</delText><tab/><sheet name="c"/><s/>d<h>e</h></p>',
+    ]
+    return {
+        "files": [
+            word,
+            made_files.odt("<p>a</p>"),
+            made_files.zipped({"mimetype": "application/epub+zip", "a.html": PAGE}, stored),
+            made_files.zipped(members, stored),
+            *(made_files.tarred(members, packing) for packing in ("gz", "bz2", "xz")),
+            made_files.tarred({"a": b"b"})[:1536],
+        ],
+        "rtf": [
+            rb"{\rtf1\ansicpg1251{\fonttbl{\f1\fcharset128 A;}}\uc1\u-10179?\u-8704?\'e4{\f1\'93\'fa}"
+            rb"{\*\x y}{\footnote a\par}{\*\objdata 00}\bin2 ab\~\\}"
+        ],
+        "ole": [compound_file()],
+        "office": [xml.encode() for xml in office],
+        "patterns": [
+            b"a\tb+\t2\tcheck=luhn\tnear=c,d\twithin=5\tmask=no\n",
+            b'From: a\nSubject: "4111 1111 1111 1111"\n\nDE89370400440532013000 ssn 219099999',
+        ],
+    }
+
+
 def make():
     """Each target's seeds."""
     documents = {
@@ -126,6 +173,7 @@ def make():
     zstd = subprocess.run(["zstd", "-c"], input=JSON, capture_output=True, check=True).stdout
     documents["stream"] = [*plain, 2 * gzip.compress(JSON, mtime=0), zstd]
     documents["kernels"] = TEXTS
+    documents.update(files())
     seeds = {
         name: [bytes([choice]) + text for text in texts for choice in CHOICES]
         for name, texts in documents.items()

@@ -1,0 +1,202 @@
+"""Patterns, the built-in detector, findings and masking. Every secret here is made up."""
+import json
+from contextlib import closing
+
+import pytest
+
+import wire
+from documents import docx, found_text, mail, paragraph, zipped
+from harness import events, jsonl, parse, run
+
+CARD = "4111 1111 1111 1111"
+RANDOM = "k3Jd9sLq0ZxV7bNm2PwR5tYu8AeHc1GfO4iK6lMn" * 3
+KEY = f"-----BEGIN RSA PRIVATE KEY-----\nDEK-Info: AES-128-CBC,0F\n\n{RANDOM}\n{RANDOM}=="
+SECRETS = {
+    "payment_card": [
+        CARD,
+        "5555-5555-5555-4444",
+        "2223003122003222",
+        "3782 822463 10005",
+        "30569309025904",
+        "6011\xa01111\xa01111\xa01117",
+        "3530111333300000",
+    ],
+    "iban": ["DE89 3704 0044 0532 0130 00", "GB82WEST12345698765432", "no9386011117947"],
+    "us_ssn": ["219-09-9999"],
+    "private_key": [KEY, "-----BEGIN OPENSSH PRIVATE KEY-----"],
+    "aws_access_key": ["AKIA" + "IOSFODNN7EXAMPLE"],
+    "aws_secret_key": ["secret_access_key = " + RANDOM[:40]],
+    "azure_storage_key": [f"AccountKey={RANDOM[:86]}=="],
+    "google_api_key": ["AIza" + RANDOM[:35]],
+    "github_token": ["ghp_" + RANDOM[:36], "github_pat_" + RANDOM[:82]],
+    "gitlab_token": ["glpat-" + RANDOM[:20]],
+    "slack_token": ["xoxb-" + "1234567890-" + RANDOM[:24]],
+}
+HARMLESS = [
+    "4111 1111 1111 1112",
+    "0.4111111111111111",
+    "<4111111111111111@host>",
+    "94111111111111111",
+    "1234567812345670",
+    "DE88 3704 0044 0532 0130 00",
+    "000-12-3456 666-12-3456 900-12-3456 219-00-9999 219-09-0000",
+    "order 219099999",
+    "+81-422-59-4256",
+    "-----BEGIN PUBLIC KEY-----\n" + RANDOM,
+    "secret_access_key = " + "x" * 40,
+]
+
+
+def findings_in(model, texts, *flags):
+    found = events("classify", "-m", model, *flags, stdin=jsonl({"text": t} for t in texts))
+    return [
+        [(f.get("rule", f.get("term")), found_text(text, f)) for f in event["findings"]]
+        for text, event in zip(texts, found, strict=True)
+    ]
+
+
+@pytest.fixture
+def detector(write, tmp_path):
+    def make(rules, *flags):
+        run("compile", "-o", tmp_path / "own", "--patterns", write("rules", rules), *flags)
+        return tmp_path / "own"
+
+    return make
+
+
+def test_sensitive():
+    cases = [(rule, secret) for rule, secrets in SECRETS.items() for secret in secrets]
+    texts = [f'Voilà\n"{secret}"; thanks' for _, secret in cases]
+    assert findings_in("sensitive", texts) == [[case] for case in cases]
+    assert findings_in("sensitive", HARMLESS) == [[]] * len(HARMLESS)
+    assert findings_in("sensitive", [f"{CARD} {CARD} 12/29", "SSN: 219099999"]) == [
+        [("payment_card", CARD)] * 2,
+        [("us_ssn", "219099999")],
+    ]
+
+
+@pytest.mark.data
+@pytest.mark.parametrize("names", [["ap.trec"], ["mail.ham.train.mbox", "mail.ham.test.mbox"]])
+def test_sensitive_seldom_fires_on_ordinary_text(data, names):
+    found = events("classify", "-msensitive", *(data / name for name in names))
+    assert sum(bool(event["fired"]) for event in found) < len(found) / 1000
+
+
+def test_weights_checks_and_near_words(detector):
+    rules = (
+        "# staff\r\nbadge\tB-\\d+\t2.5\tnear=badge, staff id\twithin=10\r\n"
+        "token\t[a-z0-9]{12,}\tcheck=entropy\tmin_entropy=3\r\nname\t(?i)проект [а-я]+\tweight=-1\r\n"
+    )
+    texts = ["B-1 is a Badge", "Staff ID: B-22", "badges B-3", "badge" + " " * 11 + "B-4"]
+    texts += ["aaaaaaaaaaaaab q8w7e6r5t4y3u2", "Проект Заря"]
+    assert findings_in(detector(rules), texts) == [
+        [("badge", "B-1")],
+        [("badge", "B-22")],
+        [],
+        [],
+        [("token", "q8w7e6r5t4y3u2")],
+        [("name", "Проект Заря")],
+    ]
+    line = b"badge B-1 B-2\n"
+    for flags, expected in (
+        ([], (5, "match")),
+        (["--count=once", "--threshold=3"], (2.5, "nomatch")),
+    ):
+        [event] = events("classify", "-m", detector(rules, *flags), stdin=line)
+        assert (event["score"], event["label"]) == expected
+    assert events("info", "--json", detector(rules))[0]["rules"] == ["badge", "token", "name"]
+
+
+@pytest.mark.parametrize(
+    "rules, cause",
+    [
+        ("a\tb\nno tab here", "rules:2: expected a name, a tab"),
+        ("a\tb\tcheck=crc", "luhn"),
+        ("a\tb\tnaer=x", "near"),
+        ("a\tb\ntwice\t(a)\\1", 'the rule "twice": Back-references'),
+        ("empty\ta*", 'the rule "empty"'),
+        ("# nothing", "no rules"),
+    ],
+)
+def test_a_wrong_rule_is_named(write, tmp_path, rules, cause):
+    done = run("compile", "-o", tmp_path / "m", "--patterns", write("rules", rules), status=2)
+    assert cause in done.stderr and not (tmp_path / "m").exists()
+
+
+def test_many_patterns_and_one_that_would_backtrack(detector):
+    rules = "".join(f"r{n}\t\\bP{n}-[A-Z]{{2}}\\d{{4,8}}\\b\n" for n in range(500)) + "bad\t(a+)+b"
+    assert findings_in(detector(rules), ["a" * 1000000 + " P499-AB12345"]) == [
+        [("r499", "P499-AB12345")]
+    ]
+
+
+def test_findings_are_capped_and_all_are_masked():
+    text = f"{CARD}, " * 70000
+    [event] = events("classify", "-msensitive", "--with-text", stdin=jsonl([{"text": text}]))
+    assert [finding["offset"] for finding in event["findings"]] == list(range(0, 50 * 21, 21))
+    assert (event["more_findings"], event["score"]) == (69950, 70000)
+    assert "4111" not in event["text"] and len(event["text"]) == len(text)
+
+
+def test_a_term_list_says_where(compile_list):
+    model = compile_list("wire transfer\nété\n银行\n")
+    texts = ['"A"\nWIRE,\ttrans\xadfer. E\u0301te\u0301!', "ﬃ 去银行了", "nothing"] * 2
+    expected = [
+        [("wire transfer", "WIRE,\ttrans\xadfer"), ("été", "E\u0301te\u0301")],
+        [("银 行", "银行")],
+        [],
+    ]
+    assert findings_in(model, texts, "--explain=1") == expected * 2
+    assert "findings" not in events("classify", "-m", model, stdin=b"wire transfer\n")[0]
+
+
+@pytest.mark.parametrize(
+    "contents, part",
+    [
+        (f"<DOC> <p>a &amp; b</p> wire {CARD}</DOC>".encode(), None),
+        (mail({"a.txt": b"first"}, body=f"wire {CARD}"), None),
+        (mail({"a.zip": zipped({"a": "x", "b.docx": docx(paragraph(f"wire {CARD}"))})}), "b.docx"),
+    ],
+)
+def test_offsets_are_in_the_text_that_extract_prints(compile_list, write, contents, part):
+    path = write("in", contents)
+    [event] = events("classify", "-msensitive", "-m", compile_list("wire"), "--explain=1", path)
+    text = events("extract", path)[0]["text"]
+    found = [finding for result in event["models"].values() for finding in result["findings"]]
+    assert [(found_text(text, f), f["part"]) for f in found] == [(CARD, part), ("wire", part)]
+
+
+def test_secrets_are_masked_wherever_an_event_has_text(compile_list, write):
+    message = mail({f"{CARD}.txt": f"wire {CARD}\n{KEY}".encode()}, subject=f"Card {CARD}")
+    query = wire.get(b"", "/?n=" + CARD.replace(" ", "%20"))
+    inputs = write("m.eml", message), write("c.pcap", wire.pcap(wire.Connection().talk(query)))
+    flags = "-m", compile_list("wire"), "-msensitive", "--explain=1", "--snippets", "--with-text"
+    output = run("classify", *flags, *inputs).stdout
+    for event in parse(output):
+        del event["timestamp"], event["file"]
+        event.pop("id", None)
+        shown = json.dumps(event)
+        assert "4111" not in shown and RANDOM[:12] not in shown and event["fired"]
+    assert parse(output)[0]["email"]["subject"] == "Card **** **** **** 1111"
+    assert "wire **** **** **** 1111" in parse(output)[0]["findings"][0]["snippet"]
+    [event] = events("classify", *flags, "--show-secrets", inputs[0])
+    assert CARD in event["findings"][0]["snippet"] and KEY in event["text"]
+
+
+def test_a_rule_may_go_unmasked(detector):
+    [event] = events(
+        "classify", "-m", detector("a\tfalcon\tmask=no"), "--snippets", stdin=b"a falcon\n"
+    )
+    assert event["findings"][0]["snippet"] == "a falcon"
+
+
+def test_the_daemon_masks_too(start, compile_list):
+    daemon = start("-msensitive", "-m", compile_list("wire"), "--http=0", "--publish=0,text=yes")
+    subscriber = daemon.subscribe({"fired": True, "text": True})
+    with closing(daemon.http()) as client:
+        body = jsonl([{"text": f'"a"\nwire {CARD}'}] * 2)
+        client.request("POST", "/classify?snippets=yes&explain=1", body)
+        found = parse(client.getresponse().read())
+    masked = '"a"\nwire **** **** **** 1111'
+    assert [event["findings"][0]["snippet"] for event in found] == [masked] * 2
+    assert subscriber.read()[0]["text"] == masked

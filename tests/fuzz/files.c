@@ -1,0 +1,64 @@
+/* The files within documents. A zip's checksums would stop nearly every mutation, so its XML has a
+ * target of its own. */
+#include "core/extract/office_xml.h"
+#include "core/model/pattern/pattern_list.h"
+#include "tests/fuzz/fuzz.h"
+
+#define TEXT_BYTES (64 * KIB)
+
+/* It starts no converter, so only our own code and the libraries within it run. */
+static struct extractor start_extractor(unsigned choices)
+{
+    static struct extract_options options = EXTRACT_DEFAULTS;
+    struct extractor extractor = {.may_not_wait = true, .deadline = UINT64_MAX};
+    options.max_parts = choices & 1 ? 2 : 50;
+    options.max_unpacked_bytes = choices & 2 ? 2 * KIB : MIB;
+    extractor_begin(&extractor, &options, choices & 4 ? 100 : TEXT_BYTES);
+    return extractor;
+}
+
+void fuzz_files(struct trial trial)
+{
+    struct extractor extractor = start_extractor(trial.choices);
+    struct buffer text = {0}, json = {0};
+    const struct bytes copy = tight_copy(trial.input);
+    REQUIRE(extract_file(
+        &extractor, &(struct stored_file){bytes_of("a.b"), copy, true, trial.choices >> 6}, &text));
+    const struct parts parts = extractor_finish(&extractor, &text, buffer_bytes(&text));
+    REQUIRE(parts_count(&parts) <= extractor.options->max_parts + 1 && text.size <= TEXT_BYTES + 8);
+    buffer_add_text(&json, "{\"a\":0");
+    parts_write(&parts, &json);
+    buffer_add_text(&json, "}");
+    REQUIRE(is_json(buffer_bytes(&json)));
+    extractor_reset(&extractor, 0);
+    buffer_free(&text);
+    buffer_free(&json);
+    free((void *)copy.at);
+}
+
+/* A NUL parts two members. */
+void fuzz_office(struct trial trial)
+{
+    struct extractor extractor = start_extractor(trial.choices);
+    struct office_reader reader = {&extractor, trial.choices & 8, trial.choices & 16};
+    struct buffer text = {0};
+    while (trial.input.size)
+        office_xml_read(&reader, bytes_cut(&trial.input, 0), &text);
+    office_xml_finish(&reader, &text);
+    buffer_free(&text);
+}
+
+/* The list's syntax; and the checks and the masking, on any text. */
+void fuzz_patterns(struct trial trial)
+{
+    static const struct read_options read_options = {.max_document_bytes = TEXT_BYTES};
+    static struct model_set *sensitive;
+    static const char *name = "sensitive";
+    struct container container = {0};
+    struct error error;
+    pattern_list_compile(&(struct pattern_list){"list", trial.input}, &container, &error);
+    container_free(&container);
+    REQUIRE(sensitive || (sensitive = model_set_load(&(struct text_list){&name, 1}, &error)));
+    classify_all(sensitive, framer_start((struct layout){&read_options}, ORIGIN_FILE), trial.input,
+                 NULL, SIZE_MAX);
+}
