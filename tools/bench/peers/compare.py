@@ -18,6 +18,7 @@ from fairness import Fairness
 from fasttext_models import FastTextModels
 from growth import Growth
 from instant import Instant
+from office import Office
 from pool import bare_rate, daemon_rates
 from rows import ROUNDS, Figure, Row, print_figures, print_rows, scaled
 from scaling import Scaling
@@ -123,6 +124,7 @@ class Bench:
                 25,
             ),
             *FastTextModels(made).rows(),
+            *Office(made).rows(),
             Row(
                 "words",
                 "10,000 words / Hyperscan",
@@ -190,6 +192,18 @@ class Bench:
                 news,
                 0.33,
             ),
+            Row(
+                "sensitive",
+                "sensitive / 2 labels",
+                lambda: classify([Path("sensitive")], made.trec()),
+                lambda: classify([made.trained(0)], made.trec()),
+            ),
+            Row(
+                "sensitive-mail",
+                "the same on raw mbox",
+                lambda: classify([Path("sensitive")], made.mail()),
+                lambda: classify([made.mail_model()], made.mail()),
+            ),
             Row("daemon", "daemon / classify", lambda: self.daemon(1), news, 0.75),
             Row(
                 "small",
@@ -236,7 +250,8 @@ class Bench:
         def delay(name: str, title: str, seconds: Callable[[], float]) -> Figure:
             return Figure(name, title, scaled(seconds, 1000), "Milliseconds", is_delay=True)
 
-        picked = {name for name in picked if not name.startswith("fasttext")}  # not in every build
+        not_in_every_build = "fasttext", "office", "sensitive"
+        picked = {name for name in picked if not name.startswith(not_in_every_build)}
         rows, similar = [row for row in self.runnable_rows() if row.name in picked], self.similar
         # The rows tcpflow and packets have the same first side.
         sides = {side.title: side for row in rows for side in row.own_sides()}
