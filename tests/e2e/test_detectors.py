@@ -85,7 +85,8 @@ def test_sensitive_seldom_fires_on_ordinary_text(data, names):
 def test_weights_checks_and_near_words(detector):
     rules = (
         "# staff\r\nbadge\tB-\\d+\t2.5\tnear=badge, staff id\twithin=10\r\n"
-        "token\t[a-z0-9]{12,}\tcheck=entropy\tmin_entropy=3\r\nname\t(?i)проект [а-я]+\tweight=-1\r\n"
+        "token\t[a-z0-9]{12,}\tcheck=entropy\tmin_entropy=3\r\n"
+        "name\t(?i)проект [а-я]+\tweight=-1\r\n"
     )
     texts = ["B-1 is a Badge", "Staff ID: B-22", "badges B-3", "badge" + " " * 11 + "B-4"]
     texts += ["aaaaaaaaaaaaab q8w7e6r5t4y3u2", "Проект Заря"]

@@ -143,7 +143,8 @@ def files():
             made_files.tarred({"a": b"b"})[:1536],
         ],
         "rtf": [
-            rb"{\rtf1\ansicpg1251{\fonttbl{\f1\fcharset128 A;}}\uc1\u-10179?\u-8704?\'e4{\f1\'93\'fa}"
+            rb"{\rtf1\ansicpg1251{\fonttbl{\f1\fcharset128 A;}}\uc1\u-10179?\u-8704?"
+            rb"\'e4{\f1\'93\'fa}"
             rb"{\*\x y}{\footnote a\par}{\*\objdata 00}\bin2 ab\~\\}"
         ],
         "ole": [compound_file()],

@@ -121,7 +121,7 @@ static struct bytes unescape(struct bytes record, struct buffer *out)
 static bool decode_from_mbox(const struct layout *layout, struct bytes record,
                              struct decoder *decoder, struct document *document)
 {
-    return decode(layout, decoder->verbatim ? unescape(record, &decoder->scratch) : record, decoder,
+    return decode(layout, decoder->verbatim ? unescape(record, &decoder->record) : record, decoder,
                   document);
 }
 
