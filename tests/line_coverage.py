@@ -9,6 +9,7 @@ from pathlib import Path
 
 HELD_TO_90 = {
     "daemon/core/text",
+    "daemon/core/extract",
     "daemon/core/format",
     "daemon/run/tap",
     "daemon/run/engine",

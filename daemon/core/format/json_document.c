@@ -182,7 +182,8 @@ bool json_decode_alike(const struct layout *layout, struct bytes record, struct 
 {
     struct json_template *template = &decoder->template;
     struct bytes inside;
-    document->id = document->label = bytes_first(record, 0);
+    document->id = bytes_first(record, 0);
+    document->label = bytes_first(record, 0);
     document->absent = document->has_undeclared_text = false;
     document->sighting.app = APP_NONE;
     document->markup.size = document->fields.size = 0;

@@ -3,14 +3,16 @@
 void event_list_mark(struct event_list *list, enum reject_code reject,
                      const struct document *document, const struct verdict *verdicts)
 {
-    struct mark mark = {list->lines.size, list->texts.size, (uint8_t)reject,
-                        document->has_undeclared_text};
+    /* It is filled where it stays: copying what was just stored in pieces stalls. */
+    struct mark *mark = (struct mark *)buffer_room(&list->marks, sizeof *mark);
+    *mark = (struct mark){list->lines.size, list->texts.size, (uint8_t)reject,
+                          document->has_undeclared_text};
+    list->marks.size += sizeof *mark;
     for (size_t i = 0; i < parts_count(&document->parts); i++) {
         const enum unread unread = parts_at(&document->parts, i).unread;
         if (unread)
-            mark.unread_parts[unread - 1]++;
+            mark->unread_parts[unread - 1]++;
     }
-    buffer_add(&list->marks, &mark, sizeof mark);
     for (size_t i = 0; list->models && i < list->models->count; i++)
         buffer_add(&list->verdicts, verdicts ? &verdicts[i] : &(struct verdict){NO_LABEL},
                    sizeof *verdicts);

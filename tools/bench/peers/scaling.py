@@ -134,7 +134,7 @@ class Scaling:
             speed("gzip-read", "reading gzip shards", read),
             speed("gzip-annotate", "annotating gzip shards", annotate),
             speed("workers-cpu", "2 labels, two threads", self.bulk_file, 2),
-            speedup("file", "one file", self.bulk_file),
+            speedup("file", "one file", self.large_file),
             speedup("gzip", "reading gzip shards", read),
             speedup("annotate", "annotating gzip shards", annotate),
             cores("file", "one large file", partial(self.classify_cores, self.large_file)),
