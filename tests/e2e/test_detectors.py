@@ -184,6 +184,13 @@ def test_secrets_are_masked_wherever_an_event_has_text(compile_list, write):
     assert CARD in event["findings"][0]["snippet"] and KEY in event["text"]
 
 
+def test_an_annotation_is_masked_unless_secrets_are_shown():
+    flags, record = ("-msensitive", "--annotate=a", "--snippets"), jsonl([{"text": CARD}])
+    for more, snippet in (([], "**** **** **** 1111"), (["--show-secrets"], CARD)):
+        [annotated] = events("classify", *flags, *more, stdin=record)
+        assert annotated["a"]["findings"][0]["snippet"] == snippet
+
+
 def test_a_rule_may_go_unmasked(detector):
     [event] = events(
         "classify", "-m", detector("a\tfalcon\tmask=no"), "--snippets", stdin=b"a falcon\n"

@@ -74,8 +74,9 @@ bool pipeline_start(struct pipeline *pipeline, struct error *error)
 {
     if (!pipeline->models && strcmp(pipeline->engine_options.engines, "auto") == 0)
         pipeline->engine_options.engines = "cpu";
-    pipeline->wrapper = (struct renderer){render, pipeline, pipeline->renderer.shows_text,
-                                          pipeline->renderer.needs_only_verdicts};
+    pipeline->wrapper = pipeline->renderer;
+    pipeline->wrapper.render = render;
+    pipeline->wrapper.context = pipeline;
     pipeline->setup.taps = (struct tap_setup){&pipeline->tap_options, &pipeline->read_options,
                                               &pipeline->setup.streams_opened};
     pipeline->engine_options.caller_works = true;

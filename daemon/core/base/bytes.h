@@ -84,6 +84,13 @@ static inline struct bytes bytes_cut(struct bytes *rest, uint8_t separator)
     return before;
 }
 
+/* All of it, if it has no `separator`. */
+static inline struct bytes bytes_after_last(struct bytes bytes, uint8_t separator)
+{
+    const uint8_t *last = bytes.size ? memrchr(bytes.at, separator, bytes.size) : NULL;
+    return last ? bytes_between(last + 1, bytes_end(bytes)) : bytes;
+}
+
 static inline bool bytes_equal(struct bytes a, struct bytes b)
 {
     return a.size == b.size && (a.size == 0 || memcmp(a.at, b.at, a.size) == 0);

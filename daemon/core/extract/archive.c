@@ -7,7 +7,6 @@
 #include "core/text/unpack.h"
 
 #define STEP_BYTES (256 * KIB)
-#define ZSTD_WINDOW_BITS 25
 #define HEADER_BYTES 512 /* that each member is charged, so that empty ones have an end too */
 
 static void start(struct members *members, struct extractor *extractor)
@@ -138,17 +137,10 @@ static enum unread unpack_ourselves(struct extractor *extractor, struct bytes da
                                     struct buffer *unpacked)
 {
     struct rejection why;
-    struct unpacker *unpacker = unpacker_new(packing_of(data), ZSTD_WINDOW_BITS);
+    struct unpacker *unpacker = unpacker_new(packing_of(data), BODY_WINDOW_BITS);
     const size_t room = extractor_unpacking_room(extractor) / 2; /* a tar is charged again */
-    bool is_sound = true;
-    for (size_t made = 1, before = 0;
-         is_sound && (made || data.size != before) && unpacked->size <= room;
-         unpacked->size += made) {
-        before = data.size;
-        is_sound = unpacker_step(unpacker, &data, buffer_room(unpacked, STEP_BYTES), STEP_BYTES,
-                                 &made, &why);
-    }
-    is_sound = is_sound && unpacker_may_end(unpacker, &why);
+    const bool is_sound =
+        unpacker_run(unpacker, data, room, unpacked, &why) && unpacker_may_end(unpacker, &why);
     unpacker_free(unpacker);
     extractor->unpacked_bytes += unpacked->size;
     return unpacked->size > room ? UNREAD_TOO_LARGE : is_sound ? UNREAD_NONE : UNREAD_DAMAGED;

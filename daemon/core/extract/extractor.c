@@ -65,7 +65,7 @@ static struct extraction read_text(struct extractor *extractor, const struct sto
     const struct bytes start = bytes_first(file->data, JUDGED_BYTES);
     struct rejection unused;
     enum media media = file->media;
-    if (media == MEDIA_OTHER && !charset_of_wide_text(start) && !is_text(start, &unused))
+    if (media == MEDIA_OTHER && !is_text_of_any_width(start, &unused))
         return (struct extraction){"binary", UNREAD_UNSUPPORTED};
     if (media == MEDIA_OTHER && header_count_mail_fields(start) >= 2)
         return (struct extraction){

@@ -37,9 +37,8 @@ static bool join_chunks(struct bytes body, struct buffer *out)
 /* Takes the last of a list, which is the first to be undone. */
 static struct bytes take_coding(struct bytes *codings)
 {
-    const uint8_t *comma = codings->size ? memrchr(codings->at, ',', codings->size) : NULL;
-    struct bytes last = comma ? bytes_between(comma + 1, bytes_end(*codings)) : *codings;
-    codings->size = comma ? (size_t)(comma - codings->at) : 0;
+    struct bytes last = bytes_after_last(*codings, ',');
+    codings->size -= LESSER(last.size + 1, codings->size);
     return header_token(last);
 }
 
@@ -170,9 +169,8 @@ static bool read_as_part(struct extractor *extractor, const struct http_content 
                          struct bytes body, struct buffer *out)
 {
     struct bytes path = bytes_first(content->url, bytes_find(content->url, 0, '?'));
-    const uint8_t *slash = path.size ? memrchr(path.at, '/', path.size) : NULL;
     struct buffer name = {0};
-    percent_decode(slash ? bytes_between(slash + 1, bytes_end(path)) : path, false, &name);
+    percent_decode(bytes_after_last(path, '/'), false, &name);
     extract_file(extractor,
                  &(struct stored_file){buffer_bytes(&name), body, .media = media_of(content->type),
                                        .charset = parameter_charset(content->type)},
@@ -184,7 +182,7 @@ static bool read_as_part(struct extractor *extractor, const struct http_content 
 static bool is_mislabelled_text(const struct http_content *content, struct bytes body)
 {
     return body.size && (content->is_upload || http_type_may_be_file(content->type)) &&
-           (charset_of_wide_text(body) || is_text(body, &(struct rejection){0}));
+           is_text_of_any_width(body, &(struct rejection){0});
 }
 
 static bool reject_type(struct bytes type, struct rejection *rejection)
@@ -206,7 +204,7 @@ static bool read_unpacked(struct extractor *extractor, const struct http_content
         return read_as_part(extractor, content, body, out);
     if (media == MEDIA_OTHER)
         return reject_type(type, rejection);
-    if (type.size == 0 && !charset_of_wide_text(body) && !is_text(body, rejection))
+    if (type.size == 0 && !is_text_of_any_width(body, rejection))
         return false;
     if (type.size == 0 && body_is_html(body))
         media = MEDIA_HTML;

@@ -3,6 +3,8 @@
 
 #include <expat.h>
 
+#include "kernels/glyph.h"
+
 #define DEEPEST 256
 #define STEP_BYTES (256 * KIB)
 
@@ -231,7 +233,7 @@ static void end_page_header(struct walk *walk, struct buffer *out)
         size_t code = bytes_start_with(rest, "\"")  ? bytes_find(rest, 1, '"') + 1
                       : bytes_start_with(rest, "K") ? strlen("Kff0000")
                                                     : rest.size && rest.at[0] < 0x80;
-        while (code < rest.size && rest.at[0] - 0U - '0' < 10 && rest.at[code] - 0U - '0' < 10)
+        while (code < rest.size && ascii_is_digit(rest.at[0]) && ascii_is_digit(rest.at[code]))
             code++;
         rest = bytes_after(rest, code);
     }

@@ -39,15 +39,9 @@ static bool starts_with_any(struct bytes text, const char *prefixes)
     return false;
 }
 
-static struct bytes after_last(struct bytes text, uint8_t separator)
-{
-    const uint8_t *last = text.size ? memrchr(text.at, separator, text.size) : NULL;
-    return last ? bytes_between(last + 1, bytes_end(text)) : text;
-}
-
 static enum role office_role(struct bytes name)
 {
-    const struct bytes base = after_last(name, '/'),
+    const struct bytes base = bytes_after_last(name, '/'),
                        inside = bytes_after(name, bytes_find(name, 0, '/'));
     if (bytes_end_caseless(name, ".rels") || bytes_are(name, "[Content_Types].xml"))
         return ROLE_NONE;
@@ -66,7 +60,7 @@ static enum role office_role(struct bytes name)
 
 static enum role role_of(enum family family, struct bytes name)
 {
-    const struct bytes base = after_last(name, '/'), ending = after_last(base, '.');
+    const struct bytes base = bytes_after_last(name, '/'), ending = bytes_after_last(base, '.');
     if (family == FAMILY_OFFICE)
         return office_role(name);
     if (starts_with_any(name, "mimetype META-INF/"))
@@ -129,7 +123,7 @@ static enum unread read_member(struct package *package, enum role role, struct s
 {
     struct extractor *extractor = package->xml.extractor;
     struct rejection unused;
-    const bool is_readable = charset_of_wide_text(member.data) || is_text(member.data, &unused);
+    const bool is_readable = is_text_of_any_width(member.data, &unused);
     member.name_is_text = false;
     if (file_may_hold_text(member.data) ||
         (role == ROLE_FILE && (member.unread || (is_readable && member.data.size))))

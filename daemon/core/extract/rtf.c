@@ -11,7 +11,6 @@ enum destination {
     SHOWN,
     HIDDEN,
     FONT_TABLE,
-    OBJECT, /* an embedded file, in hexadecimal */
 };
 
 struct group {
@@ -164,7 +163,7 @@ static void obey(struct rtf *rtf, struct bytes word, int32_t number)
     } else if (bytes_are(word, "fonttbl")) {
         group->destination = FONT_TABLE;
     } else if (bytes_are(word, "objdata")) {
-        group->destination = OBJECT;
+        group->destination = HIDDEN;
         rtf->unread = UNREAD_UNSUPPORTED;
     } else if (is_among(word, shown_words, COUNT_OF(shown_words))) {
         flush(rtf);

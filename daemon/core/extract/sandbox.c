@@ -30,6 +30,12 @@ struct launch {
     struct sock_filter instructions[64];
 };
 
+static void close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
 /* It may open no socket, look into no other process, and not leave the group that we kill. */
 static bool make_filter(struct launch *launch)
 {
@@ -48,8 +54,7 @@ static bool make_filter(struct launch *launch)
     launch->filter = (struct sock_fprog){
         (unsigned short)((size_t)size / sizeof(struct sock_filter)), launch->instructions};
     seccomp_release(rules);
-    if (exported >= 0)
-        close(exported);
+    close_if_open(exported);
     return size > 0 && (size_t)size < sizeof launch->instructions;
 }
 
@@ -59,8 +64,7 @@ static size_t mapped_bytes(void)
     char text[32] = {0};
     const int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     const bool is_known = fd >= 0 && read(fd, text, sizeof text - 1) > 0;
-    if (fd >= 0)
-        close(fd);
+    close_if_open(fd);
     return is_known ? strtoul(text, NULL, 10) * (size_t)getpagesize() : SIZE_MAX / 2;
 }
 
@@ -159,12 +163,6 @@ static enum unread finish(pid_t child, uint64_t deadline, enum unread unread)
         return unread;
     return end.si_code == CLD_EXITED && end.si_status == NOT_STARTED ? UNREAD_NO_CONVERTER
                                                                      : UNREAD_DAMAGED;
-}
-
-static void close_if_open(int fd)
-{
-    if (fd >= 0)
-        close(fd);
 }
 
 enum unread sandbox_run(struct extractor *extractor, const struct sandbox_job *job,

@@ -118,7 +118,7 @@ static bool decode_page(const struct layout *layout, struct bytes record, struct
                         struct document *document)
 {
     whole_set_id(layout, decoder, document);
-    bool read = (charset_of_wide_text(record) || is_text(record, &decoder->rejection)) &&
+    bool read = is_text_of_any_width(record, &decoder->rejection) &&
                 body_read(&decoder->extractor.bodies, MEDIA_HTML, NULL, record, &decoder->text,
                           &decoder->rejection);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
@@ -136,10 +136,9 @@ const struct format html_format = {"html",
 static bool decode_file(const struct layout *layout, struct bytes record, struct decoder *decoder,
                         struct document *document)
 {
-    const char *path = layout->path ? layout->path : "", *slash = strrchr(path, '/');
+    const struct bytes name = bytes_after_last(bytes_of(layout->path ? layout->path : ""), '/');
     whole_set_id(layout, decoder, document);
-    extract_file(&decoder->extractor,
-                 &(struct stored_file){bytes_of(slash ? slash + 1 : path), record}, &decoder->text);
+    extract_file(&decoder->extractor, &(struct stored_file){name, record}, &decoder->text);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     const enum unread unread = BUFFER_ITEMS(&decoder->extractor.parts, struct part)->unread;
     /* A scan or a locked file is sound, and has no text to judge. Here there may well be some. */

@@ -31,8 +31,7 @@ static void write_part(const struct findings *findings, size_t offset)
         buffer_add_text(findings->out, "null");
     else
         json_write_string(findings->out, part_name(parts, parts_at(parts, number)));
-    if (!findings->style->shows_secrets)
-        secrets_mask_copies(findings->input->secrets, findings->text, findings->out, start);
+    secrets_mask_copies(findings->input->secrets, findings->text, findings->out, start);
 }
 
 static void write_snippet(const struct findings *findings, struct extent extent)
@@ -42,10 +41,7 @@ static void write_snippet(const struct findings *findings, struct extent extent)
     const size_t end =
         utf8_first(text, LESSER(extent.end + CONTEXT_BYTES, start + LONGEST_SNIPPET)).size;
     buffer_add_text(findings->out, ",\"snippet\":");
-    json_write_string(findings->out,
-                      findings->style->shows_secrets
-                          ? bytes_after(bytes_first(text, end), start)
-                          : secrets_mask(findings->input->secrets, text, start, end));
+    json_write_string(findings->out, secrets_mask(findings->input->secrets, text, start, end));
 }
 
 void finding_close(struct findings *findings, struct extent extent)

@@ -73,7 +73,7 @@ static bool is_for(const struct classifier *classifier, const struct document *d
 static inline bool ask_models(struct judge *judge)
 {
     const struct document *document = judge->input.document;
-    judge->secrets.extents.size = 0;
+    secrets_forget(&judge->secrets);
     for (size_t i = 0; i < judge->models->count; i++) {
         const struct classifier *classifier = &judge->models->classifiers[i];
         if (!is_for(classifier, document, judge->verdicts))

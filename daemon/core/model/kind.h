@@ -26,7 +26,7 @@ struct model_input {
 /* What results carry beyond the usual. A kind leaves out what it does not have. */
 struct result_style {
     size_t top, explain;
-    bool checksum, snippets, shows_secrets;
+    bool checksum, snippets;
 };
 
 struct model_kind {

@@ -16,6 +16,11 @@ struct secrets {
 
 void secrets_add(struct secrets *secrets, struct extent extent);
 
+static inline void secrets_forget(struct secrets *secrets)
+{
+    secrets->extents.size = 0;
+}
+
 /* The text from `start` to `end`, masked. It lasts until the next call. */
 struct bytes secrets_mask(struct secrets *secrets, struct bytes text, size_t start, size_t end);
 

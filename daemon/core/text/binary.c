@@ -1,6 +1,7 @@
 #include "core/text/binary.h"
 
 #include "core/base/memory.h"
+#include "core/text/charset.h"
 
 #define JUDGED_BYTES 512
 #define BLOCK_BYTES 64
@@ -66,6 +67,11 @@ bool is_text(struct bytes start, struct rejection *rejection)
     }
     return !is_full_of_controls(bytes_first(start, JUDGED_BYTES), 4) ||
            reject(rejection, REJECT_NOT_TEXT, "this is binary data, not text");
+}
+
+bool is_text_of_any_width(struct bytes start, struct rejection *rejection)
+{
+    return charset_of_wide_text(start) || is_text(start, rejection);
 }
 
 bool is_text_as_claimed(struct bytes body, struct rejection *rejection)

@@ -4,11 +4,11 @@
 #include "core/base/buffer.h"
 #include "kernels/glyph.h"
 
-/* Of a text that is not empty. */
 /* Of a character and its marks. Reordering those is quadratic, and no language stacks this many;
  * Unicode itself suggests 30. */
 #define SEGMENT_BYTES 256
 
+/* Of a text that is not empty. */
 static inline struct glyph first_glyph(struct bytes text)
 {
     return glyph_read(glyph_table, (uint32_t)text_peek(text.at, bytes_end(text), 4));

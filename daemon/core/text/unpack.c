@@ -10,7 +10,6 @@
 #include "core/text/gunzip.h"
 #include "kernels/glyph.h"
 
-#define BODY_WINDOW_BITS 25
 #define DICTIONARY_MAGIC 0x184d2a5d /* of the first frame of a .warc.zst */
 #define FRAME_HEAD_BYTES 8
 #define MOST_DICTIONARY_BYTES (8 * MIB)
@@ -254,10 +253,9 @@ bool unpacker_may_end(const struct unpacker *unpacker, struct rejection *rejecti
                                        names[unpacker->packing]);
 }
 
-bool unpack_all(enum packing packing, struct bytes in, size_t limit, struct buffer *out,
-                struct rejection *rejection)
+bool unpacker_run(struct unpacker *unpacker, struct bytes in, size_t limit, struct buffer *out,
+                  struct rejection *rejection)
 {
-    struct unpacker *unpacker = unpacker_new(packing, BODY_WINDOW_BITS);
     const size_t start = out->size, step = 256 * KIB;
     bool good = true;
     for (size_t made = 1, before = 0;
@@ -266,6 +264,15 @@ bool unpack_all(enum packing packing, struct bytes in, size_t limit, struct buff
         good = unpacker_step(unpacker, &in, buffer_room(out, step), step, &made, rejection);
         out->size += made;
     }
+    return good;
+}
+
+bool unpack_all(enum packing packing, struct bytes in, size_t limit, struct buffer *out,
+                struct rejection *rejection)
+{
+    struct unpacker *unpacker = unpacker_new(packing, BODY_WINDOW_BITS);
+    const size_t start = out->size;
+    bool good = unpacker_run(unpacker, in, limit, out, rejection);
     good |= unpacker->ended_one; /* servers append junk */
     good = good && (out->size > start || unpacker_may_end(unpacker, rejection));
     unpacker_free(unpacker);

@@ -16,6 +16,9 @@ enum packing {
 /* Recognises gzip and zstd from at least four bytes. */
 enum packing packing_of(struct bytes start);
 
+/* For a body or a file within a document. */
+#define BODY_WINDOW_BITS 25
+
 struct unpacker;
 
 /* A zstd stream chooses its own memory, up to 2^`window_bits` bytes. */
@@ -38,6 +41,10 @@ bool unpacker_next_window(const struct unpacker *unpacker, struct bytes in, uint
  * may follow another. False if the data is corrupt; what was made before that still counts. */
 bool unpacker_step(struct unpacker *unpacker, struct bytes *in, uint8_t *out, size_t room,
                    size_t *made, struct rejection *rejection);
+
+/* Takes steps until `in` is used up, or more than `limit` has been appended. */
+bool unpacker_run(struct unpacker *unpacker, struct bytes in, size_t limit, struct buffer *out,
+                  struct rejection *rejection);
 
 /* False with a rejection unless the data could end here. */
 bool unpacker_may_end(const struct unpacker *unpacker, struct rejection *rejection);

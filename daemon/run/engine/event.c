@@ -20,10 +20,9 @@ void event_style_options(struct event_style *style, bool as_flags, struct option
 void event_write_results(const struct event_style *style, const struct outcome *outcome,
                          struct buffer *out)
 {
-    judge_write_results(&outcome->workspace->judge,
-                        &(struct result_style){style->top, style->explain, style->checksum,
-                                               style->snippets, style->shows_secrets},
-                        out);
+    judge_write_results(
+        &outcome->workspace->judge,
+        &(struct result_style){style->top, style->explain, style->checksum, style->snippets}, out);
 }
 
 static void write_origin(const struct event_style *style, const struct outcome *outcome,
@@ -56,13 +55,12 @@ static void write_origin(const struct event_style *style, const struct outcome *
 }
 
 /* A subject, a URL or a file's name may hold a secret too. */
-static void write_fields(const struct event_style *style, const struct outcome *outcome,
-                         struct buffer *out)
+static void write_fields(const struct outcome *outcome, struct buffer *out)
 {
     const size_t start = out->size;
     buffer_add_bytes(out, outcome->document.fields);
     parts_write(&outcome->document.parts, out);
-    if (!style->shows_secrets && !outcome->rejection)
+    if (!outcome->rejection)
         judge_mask_copies(&outcome->workspace->judge, out, start);
 }
 
@@ -71,7 +69,7 @@ static void write_error(const struct event_style *style, const struct outcome *o
 {
     buffer_add_text(out, "{\"event_type\":\"error");
     write_origin(style, outcome, out);
-    write_fields(style, outcome, out);
+    write_fields(outcome, out);
     buffer_add_text(out, ",\"error\":{\"code\":\"");
     buffer_add_text(out, reject_code_name(outcome->rejection->code));
     buffer_add_text(out, "\",\"message\":");
@@ -89,7 +87,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     buffer_add_text(out, "{\"event_type\":\"verdict");
     write_origin(style, outcome, out);
     if (outcome->document.fields.size || outcome->document.parts.items.size)
-        write_fields(style, outcome, out);
+        write_fields(outcome, out);
     buffer_add_text(out, ",\"bytes\":");
     const struct sighting *seen = &outcome->document.sighting;
     json_write_count(out, seen->app ? seen->size : bytes_chomp(outcome->record).size);
@@ -100,7 +98,7 @@ static void render(const void *context, const struct outcome *outcome, struct bu
     judge_write_fired(&outcome->workspace->judge, out);
     if (style->text) {
         buffer_add_text(out, ",\"text\":");
-        json_write_string(out, outcome_shown_text(outcome, style->shows_secrets));
+        json_write_string(out, outcome_text(outcome));
     }
     buffer_add_text(out, "}\n");
 }

@@ -154,12 +154,12 @@ static bool judge_outcome(struct workspace *workspace, const struct batch *batch
 static void render(struct batch *batch, const struct outcome *outcome)
 {
     struct event_list *events = &batch->events;
+    if (batch->renderer->shows_secrets)
+        secrets_forget(&outcome->workspace->judge.secrets);
     batch->renderer->render(batch->renderer->context, outcome, &events->lines);
     if (batch->want_texts && !outcome->rejection) {
         buffer_add_text(&events->texts, ",\"text\":");
-        json_write_string(&events->texts,
-                          utf8_first(outcome_shown_text(outcome, batch->renderer->shows_secrets),
-                                     SUBSCRIBER_TEXT_BYTES));
+        json_write_string(&events->texts, utf8_first(outcome_text(outcome), SUBSCRIBER_TEXT_BYTES));
     }
     event_list_mark(events, outcome->rejection ? outcome->rejection->code : REJECT_NONE,
                     &outcome->document, outcome->verdicts);
@@ -204,12 +204,7 @@ size_t workspace_finish(struct workspace *workspace, struct batch *batch, uint64
 struct bytes outcome_text(const struct outcome *outcome)
 {
     const struct document *document = &outcome->document;
-    return plain_text(&outcome->workspace->judge.normaliser, document->text, document->syntax);
-}
-
-struct bytes outcome_shown_text(const struct outcome *outcome, bool shows_secrets)
-{
-    const struct bytes text = outcome_text(outcome);
-    return shows_secrets ? text
-                         : secrets_mask(&outcome->workspace->judge.secrets, text, 0, text.size);
+    struct judge *judge = &outcome->workspace->judge;
+    const struct bytes text = plain_text(&judge->normaliser, document->text, document->syntax);
+    return secrets_mask(&judge->secrets, text, 0, text.size);
 }

@@ -30,11 +30,9 @@ struct outcome {
     struct workspace *workspace;
 };
 
-/* The document's text for people to read. Only a renderer that `shows_text` gets it unaltered. */
+/* The document's text for people to read, with its secrets masked. Only a renderer that
+ * `shows_text` gets its gaps as they were written. */
 struct bytes outcome_text(const struct outcome *outcome);
-
-/* The same, with what detectors found masked, unless it `shows_secrets`. */
-struct bytes outcome_shown_text(const struct outcome *outcome, bool shows_secrets);
 
 /* Turns each outcome into the bytes that its stream is given. Runs on all workers at once. */
 struct renderer {

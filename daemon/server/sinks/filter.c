@@ -159,11 +159,11 @@ static bool has_fired(const struct filter *filter, const struct verdict *verdict
 bool filter_passes(struct filter *filter, const struct event_list *events, size_t index)
 {
     struct error unused;
-    if (event_mark(events, index).reject)
-        return !filter->hides_errors || filter->unread & mark_unread(event_mark(events, index));
-    if (filter->hides_unread
-            ? mark_unread(event_mark(events, index))
-            : filter->unread && !(filter->unread & mark_unread(event_mark(events, index))))
+    const struct mark mark = event_mark(events, index);
+    const unsigned unread = mark_unread(mark);
+    if (mark.reject)
+        return !filter->hides_errors || filter->unread & unread;
+    if (filter->hides_unread ? unread : filter->unread && !(filter->unread & unread))
         return false;
     if (filter->models != events->models)
         resolve(filter, events->models, &unused);

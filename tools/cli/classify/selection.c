@@ -110,9 +110,10 @@ static void render(const void *context, const struct outcome *outcome, struct bu
 
 struct renderer selection_renderer(const struct selection *selection)
 {
-    return (struct renderer){
-        render, selection, selection->annotation_key && selection->style->explain,
-        .needs_only_verdicts = event_renderer(selection->style).needs_only_verdicts};
+    const struct renderer of_events = event_renderer(selection->style);
+    return (struct renderer){render, selection,
+                             selection->annotation_key && selection->style->explain,
+                             of_events.needs_only_verdicts, of_events.shows_secrets};
 }
 
 void selection_free(struct selection *selection)

@@ -52,7 +52,7 @@ static double word_weight(const struct explainer *explainer, struct bytes word, 
 static bool repeat_term(struct explainer *explainer, uint64_t key)
 {
     const uint32_t place = key_map_find(&explainer->places, key);
-    if (place >= explainer->terms.size / sizeof(struct term))
+    if (place >= BUFFER_COUNT(&explainer->terms, struct term))
         return false;
     BUFFER_ITEMS(&explainer->terms, struct term)[place].count++;
     return true;
