@@ -89,6 +89,9 @@ void check_all(const struct settings *settings, struct mistakes *mistakes)
     struct error error;
     struct model_set *models = settings_load_models(settings, SIZE_MAX, 1, mistakes);
     check_doors(settings, mistakes);
+    if (models && !models_may_fire(models) &&
+        settings->milter.count + settings->spamd.count + settings->icap.count > 0)
+        log_warning(CANNOT_FIRE_WARNING);
     for (size_t i = 0; i < settings->outputs.count; i++)
         if (!output_check(settings->outputs.items[i], models, &error))
             mistakes_blame(mistakes, settings, settings->outputs.items[i], &error);

@@ -114,7 +114,7 @@ static void go_on_stopping(struct server *server, uint64_t now)
 
 static bool has_read_all_inputs(const struct server *server)
 {
-    return taps_have_ended(server->taps) && !listeners_take_streams(&server->listeners) &&
+    return taps_have_ended(server->taps) && !listeners_take_documents(&server->listeners) &&
            !pool_gives_documents(server->pool);
 }
 
@@ -231,7 +231,7 @@ static void connect_admin(struct server *server, uint64_t started)
     server->admission.reactors = server->reactors;
     server->admission.admit_to_control = control_admit;
     server->admission.control = admin->control;
-    server->reactors->http = (struct http_shared){&server->loop, admin_write_report, admin};
+    server->reactors->clients = (struct clients_shared){&server->loop, admin_write_report, admin};
 }
 
 static void announce(const struct server *server)
@@ -241,6 +241,7 @@ static void announce(const struct server *server)
         const struct door *door = &server->listeners.items[i].door;
         log_info("%s on %s", door_kind_name(door->kind), door->name.text);
     }
+    listeners_check_models(&server->listeners, models);
     log_info("ready, with the model %s%s and %zu workers", models->classifiers[0].name,
              models->count > 1 ? ", among others," : "", (size_t)server->engine->worker_count);
     log_limit_rate();

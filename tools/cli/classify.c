@@ -3,6 +3,7 @@
 
 #include "core/base/json_write.h"
 #include "run/engine/event.h"
+#include "tools/cli/classify/mail_filter.h"
 #include "tools/cli/classify/outputs.h"
 #include "tools/cli/classify/selection.h"
 #include "tools/cli/commands.h"
@@ -79,13 +80,31 @@ static void check_flags(const struct usage *usage, const struct read_options *re
         command_line_refuse(usage, "--force is only for --output-dir");
 }
 
+/* As virus scanners have it. An alert counts for more than a document that was rejected. */
+static int status_of_verdicts(const struct pipeline *pipeline, int status)
+{
+    if (pipeline->has_fired && status != EXIT_NOT_DONE)
+        return 1;
+    return status == EXIT_DONE ? 0 : EXIT_NOT_DONE;
+}
+
 int classify_main(int argc, char **argv)
 {
     struct pipeline pipeline;
     struct event_style style = {0};
     struct selection selection = {.style = &style};
     struct output_plan plan = {0};
+    struct policy policy = POLICY_DEFAULTS;
+    bool tags = false;
     struct option_row style_flags[EVENT_STYLE_ROWS];
+    const struct option_row mail_flags[] = {
+        {"tag", OPTION_SWITCH, &tags, NULL, "write one mail again, with X-Gramsift headers"},
+        {"spam-flag", OPTION_SWITCH, &policy.adds_spam_flag, NULL, "add X-Spam-Flag to those"},
+        {"tag-clean", OPTION_SWITCH, &policy.tags_clean, NULL, "add them even if nothing fired"},
+        {"exit-status", OPTION_SWITCH, &pipeline.notes_firing, NULL,
+         "exit with 1 if a model fired, 0 if none did, and 2 if that is not known"},
+        {0},
+    };
     const struct option_row flags[] = {
         {"with-text", OPTION_SWITCH, &style.text, NULL, "add each document's text"},
         {"keep", OPTION_LIST, &selection.keep, "[NAME:]LABELS",
@@ -111,7 +130,7 @@ int classify_main(int argc, char **argv)
         "input.\n"
         "Without -m it uses the built-in list of scam and phishing terms.",
         "gramsift classify -m news.model --top 3 articles.jsonl",
-        {pipeline.model_flags, style_flags, flags, output_flags, pipeline.read_flags,
+        {pipeline.model_flags, style_flags, flags, output_flags, mail_flags, pipeline.read_flags,
          pipeline.engine_flags},
         .most_operands = ANY_NUMBER};
     pipeline_init(&pipeline);
@@ -119,6 +138,13 @@ int classify_main(int argc, char **argv)
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     style.file = !plan.folder && names_several_files(&inputs);
     check_flags(&usage, &pipeline.read_options, selection.annotation_key, &plan);
+    tags |= policy.adds_spam_flag || policy.tags_clean;
+    if (tags &&
+        (inputs.count > 1 || selection_is_asked_for(&selection) || plan.folder || plan.compress))
+        command_line_refuse(&usage, "--tag takes one message, and writes only that");
+    if (pipeline.notes_firing && plan.folder)
+        command_line_refuse(&usage,
+                            "--exit-status cannot speak for inputs that --output-dir skips");
     struct error error;
     int status = EXIT_NOT_DONE;
     if (pipeline_load_models(&pipeline, &error) &&
@@ -126,7 +152,11 @@ int classify_main(int argc, char **argv)
         plan.settings = describe_settings(
             pipeline.models,
             (const struct option_row *[]){style_flags, flags, pipeline.read_flags, NULL});
-        status = classify(&pipeline, &inputs, &selection, &plan);
+        if ((tags || pipeline.notes_firing) && !models_may_fire(pipeline.models))
+            log_warning(CANNOT_FIRE_WARNING);
+        status = tags ? filter_mail(&pipeline, &policy, inputs.count ? inputs.items[0] : "-")
+                      : classify(&pipeline, &inputs, &selection, &plan);
+        status = pipeline.notes_firing ? status_of_verdicts(&pipeline, status) : status;
     } else {
         log_failure(&error);
     }

@@ -161,6 +161,8 @@ static void count_events(struct pipeline *pipeline, struct input *input, struct 
     input->has_undeclared_text |= event_range_has_undeclared_text(events);
     input->unread_reasons |= event_range_unread(events);
     pipeline->documents += events.count;
+    if (pipeline->notes_firing && event_range_has_fired(events))
+        pipeline->has_fired = true;
     if (pipeline->summary) {
         pthread_mutex_lock(&pipeline->lock);
         summary_add(pipeline->summary, events);

@@ -34,8 +34,9 @@ struct pipeline {
     struct model_set *models; /* owned; may be NULL */
     struct renderer renderer;
     bool shows_rejections;
-    bool quiet; /* without progress */
-    int out_fd; /* where rendered bytes go, unless there is a consumer */
+    bool notes_firing; /* in `has_fired` */
+    bool quiet;        /* without progress */
+    int out_fd;        /* where rendered bytes go, unless there is a consumer */
     struct consumer consumer;
     struct summary *summary; /* or NULL */
 
@@ -44,6 +45,7 @@ struct pipeline {
     struct renderer wrapper;
     struct buffer out;
     atomic_uint never_seen; /* a bit for each field that no document has had */
+    atomic_bool has_fired;
     atomic_size_t documents, unreadable, warnings;
     uint64_t start_time, total_bytes; /* of the files in hand; 0 if that is not known */
 

@@ -17,6 +17,7 @@ LAYERS = [
     "daemon/core/format",
     "daemon/core/table",
     "daemon/core/model",
+    "daemon/core/policy",
     "daemon/run/process",
     "daemon/run/tap",
     "daemon/run/input",

@@ -29,11 +29,20 @@ static const struct {
     {0,   MAGIC("\xff\xd8\xff"),                {FILE_MEDIA, "jpeg"}},
     {0,   MAGIC("GIF87a"),                      {FILE_MEDIA, "gif"}},
     {0,   MAGIC("GIF89a"),                      {FILE_MEDIA, "gif"}},
+    {8,   MAGIC("WEBPVP8"),                     {FILE_MEDIA, "webp"}},
     {0,   MAGIC("II*\0"),                       {FILE_MEDIA, "tiff"}},
     {0,   MAGIC("MM\0*"),                       {FILE_MEDIA, "tiff"}},
     {0,   MAGIC("\177ELF"),                     {FILE_MEDIA, "program"}},
 };
 /* clang-format on */
+
+bool file_type_is_picture(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(signatures); i++)
+        if (signatures[i].type.kind == FILE_MEDIA && strcmp(signatures[i].type.name, name) == 0)
+            return strcmp(name, "program") != 0;
+    return false;
+}
 
 struct file_type file_type_of(struct bytes start)
 {

@@ -24,6 +24,8 @@ struct file_type {
 
 struct file_type file_type_of(struct bytes start);
 
+bool file_type_is_picture(const char *name);
+
 /* Whether it is a document or an archive, even one that cannot be read. */
 static inline bool file_may_hold_text(struct bytes start)
 {

@@ -164,9 +164,8 @@ bool http_is_form(struct bytes type, struct bytes body)
            (!bytes_has(body, ' ') && (bytes_has(body, '%') || bytes_has(body, '+')));
 }
 
-/* It is named after the last step of its URL's path. */
-static bool read_as_part(struct extractor *extractor, const struct http_content *content,
-                         struct bytes body, struct buffer *out)
+bool http_read_as_part(struct extractor *extractor, const struct http_content *content,
+                       struct bytes body, struct buffer *out)
 {
     struct bytes path = bytes_first(content->url, bytes_find(content->url, 0, '?'));
     struct buffer name = {0};
@@ -201,7 +200,7 @@ static bool read_unpacked(struct extractor *extractor, const struct http_content
     enum media media = is_form(token) ? MEDIA_PLAIN : media_of(token);
     if (reads_files(extractor->options) &&
         (file_may_hold_text(body) || (media == MEDIA_OTHER && is_mislabelled_text(content, body))))
-        return read_as_part(extractor, content, body, out);
+        return http_read_as_part(extractor, content, body, out);
     if (media == MEDIA_OTHER)
         return reject_type(type, rejection);
     if (type.size == 0 && !is_text_of_any_width(body, rejection))

@@ -41,6 +41,10 @@ struct http_content {
 bool http_read_content(struct extractor *extractor, const struct http_content *content,
                        struct bytes body, struct buffer *out, struct rejection *rejection);
 
+/* Lists the body as a file, named after the last step of its URL's path. Always true. */
+bool http_read_as_part(struct extractor *extractor, const struct http_content *content,
+                       struct bytes body, struct buffer *out);
+
 /* `message` is as it was on the wire, from its status line on. */
 bool http_read(struct extractor *extractor, struct bytes url, struct bytes message,
                struct buffer *out, struct rejection *rejection);

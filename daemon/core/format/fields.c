@@ -22,6 +22,21 @@ void field_write(const char *key, struct bytes value, struct buffer *out)
     json_write_string(out, utf8_first(value, LONGEST_VALUE));
 }
 
+void http_fields_write(const struct http_outline *http, struct buffer *out)
+{
+    buffer_add_text(out, ",\"http\":{");
+    field_write("\"hostname\":", http->host, out);
+    field_write("\"url\":", http->url, out);
+    field_write("\"http_method\":", http->method, out);
+    field_write("\"http_content_type\":", header_token(http->type), out);
+    if (http->status) {
+        field_write_comma(out);
+        buffer_add_text(out, "\"status\":");
+        json_write_count(out, http->status);
+    }
+    buffer_add_byte(out, '}');
+}
+
 /* `key` opens the array. */
 static void write_lines(const char *key, struct bytes lines, struct buffer *out)
 {

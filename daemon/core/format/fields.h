@@ -9,6 +9,13 @@ void field_write_comma(struct buffer *out);
 /* `key` is quoted, and has its colon. An empty value is left out. */
 void field_write(const char *key, struct bytes value, struct buffer *out);
 
+struct http_outline {
+    struct bytes host, url, method, type;
+    unsigned status; /* of a response */
+};
+
+void http_fields_write(const struct http_outline *http, struct buffer *out);
+
 /* Of the message that was decoded last. Its envelope, if it had one, has a recipient on each line.
  */
 void mail_fields_write(struct decoder *decoder, struct bytes sender, struct bytes recipients,

@@ -53,6 +53,9 @@ static bool check_settings(struct classifier *classifier, const char *target, st
         target ? classifier->target : model_find_label(classifier->model, bytes_of("match"));
     if (classifier->matches && !kind->has_matches)
         return fail(error, "only an index has matches");
+    if (classifier->action != ACTION_PASS && classifier->firing_label == NO_LABEL)
+        return fail(error, "an action needs the label that sets it off; add target=LABEL");
+    classifier->action = GREATER(classifier->action, ACTION_TAG);
     return kind->configure(classifier, error);
 }
 
@@ -126,6 +129,7 @@ static bool load_spec(struct classifier *classifier, char *spec, const struct cl
                       size_t count, struct budget *budget, struct error *error)
 {
     const char *target = NULL, *protocols = NULL, *gate = NULL;
+    size_t action = SIZE_MAX;
     const struct option_row keys[] = {
         {"target", OPTION_TEXT, &target, "a label"},
         {"threshold", OPTION_NUMBER, &classifier->threshold, .least = -1e18, .most = 1e18},
@@ -133,6 +137,7 @@ static bool load_spec(struct classifier *classifier, char *spec, const struct cl
         {"protocols", OPTION_TEXT, &protocols, "a list such as smtp,http"},
         {"gate", OPTION_TEXT, &gate, "NAME:LABEL"},
         {"matches", OPTION_COUNT, &classifier->matches, .least = 1, .most = MAX_MATCHES},
+        {"action", OPTION_CHOICE, &action, MODEL_ACTION_NAMES},
         {0},
     };
     classifier->target = NO_LABEL;
@@ -142,6 +147,7 @@ static bool load_spec(struct classifier *classifier, char *spec, const struct cl
         !read_protocols(classifier, protocols, error) ||
         (gate && !read_gate(classifier, gate, earlier, count, error)))
         return fail_within(error, "%s", spec);
+    classifier->action = action == SIZE_MAX ? ACTION_PASS : (enum action)(ACTION_TAG + action);
     split_name(classifier, spec);
     if (!utf8_is_valid(bytes_of(classifier->name)))
         return fail(error, "the model name \"%s\" is not UTF-8; give one as NAME=FILE",
@@ -198,6 +204,8 @@ json_t *classifier_describe(const struct classifier *classifier)
         json_object_set_new(entry, "threshold", json_real(classifier->threshold));
     if (classifier->min_probability > 0)
         json_object_set_new(entry, "min_probability", json_real(classifier->min_probability));
+    if (classifier->action != ACTION_TAG)
+        json_object_set_new(entry, "action", json_string(action_name(classifier->action)));
     if (~classifier->apps)
         json_object_set_new(entry, "protocols", protocol_names(classifier->apps));
     return entry;

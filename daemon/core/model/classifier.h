@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/format/format.h"
+#include "core/model/action.h"
 #include "core/model/model.h"
 #include "kernels/linear.h"
 
@@ -9,7 +10,7 @@
 
 #define MODEL_SPEC "[NAME=]FILE[,key=value]"
 #define MODEL_SPEC_HELP \
-    "a model; keys: target, threshold, min_probability, protocols, gate, matches"
+    "a model; keys: target, threshold, min_probability, protocols, gate, matches, action"
 
 struct classifier {
     struct model *model;
@@ -18,8 +19,9 @@ struct classifier {
     int firing_label;  /* its target, or else `match`; or NO_LABEL */
     double threshold;  /* NAN if it has no use for one */
     double min_probability;
-    unsigned apps; /* a bit for each enum app whose documents it judges */
-    int gate;      /* the earlier model that must have given one of these labels, or -1 */
+    enum action action; /* that it asks of a mail server or a proxy when it fires */
+    unsigned apps;      /* a bit for each enum app whose documents it judges */
+    int gate;           /* the earlier model that must have given one of these labels, or -1 */
     bool gate_labels[MAX_LABELS];
     size_t matches;          /* that an index lists */
     size_t totals_offset;    /* of its part of a document's totals */

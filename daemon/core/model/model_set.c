@@ -1,5 +1,7 @@
 #include "core/model/model_set.h"
 
+#include <xxhash.h>
+
 #include "core/model/kind.h"
 #include "kernels/cpu/scorer.h"
 
@@ -109,6 +111,18 @@ static bool reserve_states(const struct model_set *set, size_t threads, struct b
            fail_within(error, "cannot give %zu threads their state for the models", threads);
 }
 
+static uint64_t fingerprint_of(const struct model_set *set)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < set->count; i++) {
+        classifier_write_settings(&set->classifiers[i], &text);
+        buffer_add_text(&text, action_name(set->classifiers[i].action));
+    }
+    const uint64_t fingerprint = XXH3_64bits(text.data, text.size);
+    buffer_free(&text);
+    return fingerprint;
+}
+
 static bool fill(struct model_set *set, const struct text_list *specs, size_t threads,
                  struct budget *budget, struct error *error)
 {
@@ -121,6 +135,7 @@ static bool fill(struct model_set *set, const struct text_list *specs, size_t th
     add_token_counter(set);
     add_embeddings(set);
     add_heads(set);
+    set->fingerprint = fingerprint_of(set);
     return reserve_states(set, threads, budget, error);
 }
 

@@ -12,6 +12,7 @@
 struct model_set {
     atomic_size_t references;
     size_t count;
+    uint64_t fingerprint;     /* of the models and their settings */
     size_t label_slots;       /* every label of every model, and one more for each model's null */
     bool needs_verbatim_text; /* for any of its models */
 

@@ -22,6 +22,14 @@
     X(connections, refused, "Connections refused by an allow rule or by the limit") \
     X(connections, stalled, "Clients cut off for stalling in mid-document")         \
     X(connections, tls_failed, "TLS handshakes that failed or timed out")           \
+    X(connections, malformed, "Milter, spamd and ICAP clients that broke protocol") \
+    X(actions, pass, "Requests in line that were passed")                           \
+    X(actions, tag, "Requests in line that were tagged")                            \
+    X(actions, defer, "Requests in line that were deferred")                        \
+    X(actions, quarantine, "Requests in line that were quarantined")                \
+    X(actions, reject, "Requests in line that were rejected")                       \
+    X(requests, late, "Requests in line that missed their deadline")                \
+    X(requests, crowded, "Requests in line that found no memory for their end")     \
     X(reloads, succeeded, "Reloads that took effect")                               \
     X(reloads, failed, "Reloads that left the old models in use")                   \
     X(subscribers, missed, "Events that subscribers lost by falling behind")

@@ -1,17 +1,32 @@
 #include "run/engine/event_list.h"
 
+#include "core/extract/file_type.h"
+
+unsigned mark_find_gaps(struct mark mark, const struct policy *policy)
+{
+    size_t unread = 0;
+    for (size_t i = 0; i < COUNT_OF(mark.unread_parts); i++)
+        unread += mark.unread_parts[i];
+    if (mark.reject == REJECT_TOO_LARGE)
+        return 1U << GAP_TOO_LARGE;
+    const bool has_unread = mark.reject || unread > (policy->counts_pictures ? 0 : mark.pictures);
+    return (unsigned)has_unread << GAP_UNREAD;
+}
+
 void event_list_mark(struct event_list *list, enum reject_code reject,
                      const struct document *document, const struct verdict *verdicts)
 {
     /* It is filled where it stays: copying what was just stored in pieces stalls. */
     struct mark *mark = (struct mark *)buffer_room(&list->marks, sizeof *mark);
     *mark = (struct mark){list->lines.size, list->texts.size, (uint8_t)reject,
-                          document->has_undeclared_text};
+                          .has_undeclared_text = document->has_undeclared_text};
     list->marks.size += sizeof *mark;
     for (size_t i = 0; i < parts_count(&document->parts); i++) {
-        const enum unread unread = parts_at(&document->parts, i).unread;
-        if (unread)
-            mark->unread_parts[unread - 1]++;
+        const struct part part = parts_at(&document->parts, i);
+        if (!part.unread)
+            continue;
+        mark->unread_parts[part.unread - 1]++;
+        mark->pictures += file_type_is_picture(part.type);
     }
     for (size_t i = 0; list->models && i < list->models->count; i++)
         buffer_add(&list->verdicts, verdicts ? &verdicts[i] : &(struct verdict){NO_LABEL},
@@ -42,6 +57,17 @@ bool event_range_has_undeclared_text(struct event_range range)
     bool has = false;
     for (size_t i = range.first; i < range.first + range.count; i++)
         has |= event_mark(range.list, i).has_undeclared_text;
+    return has;
+}
+
+bool event_range_has_fired(struct event_range range)
+{
+    const struct model_set *models = range.list->models;
+    bool has = false;
+    for (size_t i = range.first; i < range.first + range.count; i++)
+        for (size_t model = 0; model < models->count; model++)
+            has |=
+                verdict_fires(&models->classifiers[model], event_verdicts(range.list, i) + model);
     return has;
 }
 

@@ -2,15 +2,19 @@
 #pragma once
 
 #include "core/base/rejection.h"
-#include "core/model/model_set.h"
-#include "core/model/verdict.h"
+#include "core/policy/policy.h"
 
 struct mark {
     size_t line_end, text_end;
     uint8_t reject; /* enum reject_code */
+    uint8_t action; /* enum action, of a request in line */
     bool has_undeclared_text;
     uint16_t unread_parts[UNREAD_COUNT - 1]; /* for each reason, from the first on */
+    uint16_t pictures;                       /* among those */
 };
+
+/* A bit for each enum gap that its rejection or its parts amount to. */
+unsigned mark_find_gaps(struct mark mark, const struct policy *policy);
 
 /* A bit for each enum unread that some part has. */
 static inline unsigned mark_unread(struct mark mark)
@@ -43,6 +47,7 @@ void event_list_mark(struct event_list *list, enum reject_code reject,
 void event_list_append(struct event_list *list, struct event_range range);
 
 bool event_range_has_undeclared_text(struct event_range range);
+bool event_range_has_fired(struct event_range range);
 
 /* As mark_unread, for all of them. */
 unsigned event_range_unread(struct event_range range);

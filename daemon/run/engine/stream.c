@@ -22,6 +22,15 @@ void stream_open(struct stream *stream, struct intake *intake,
                               .window = UINT64_MAX};
 }
 
+void stream_hold_all(struct stream *stream, const struct format *format, struct buffer input)
+{
+    stream->held = input;
+    stream->source.state = SOURCE_ENDED;
+    stream->framer.layout.format = format;
+    stream->framer.origin = ORIGIN_REDIRECTED;
+    stream->intake->counters.bytes_received += input.size;
+}
+
 static void start_run(struct stream *stream, struct batch *batch)
 {
     uint64_t now = clock_now();

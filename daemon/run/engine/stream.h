@@ -51,6 +51,9 @@ void stream_open(struct stream *stream, struct intake *intake,
                  const struct stream_handlers *handlers, uint64_t number, int fd,
                  struct framer framer);
 
+/* For a stream that reads nothing: it takes over all of its input at once, as it is. */
+void stream_hold_all(struct stream *stream, const struct format *format, struct buffer input);
+
 /* Reads once, at most `limit` bytes, and puts the records that this completes into a batch. */
 enum pump_result stream_pump(struct stream *stream, size_t limit);
 

@@ -4,7 +4,6 @@
 
 #include "core/base/json_write.h"
 #include "core/format/fields.h"
-#include "core/text/header.h"
 
 static void write_address(const struct endpoints *ends, int side, struct buffer *out)
 {
@@ -42,26 +41,14 @@ static void write_flow(const struct tap_record_head *head, struct buffer *out)
     buffer_add_text(out, head->partial ? "\",\"partial\":true" : "\"");
 }
 
-static void write_http(const struct tap_record *record, struct buffer *out)
-{
-    buffer_add_text(out, ",\"http\":{");
-    field_write("\"hostname\":", record->notes[NOTE_HOST], out);
-    field_write("\"url\":", record->notes[NOTE_URL], out);
-    field_write("\"http_method\":", record->notes[NOTE_METHOD], out);
-    field_write("\"http_content_type\":", header_token(record->notes[NOTE_TYPE]), out);
-    if (record->head.status) {
-        field_write_comma(out);
-        buffer_add_text(out, "\"status\":");
-        json_write_count(out, record->head.status);
-    }
-    buffer_add_byte(out, '}');
-}
-
 void tap_fields_write(const struct tap_record *record, struct decoder *decoder, struct buffer *out)
 {
     write_flow(&record->head, out);
     if (record->head.app == APP_HTTP)
-        write_http(record, out);
+        http_fields_write(&(struct http_outline){record->notes[NOTE_HOST], record->notes[NOTE_URL],
+                                                 record->notes[NOTE_METHOD],
+                                                 record->notes[NOTE_TYPE], record->head.status},
+                          out);
     else if (record->head.app != APP_TREC)
         mail_fields_write(decoder, record->notes[NOTE_SENDER], record->notes[NOTE_RECIPIENTS], out);
 }

@@ -23,5 +23,5 @@ void admin_close(struct admin *admin);
 /* Brings the status up to date, too. */
 void admin_tick(struct admin *admin, uint64_t now);
 
-/* For http_shared. */
+/* For clients_shared. */
 bool admin_write_report(void *self, enum report report, struct buffer *out);

@@ -32,7 +32,7 @@ void status_free(struct status *status);
 /* Asks every reactor. Labels cost more, so they are counted only if they are needed. */
 void status_update(struct status *status, bool with_labels);
 
-#define MAX_FIGURES 48
+#define MAX_FIGURES 64
 
 /* Returns how many there are. */
 size_t status_figures(const struct status *status, struct figure *figures);

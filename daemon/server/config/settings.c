@@ -12,6 +12,7 @@
 static const struct settings defaults = {
     .engine = ENGINE_DEFAULTS,
     .extract = EXTRACT_DEFAULTS,
+    .policy = POLICY_DEFAULTS,
     .tap = TAP_DEFAULTS,
     .nats = NATS_DEFAULTS,
     .max_document_bytes = DEFAULT_MAX_DOCUMENT_BYTES,
@@ -29,9 +30,9 @@ static const struct settings defaults = {
 
 /* These settings are flags too. One that is given with its section has that for its name. */
 static const char *const flag_names[] = {
-    "model",  "listen",  "serve",       "publish",  "http",      "control", "output",
-    "top",    "explain", "checksum",    "host",     "interface", "pcap",    "filter",
-    "engine", "threads", "attachments", "snippets", "nats.url"};
+    "model",       "listen",   "serve",    "publish",   "http",  "control", "output", "top",
+    "explain",     "checksum", "host",     "interface", "pcap",  "filter",  "engine", "threads",
+    "attachments", "snippets", "nats.url", "milter",    "spamd", "icap"};
 
 static struct option_row *add_rows(struct option_row *to, const char *section,
                                    const struct option_row *rows)
@@ -86,7 +87,7 @@ static struct option_row *add_limit_rows(struct settings *s, struct option_row *
         {"max_reply_bytes", OPTION_SIZE, &s->max_reply_bytes, "SIZE",
          "for lines that serve clients have yet to read", 4 * KIB, TIB},
         {"max_request_bytes", OPTION_SIZE, &s->max_request_bytes, "SIZE",
-         "the largest body of a POST", KIB, GIB},
+         "that is held of one POST, mail or ICAP request", KIB, GIB},
         {"max_connections", OPTION_COUNT, &s->max_connections, "N",
          "clients and subscribers at once", 1, 1e7},
         {"max_http_connections", OPTION_COUNT, &s->max_http_connections, "N",
@@ -105,7 +106,8 @@ static struct option_row *add_limit_rows(struct settings *s, struct option_row *
 void settings_rows(struct settings *s, struct option_row *rows)
 {
     struct option_row engine[ENGINE_ROWS], events[EVENT_STYLE_ROWS], nats[NATS_ROWS];
-    struct option_row extract[EXTRACT_ROWS];
+    struct option_row extract[EXTRACT_ROWS], policy[POLICY_ROWS];
+    policy_rows(&s->policy, policy);
     nats_options_rows(&s->nats, nats);
     engine_options_rows(&s->engine, engine);
     event_style_options(&s->events, false, events);
@@ -117,7 +119,11 @@ void settings_rows(struct settings *s, struct option_row *rows)
         {"serve", OPTION_LIST, &s->serve, "ADDR", "take documents, and answer each with its line"},
         {"publish", OPTION_LIST, &s->publish, "ADDR", "send events to subscribers"},
         {"http", OPTION_LIST, &s->http, "ADDR", "the status page, /metrics, /healthz, /classify"},
+        {"milter", OPTION_LIST, &s->milter, "ADDR", "filter mail for Postfix or Sendmail"},
+        {"spamd", OPTION_LIST, &s->spamd, "ADDR", "answer spamc and Exim, as spamd does"},
+        {"icap", OPTION_LIST, &s->icap, "ADDR", "filter web traffic for a proxy such as Squid"},
         {"control", OPTION_TEXT, &s->control, "PATH", "a Unix socket for gramsift ctl"});
+    rows = add_rows(rows, "policy", policy);
     rows = ADD_ROWS(rows, "events",
         {"output", OPTION_LIST, &s->outputs, "FILE|-",
          "append events to a file, losslessly; repeatable"});

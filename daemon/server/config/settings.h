@@ -1,12 +1,13 @@
 /* What the daemon is told: by its defaults, then its file, then its command line. */
 #pragma once
 
+#include "core/policy/policy.h"
 #include "run/engine/engine.h"
 #include "run/engine/event.h"
 #include "run/tap/setup.h"
 #include "server/nats/options.h"
 
-#define SETTING_ROWS 96
+#define SETTING_ROWS 112
 #define MAX_LOOPS 256
 
 /* The command line, which is kept because a reload reads the file again beneath it. */
@@ -18,12 +19,14 @@ struct invocation {
 };
 
 struct settings {
-    struct text_list models, listen, serve, publish, http, interfaces, captures, outputs;
+    struct text_list models, listen, serve, publish, http, milter, spamd, icap;
+    struct text_list interfaces, captures, outputs;
     const char *control;
     struct engine_options engine;
     size_t loops; /* 0 to follow the workers */
     struct event_style events;
     struct extract_options extract;
+    struct policy policy;
     struct tap_options tap;
     struct nats_options nats;
 

@@ -55,8 +55,8 @@ static void take_over(void *argument)
     const struct handover *handover = argument;
     const struct door *door = handover->door;
     struct reactor *reactor = handover->reactor;
-    if (door->kind == DOOR_HTTP)
-        http_admit(reactor->http, door, handover->connection);
+    if (door->kind == DOOR_HTTP || door_is_in_line(door->kind))
+        clients_admit(reactor->clients, door, handover->connection);
     else if (door->kind == DOOR_PUBLISH)
         subscribers_admit(reactor->subscribers, handover->connection, door->offers_text);
     else
@@ -98,7 +98,7 @@ static void let_in(struct admission *admission, const struct door *door,
             hand_over(admission, door, connection, &admission->http_connections);
         else
             refuse(admission, door, &connection, peer, "max_http_connections is reached");
-    } else if (admission_is_full(admission) && door->kind != DOOR_LISTEN) {
+    } else if (admission_is_full(admission) && !door_makes_clients_wait(door->kind)) {
         say_busy(&connection);
         refuse(admission, door, &connection, peer, "max_connections is reached");
     } else {

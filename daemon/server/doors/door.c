@@ -4,7 +4,8 @@
 
 const char *door_kind_name(enum door_kind kind)
 {
-    static const char *const names[DOOR_KINDS] = {"listen", "serve", "publish", "http", "control"};
+    static const char *const names[DOOR_KINDS] = {"listen",  "serve",  "publish", "http",
+                                                  "control", "milter", "spamd",   "icap"};
     return names[kind];
 }
 
@@ -15,7 +16,10 @@ struct text_list door_specs(const struct settings *settings, enum door_kind kind
         settings->serve,
         settings->publish,
         settings->http,
-        {(const char **)&settings->control, settings->control != NULL}};
+        {(const char **)&settings->control, settings->control != NULL},
+        settings->milter,
+        settings->spamd,
+        settings->icap};
     return specs[kind];
 }
 
@@ -41,7 +45,7 @@ static bool read_keys(struct door *door, struct error *error)
         *more++ = (struct option_row){"host", OPTION_LIST, &door->hosts, "a name"};
     if (door->kind == DOOR_PUBLISH)
         *more = (struct option_row){"text", OPTION_SWITCH, &door->offers_text};
-    else
+    else if (!door_is_in_line(door->kind))
         read_options_rows(&door->read_options, more);
     bool good =
         option_assign_suffixes(keys, door->spec, error) &&

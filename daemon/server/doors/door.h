@@ -11,8 +11,23 @@ enum door_kind {
     DOOR_PUBLISH,
     DOOR_HTTP,
     DOOR_CONTROL,
+    DOOR_MILTER,
+    DOOR_SPAMD,
+    DOOR_ICAP,
     DOOR_KINDS
 };
+
+/* Whether its clients hold each document back until they have our answer. */
+static inline bool door_is_in_line(enum door_kind kind)
+{
+    return kind >= DOOR_MILTER;
+}
+
+/* At max_connections, since they cannot be told that they were refused. */
+static inline bool door_makes_clients_wait(enum door_kind kind)
+{
+    return kind == DOOR_LISTEN || door_is_in_line(kind);
+}
 
 struct door {
     enum door_kind kind;

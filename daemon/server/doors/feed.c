@@ -128,7 +128,7 @@ static void deliver(struct stream *stream, struct event_range events)
         log_warning("stream %ju " UNDECLARED_WARNING, (uintmax_t)stream->number);
     if (!feed->is_private)
         sinks_publish(feed->feeds->sinks, events);
-    if (feed->kind == FEED_OF_MESSAGE)
+    if (feed->on_events)
         feed->on_events(feed->owner.self, events);
     else if (!feed->is_private)
         sinks_store(feed->feeds->sinks, events);
@@ -202,7 +202,7 @@ bool feed_take_turn(struct feed *feed)
 {
     struct stream *stream = &feed->stream;
     enum feed_state next = FEED_QUEUED;
-    if (feed->is_private && !feed->replies.are_wanted) /* nobody would get its events */
+    if (feed->is_private && !feed->replies.are_wanted && !feed->on_events) /* nobody is listening */
         stream_cut(stream, NULL);
     if (!feed->was_cut && sinks_are_full(feed->feeds->sinks))
         return false;

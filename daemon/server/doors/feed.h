@@ -25,6 +25,7 @@ enum feed_kind {
     FEED_OF_CLIENT,
     FEED_OF_REQUEST,
     FEED_OF_MESSAGE,
+    FEED_OF_RECORD,
     FEED_OF_TAP,
 };
 
@@ -48,9 +49,9 @@ struct feed {
     enum feed_kind kind;
     struct feed_owner owner;
     struct replies replies;
-    struct bytes body;                                        /* of a request or a message */
-    bool is_private;                                          /* of a request */
-    void (*on_events)(void *self, struct event_range events); /* of a message */
+    struct bytes body; /* of a request or a message */
+    bool is_private;   /* its events go to no sink from here */
+    void (*on_events)(void *self, struct event_range events); /* of a message or a record */
 
     TAILQ_ENTRY(feed) in_state, in_large;
     enum feed_state state;

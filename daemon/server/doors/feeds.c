@@ -118,6 +118,17 @@ void feeds_add_message(struct feeds *feeds, struct feed_stream stream, struct me
     start_with_body(feed, message.body);
 }
 
+void feeds_add_record(struct feeds *feeds, struct feed_stream stream, struct record_feed record)
+{
+    struct feed *feed = add(feeds, FEED_OF_RECORD, stream, -1);
+    feed->is_private = true;
+    feed->on_events = record.on_events;
+    feed->owner = record.owner;
+    stream_hold_all(&feed->stream, record.format, record.record);
+    feed_count_memory(feed);
+    start_with_body(feed, buffer_bytes(&(struct buffer){0}));
+}
+
 void feeds_add_tap(struct feeds *feeds, struct feed_stream stream, struct spool *spool,
                    struct feed_owner owner)
 {

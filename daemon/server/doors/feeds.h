@@ -1,4 +1,4 @@
-/* What sends documents to one loop: the clients of --listen and --serve doors, HTTP requests, taps
+/* What sends documents to one loop: the clients of --listen and --serve doors, requests, taps
  * and NATS messages. Each is a feed, and they take turns to be read. */
 #pragma once
 
@@ -44,6 +44,16 @@ struct message_feed {
 };
 
 void feeds_add_message(struct feeds *feeds, struct feed_stream stream, struct message_feed message);
+
+/* One whole record, which the feed takes over. Its owner publishes its event. */
+struct record_feed {
+    struct buffer record;
+    const struct format *format; /* in which all of the input is one record */
+    void (*on_events)(void *self, struct event_range events);
+    struct feed_owner owner;
+};
+
+void feeds_add_record(struct feeds *feeds, struct feed_stream stream, struct record_feed record);
 
 /* It is never cut either: its owner stops the tap instead. The owner may be all zeros. */
 void feeds_add_tap(struct feeds *feeds, struct feed_stream stream, struct spool *spool,

@@ -31,8 +31,7 @@ static void accept_some(struct listener *listener, struct event *socket, int mos
 {
     struct admission *admission = listener->all->admission;
     for (int i = 0; i < most; i++) {
-        /* A feed cannot be told that it was refused, so it waits. */
-        if (listener->door.kind == DOOR_LISTEN && admission_is_full(admission) &&
+        if (door_makes_clients_wait(listener->door.kind) && admission_is_full(admission) &&
             !listener->all->are_shut) {
             pause_accepting(listener, socket, "max_connections is reached");
             return;
@@ -157,12 +156,28 @@ void listeners_shut(struct listeners *all)
     }
 }
 
-bool listeners_take_streams(const struct listeners *all)
+static bool has_door(const struct listeners *all, bool (*is_such)(enum door_kind kind))
 {
     for (size_t i = 0; i < all->count; i++)
-        if (all->items[i].door.kind == DOOR_LISTEN || all->items[i].door.kind == DOOR_SERVE)
+        if (is_such(all->items[i].door.kind))
             return true;
     return false;
+}
+
+static bool is_for_documents(enum door_kind kind)
+{
+    return kind == DOOR_LISTEN || kind == DOOR_SERVE || door_is_in_line(kind);
+}
+
+bool listeners_take_documents(const struct listeners *all)
+{
+    return has_door(all, is_for_documents);
+}
+
+void listeners_check_models(const struct listeners *all, const struct model_set *models)
+{
+    if (has_door(all, door_is_in_line) && !models_may_fire(models))
+        log_warning(CANNOT_FIRE_WARNING);
 }
 
 void listeners_close(struct listeners *all)

@@ -40,7 +40,7 @@ static void equip(struct reactor *reactor, struct reactors *reactors, size_t cou
         subscribers_new(loop, reactors->destinations.backlog, reactors->models, counters);
     reactor->handshakes =
         handshakes_new(loop, counters, MOST_HANDSHAKES / count, settings->stall_timeout);
-    reactor->http = http_new(loop, reactor->feeds, counters, &reactors->http, settings);
+    reactor->clients = clients_new(loop, reactor->feeds, counters, &reactors->clients, settings);
 }
 
 struct reactors *reactors_new(const struct settings *settings, struct engine *engine,
@@ -87,7 +87,7 @@ void reactors_free(struct reactors *reactors)
         loop_run_tasks(&reactor->loop);
         handshakes_free(reactor->handshakes);
         feeds_free(reactor->feeds);
-        http_free(reactor->http);
+        clients_free(reactor->clients);
         subscribers_free(reactor->subscribers);
         sinks_free(reactor->sinks);
         loop_close(&reactor->loop);
@@ -134,7 +134,7 @@ static void tick(void *self, void *places_are_needed)
     struct reactor *reactor = self;
     uint64_t now = clock_now();
     feeds_tick(reactor->feeds, now);
-    http_tick(reactor->http, now);
+    clients_tick(reactor->clients, now);
     subscribers_tick(reactor->subscribers, now, *(bool *)places_are_needed);
 }
 
@@ -150,7 +150,8 @@ struct idlest {
 
 static void find_idlest(void *self, void *argument)
 {
-    struct idlest *idlest = argument, own = {http_idle_since(((struct reactor *)self)->http), self};
+    struct idlest *idlest = argument,
+                  own = {clients_idle_since(((struct reactor *)self)->clients), self};
     if (own.since < idlest->since)
         *idlest = own;
 }
@@ -158,7 +159,7 @@ static void find_idlest(void *self, void *argument)
 static void close_idlest(void *self, void *unused)
 {
     (void)unused;
-    http_close_idlest(((struct reactor *)self)->http);
+    clients_close_idlest(((struct reactor *)self)->clients);
 }
 
 void reactors_close_idlest_http(struct reactors *reactors)
@@ -202,7 +203,7 @@ static void drain(void *self, void *unused)
     struct reactor *reactor = self;
     (void)unused;
     feeds_drain(reactor->feeds);
-    http_drain(reactor->http);
+    clients_drain(reactor->clients);
 }
 
 void reactors_drain(struct reactors *reactors)
@@ -215,7 +216,7 @@ static void cut(void *self, void *unused)
     struct reactor *reactor = self;
     (void)unused;
     feeds_cut(reactor->feeds);
-    http_cut(reactor->http);
+    clients_cut(reactor->clients);
 }
 
 void reactors_cut(struct reactors *reactors)
@@ -227,11 +228,12 @@ static void find_inputs(void *self, void *argument)
 {
     const struct reactor *reactor = self;
     struct unfinished_work *work = argument;
-    work->has_callers |= http_is_reading(reactor->http, work->since) ||
+    work->has_callers |= clients_are_reading(reactor->clients, work->since) ||
                          handshakes_have_begun(reactor->handshakes, work->since);
     work->has_inputs |= feeds_have_work(reactor->feeds);
-    work->has_clients |= feeds_count(reactor->feeds) > 0;
-    work->undelivered_bytes += feeds_undelivered_bytes(reactor->feeds);
+    const size_t unsent = clients_unsent_bytes(reactor->clients);
+    work->has_clients |= feeds_count(reactor->feeds) > 0 || unsent > 0;
+    work->undelivered_bytes += feeds_undelivered_bytes(reactor->feeds) + unsent;
 }
 
 static void find_laggards(void *self, void *argument)

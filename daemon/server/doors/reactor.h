@@ -4,7 +4,7 @@
  * Only the main thread calls the reactors_ functions. */
 #pragma once
 
-#include "server/doors/http.h"
+#include "server/doors/requests/clients.h"
 #include "server/net/handshake.h"
 #include "server/sinks/subscriber.h"
 
@@ -18,12 +18,12 @@ struct reactor {
     struct feeds *feeds;
     struct subscribers *subscribers;
     struct handshakes *handshakes;
-    struct http *http;
+    struct clients *clients;
 };
 
 struct reactors {
     struct feed_totals totals;
-    struct http_shared http;
+    struct clients_shared clients;
     struct destinations destinations;
     struct renderer renderer;
     struct model_set *models; /* held */
@@ -31,7 +31,7 @@ struct reactors {
     struct reactor all[];
 };
 
-/* NULL on failure. The rest of `http` must be set before they start. */
+/* NULL on failure. The rest of `clients` must be set before they start. */
 struct reactors *reactors_new(const struct settings *settings, struct engine *engine,
                               struct model_set *models, struct destinations destinations,
                               struct error *error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/doors/door.h"
-#include "server/doors/http_request.h"
+#include "server/doors/requests/http_request.h"
 
 /* What the daemon tells of itself. */
 enum report {
@@ -41,7 +41,7 @@ bool routes_read_post(const struct door *door, const struct request *request,
                       struct refusal *refusal);
 
 /* Once the body is whole. */
-void routes_see_body(const struct request *request, struct post_options *post);
+void routes_see_body(const struct request *request, struct bytes body, struct post_options *post);
 void post_options_free(struct post_options *post);
 
 /* Of any other request that was allowed. */

@@ -1,4 +1,4 @@
-#include "server/doors/http_routes.h"
+#include "server/doors/requests/http_routes.h"
 
 #include <arpa/inet.h>
 
@@ -133,10 +133,9 @@ bool routes_read_post(const struct door *door, const struct request *request,
             fail(&refusal->why, "a door does not take packets"));
 }
 
-void routes_see_body(const struct request *request, struct post_options *post)
+void routes_see_body(const struct request *request, struct bytes body, struct post_options *post)
 {
-    if (!post->read_options.format &&
-        http_is_form(request->content_type, buffer_bytes(&request->body))) {
+    if (!post->read_options.format && http_is_form(request->content_type, body)) {
         post->read_options.content_type = request->content_type;
         post->read_options.encoding = NULL; /* it applies after the escapes are undone */
     }

@@ -1,0 +1,148 @@
+#include "core/policy/tags.h"
+
+#include <math.h>
+
+#include "core/base/json_write.h"
+#include "core/base/utf8.h"
+#include "core/text/header.h"
+#include "kernels/glyph.h"
+
+#define PREFIX "X-Gramsift-"
+#define SPAM_FLAG "X-Spam-Flag"
+#define LONGEST_PLAIN_VALUE 900 /* a line may have 998 bytes */
+#define ENCODED_WORD_BYTES 15   /* of text, so that a word fits its line even if all are escaped */
+
+static bool is_token_byte(uint8_t byte)
+{
+    return ascii_is_word(byte) || byte == '_' || byte == '-' || byte == '.';
+}
+
+/* In quotes if it must be, so that it cannot pass for the value's own punctuation. */
+static void add_name(struct buffer *value, const char *name)
+{
+    const struct bytes text = utf8_first(bytes_of(name), MAX_LABEL_BYTES);
+    bool is_token = text.size > 0;
+    for (size_t i = 0; i < text.size; i++)
+        is_token &= is_token_byte(text.at[i]);
+    if (is_token)
+        buffer_add_bytes(value, text);
+    else
+        json_write_string(value, text);
+}
+
+/* As RFC 2047 has it, with a line for each word. */
+static void add_encoded(struct bytes text, const char *eol, struct buffer *out)
+{
+    while (text.size) {
+        const struct bytes word = utf8_first(text, ENCODED_WORD_BYTES);
+        text = bytes_after(text, word.size);
+        buffer_add_text(out, " =?UTF-8?Q?");
+        for (size_t i = 0; i < word.size; i++)
+            buffer_print(out, is_token_byte(word.at[i]) && word.at[i] != '_' ? "%c" : "=%02X",
+                         word.at[i]);
+        buffer_print(out, "?=%s", eol);
+    }
+}
+
+/* Uses the value up. An empty one makes no field. */
+static void add_field(const char *name, struct buffer *value, const char *eol, struct buffer *out)
+{
+    const struct bytes text = buffer_bytes(value);
+    if (text.size == 0)
+        return;
+    buffer_print(out, PREFIX "%s:", name);
+    if (text.size > LONGEST_PLAIN_VALUE || ascii_prefix(text) < text.size ||
+        bytes_has(text, 0x7f) || bytes_search(text, 0, "=?") < text.size)
+        add_encoded(text, eol, out);
+    else
+        buffer_print(out, " %.*s%s", (int)text.size, text.at, eol);
+    value->size = 0;
+}
+
+static void add_verdict(const struct classifier *classifier, const struct verdict *verdict,
+                        struct buffer *value)
+{
+    buffer_add_text(value, "model=");
+    add_name(value, classifier->name);
+    if (verdict->label != NO_LABEL) {
+        buffer_add_text(value, "; label=");
+        add_name(value, classifier->model->labels[verdict->label]);
+    }
+    buffer_add_text(value, "; score=");
+    json_write_real(value, verdict->score);
+    if (!isnan(verdict->probability)) {
+        buffer_add_text(value, "; probability=");
+        json_write_real(value, verdict->probability);
+    }
+}
+
+void tags_write(const struct policy *policy, const struct decision *decision, const char *eol,
+                struct buffer *out)
+{
+    const size_t judges = decision->verdicts ? decision->models->count : 0;
+    struct buffer value = {0};
+    if (decision->action == ACTION_PASS && !policy->tags_clean)
+        return;
+    if (policy->adds_spam_flag)
+        buffer_print(out, SPAM_FLAG ": %s%s", decision->has_fired ? "YES" : "NO", eol);
+    buffer_add_text(&value, action_name(decision->action));
+    add_field("Action", &value, eol, out);
+    for (size_t i = 0; i < judges; i++) {
+        if (decision_fired(decision, i)) {
+            buffer_add_text(&value, value.size ? ", " : "");
+            add_name(&value, decision->models->classifiers[i].name);
+        }
+    }
+    add_field("Fired", &value, eol, out);
+    for (enum gap gap = 0; gap < GAP_COUNT; gap++)
+        if (decision->gaps >> gap & 1)
+            buffer_print(&value, "%s%s", value.size ? ", " : "", gap_name(gap));
+    add_field("Unchecked", &value, eol, out);
+    for (size_t i = 0; i < judges; i++) {
+        if (!decision->verdicts[i].is_withheld)
+            add_verdict(&decision->models->classifiers[i], &decision->verdicts[i], &value);
+        add_field("Verdict", &value, eol, out);
+    }
+    buffer_free(&value);
+}
+
+bool tags_include(const struct policy *policy, struct bytes name)
+{
+    return bytes_start_caseless(name, PREFIX) ||
+           (policy->adds_spam_flag && bytes_are_caseless(bytes_trim(name), SPAM_FLAG));
+}
+
+static bool is_folded(struct bytes line)
+{
+    return bytes_start_with(line, " ") || bytes_start_with(line, "\t");
+}
+
+static struct bytes take_line(struct bytes *rest)
+{
+    const struct bytes line = bytes_first(*rest, bytes_find(*rest, 0, '\n') + 1);
+    *rest = bytes_after(*rest, line.size);
+    return line;
+}
+
+/* The tags go on top, but below an mbox's "From " line and any line that would continue them. All
+ * up to the blank line is searched, since readers differ on where a broken header ends. */
+struct bytes tags_rewrite_header(const struct policy *policy, const struct decision *decision,
+                                 struct bytes message, struct buffer *out)
+{
+    if (bytes_start_with(message, "From ") && !header_name_size(message) &&
+        bytes_has(message, '\n'))
+        buffer_add_bytes(out, take_line(&message));
+    while (is_folded(message) && bytes_has(message, '\n'))
+        buffer_add_bytes(out, take_line(&message));
+    const size_t end = bytes_find(message, 0, '\n');
+    tags_write(policy, decision, end && message.at[end - 1] == '\r' ? "\r\n" : "\n", out);
+    for (bool is_forged = false, has_ended = false; !has_ended;) {
+        const struct bytes line = take_line(&message);
+        const size_t colon = bytes_find(line, 0, ':');
+        has_ended = bytes_chomp(line).size == 0;
+        if (!is_folded(line))
+            is_forged = colon < line.size && tags_include(policy, bytes_first(line, colon));
+        buffer_add(out, line.at, is_forged ? 0 : line.size);
+    }
+    return message;
+}

@@ -1,0 +1,351 @@
+#include <errno.h>
+#include <stdarg.h>
+
+#include "core/base/log.h"
+#include "server/doors/requests/client.h"
+#include "server/doors/requests/submission.h"
+
+#define READ_BYTES (64 * KIB)
+#define SMALL_BODY (64 * KIB)   /* is taken even when the large ones fill their budget */
+#define MOST_UNSENT (256 * KIB) /* before a client that is still asking is read no further */
+#define LINGER (2 * SECOND)
+
+static size_t unsent(const struct client *client)
+{
+    return client->out.size - client->sent;
+}
+
+static void count_memory(struct client *client)
+{
+    const size_t held = client->body.size + client->out.size;
+    if (held != client->charged)
+        client->clients->shared->held_bytes += held - client->charged;
+    client->charged = held;
+}
+
+void client_note_progress(struct client *client)
+{
+    client->since = clock_now();
+    TAILQ_REMOVE(&client->clients->by_age, client, by_age);
+    TAILQ_INSERT_TAIL(&client->clients->by_age, client, by_age);
+}
+
+void client_set_state(struct client *client, enum client_state state)
+{
+    client->state = state;
+    client_note_progress(client);
+}
+
+static void forget_request(struct client *client)
+{
+    client->protocol->forget(client);
+    envelope_clear(&client->envelope, ENVELOPE_USER);
+    buffer_free(&client->body);
+    client->began = 0;
+    client->gaps = 0;
+    client->is_asking = false;
+}
+
+void client_end_request(struct client *client)
+{
+    const bool closes = client->closes || client->clients->is_draining;
+    client->was_answered = true;
+    forget_request(client);
+    client_set_state(client, closes ? CLIENT_LEAVING : CLIENT_ASKING);
+    if (closes)
+        connection_end(&client->connection);
+}
+
+static void close_client(struct client *client)
+{
+    submission_abandon(client->submission);
+    forget_request(client);
+    envelope_clear(&client->envelope, ENVELOPE_CLIENT);
+    buffer_free(&client->in);
+    buffer_free(&client->out);
+    count_memory(client);
+    TAILQ_REMOVE(&client->clients->by_age, client, by_age);
+    event_free(client->readable);
+    event_free(client->writable);
+    connection_close(&client->connection);
+    free(client);
+}
+
+void client_refuse(struct client *client, const char *pattern, ...)
+{
+    char why[LOG_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(why, sizeof why, pattern, arguments);
+    va_end(arguments);
+    log_warning("the %s door %s closed a client: %s", door_kind_name(client->door->kind),
+                client->door->name.text, why);
+    client->clients->counters->connections_malformed++;
+    client->closes = true;
+    client_set_state(client, CLIENT_ANSWERED);
+}
+
+size_t client_body_limit(const struct client *client)
+{
+    const struct settings *settings = client->clients->settings;
+    return LESSER(settings->max_request_bytes, settings->max_unfinished_bytes);
+}
+
+struct bytes client_add_body(struct client *client, struct bytes data)
+{
+    struct clients *clients = client->clients;
+    if (data.size)
+        client_note_progress(client);
+    if (client->gaps || data.size == 0)
+        return data;
+    const struct bytes kept = bytes_first(data, client_body_limit(client) - client->body.size);
+    if (client->body.size + kept.size > SMALL_BODY &&
+        clients->shared->held_bytes + kept.size > clients->settings->max_unfinished_bytes) {
+        clients->shared->last_crowded = clock_now();
+        client->gaps = 1U << GAP_BUSY;
+        return data;
+    }
+    buffer_add_bytes(&client->body, kept);
+    count_memory(client);
+    client->gaps = kept.size < data.size ? 1U << GAP_TOO_LARGE : 0;
+    return bytes_after(data, kept.size);
+}
+
+void client_submit(struct client *client, bool keeps)
+{
+    if (client->clients->is_cut) {
+        client->closes = true;
+        client_set_state(client, CLIENT_ANSWERED);
+        return;
+    }
+    client_set_state(client, CLIENT_WAITING);
+    client->submission = submission_start(client, keeps);
+}
+
+static bool is_listened_to(const struct client *client)
+{
+    return client->state == CLIENT_ASKING && unsent(client) <= MOST_UNSENT;
+}
+
+/* Returns whether the protocol took anything. */
+static bool use_input(struct client *client)
+{
+    if (!is_listened_to(client) || client->in.size == 0)
+        return false;
+    struct bytes in = buffer_bytes(&client->in);
+    client->protocol->take(client, &in);
+    const size_t taken = client->in.size - in.size;
+    buffer_drop_front(&client->in, taken);
+    if (client->in.size == 0)
+        buffer_free(&client->in);
+    return taken > 0;
+}
+
+/* False if the client has gone. */
+static bool send_out(struct client *client)
+{
+    if (unsent(client) == 0 || client->state == CLIENT_WAITING)
+        return true;
+    const ssize_t sent =
+        connection_send(&client->connection, bytes_after(buffer_bytes(&client->out), client->sent));
+    if (sent <= 0)
+        return sent == 0;
+    client->sent += (size_t)sent;
+    client_note_progress(client);
+    if (client->sent > unsent(client)) {
+        buffer_drop_front(&client->out, client->sent);
+        client->sent = 0;
+    }
+    if (client->out.size == 0)
+        buffer_free(&client->out);
+    return true;
+}
+
+static void watch(struct event *event, bool is_wanted)
+{
+    if (is_wanted)
+        event_add(event, NULL);
+    else
+        event_del(event);
+}
+
+void client_go_on(struct client *client)
+{
+    for (bool has_moved = true; has_moved;) {
+        const bool was_held_up = client->state == CLIENT_ASKING && !is_listened_to(client);
+        has_moved = use_input(client);
+        if (!send_out(client)) {
+            close_client(client);
+            return;
+        }
+        has_moved |= was_held_up && is_listened_to(client);
+        if (client->state == CLIENT_ANSWERED && unsent(client) == 0) {
+            const struct protocol *protocol = client->protocol;
+            (protocol->on_answered ? protocol->on_answered : client_end_request)(client);
+            has_moved = true;
+        }
+    }
+    count_memory(client);
+    watch(client->readable, is_listened_to(client) || client->state == CLIENT_LEAVING);
+    watch(client->writable, unsent(client) && client->state != CLIENT_WAITING);
+}
+
+EVENT_CALLBACK(on_writable, client_go_on)
+
+/* False if the client is to be closed. */
+static bool receive(struct client *client)
+{
+    bool heard;
+    if (client->state == CLIENT_LEAVING)
+        return connection_discard(&client->connection, &heard);
+    const ssize_t got =
+        connection_read(&client->connection, buffer_room(&client->in, READ_BYTES), READ_BYTES);
+    if (got < 0)
+        return errno == EAGAIN || errno == EINTR;
+    client->in.size += (size_t)got;
+    return got > 0 || (client->protocol->take_end && client->protocol->take_end(client));
+}
+
+static void read_input(struct client *client)
+{
+    if (receive(client))
+        client_go_on(client);
+    else
+        close_client(client);
+}
+
+EVENT_CALLBACK(on_readable, read_input)
+
+void clients_admit(struct clients *clients, const struct door *door, struct connection connection)
+{
+    static const struct protocol *const protocols[DOOR_KINDS] = {[DOOR_HTTP] = &http_protocol,
+                                                                 [DOOR_MILTER] = &milter_protocol,
+                                                                 [DOOR_SPAMD] = &spamd_protocol,
+                                                                 [DOOR_ICAP] = &icap_protocol};
+    struct client *client = memory_new(1, protocols[door->kind]->client_size);
+    *client = (struct client){clients,
+                              door,
+                              protocols[door->kind],
+                              connection,
+                              .readable = loop_event(clients->loop, connection.fd,
+                                                     EV_READ | EV_PERSIST, on_readable, client),
+                              .writable = loop_event(clients->loop, connection.fd,
+                                                     EV_WRITE | EV_PERSIST, on_writable, client),
+                              .since = clock_now()};
+    TAILQ_INSERT_TAIL(&clients->by_age, client, by_age);
+    client_go_on(client);
+}
+
+static struct client *find_idlest(const struct clients *clients)
+{
+    struct client *client = TAILQ_FIRST(&clients->by_age);
+    while (client &&
+           (client->door->kind != DOOR_HTTP || client->began || client->state == CLIENT_WAITING))
+        client = TAILQ_NEXT(client, by_age);
+    return client;
+}
+
+uint64_t clients_idle_since(const struct clients *clients)
+{
+    const struct client *client = find_idlest(clients);
+    return client ? client->since : UINT64_MAX;
+}
+
+void clients_close_idlest(struct clients *clients)
+{
+    struct client *client = find_idlest(clients);
+    if (client)
+        close_client(client);
+}
+
+static bool is_uploading(const struct client *client)
+{
+    return client->began && client->state == CLIENT_ASKING;
+}
+
+static bool has_overstayed(const struct client *client, uint64_t now)
+{
+    const struct settings *settings = client->clients->settings;
+    const uint64_t patience =
+        client->state == CLIENT_LEAVING ? LINGER : (uint64_t)(settings->stall_timeout * SECOND);
+    const bool holds_up_others =
+        is_uploading(client) && client->body.size > SMALL_BODY && !client->gaps &&
+        client->clients->shared->last_crowded > client->began &&
+        now > client->began + (uint64_t)(settings->finish_timeout * SECOND);
+    const bool is_resting = client->state == CLIENT_ASKING && client->may_pause &&
+                            client->in.size + client->out.size == 0;
+    return holds_up_others ||
+           (client->state != CLIENT_WAITING && !is_resting && now >= client->since + patience);
+}
+
+void clients_tick(struct clients *clients, uint64_t now)
+{
+    for (struct client *client = TAILQ_FIRST(&clients->by_age), *next; client; client = next) {
+        next = TAILQ_NEXT(client, by_age);
+        if (!has_overstayed(client, now))
+            continue;
+        clients->counters->connections_stalled += client->body.size > 0;
+        close_client(client);
+    }
+}
+
+bool clients_are_reading(const struct clients *clients, uint64_t since)
+{
+    const struct client *client;
+    TAILQ_FOREACH (client, &clients->by_age, by_age) {
+        const bool is_due = !client->was_answered || client->in.size || client->is_asking;
+        if (client->began || (client->state != CLIENT_LEAVING && is_due && client->since >= since))
+            return true;
+    }
+    return false;
+}
+
+size_t clients_unsent_bytes(const struct clients *clients)
+{
+    const struct client *client;
+    size_t bytes = 0;
+    TAILQ_FOREACH (client, &clients->by_age, by_age)
+        bytes += client->began && client->state == CLIENT_ANSWERED ? unsent(client) : 0;
+    return bytes;
+}
+
+void clients_drain(struct clients *clients)
+{
+    clients->is_draining = true;
+}
+
+void clients_cut(struct clients *clients)
+{
+    clients->is_cut = true;
+    for (struct client *client = TAILQ_FIRST(&clients->by_age), *next; client; client = next) {
+        next = TAILQ_NEXT(client, by_age);
+        if (!is_uploading(client))
+            continue;
+        log_warning("cut a %s after %zu bytes",
+                    client->door->kind == DOOR_HTTP ? "POST" : "request", client->body.size);
+        client->closes = true;
+        client_set_state(client, CLIENT_ANSWERED);
+        if (client->protocol->cut)
+            client->protocol->cut(client);
+        client_go_on(client);
+    }
+}
+
+struct clients *clients_new(struct loop *loop, struct feeds *feeds, struct counters *counters,
+                            struct clients_shared *shared, const struct settings *settings)
+{
+    struct clients *clients = memory_new(1, sizeof *clients);
+    *clients = (struct clients){loop, feeds, counters, shared, settings};
+    TAILQ_INIT(&clients->by_age);
+    return clients;
+}
+
+void clients_free(struct clients *clients)
+{
+    for (struct client *client = clients ? TAILQ_FIRST(&clients->by_age) : NULL, *next; client;
+         client = next) {
+        next = TAILQ_NEXT(client, by_age);
+        close_client(client);
+    }
+    free(clients);
+}

@@ -1,0 +1,93 @@
+#include "server/doors/requests/envelope.h"
+
+#include "core/extract/http.h"
+#include "core/extract/mime.h"
+#include "core/format/fields.h"
+#include "core/format/plain.h"
+
+#define LONGEST_FIELD (8 * KIB)
+
+void envelope_add(struct envelope *envelope, enum envelope_field field, struct bytes text)
+{
+    struct buffer *value = &envelope->fields[field];
+    if (text.size)
+        buffer_add_bytes(value, bytes_first(text, LONGEST_FIELD - value->size));
+}
+
+void envelope_set(struct envelope *envelope, enum envelope_field field, struct bytes text)
+{
+    envelope->fields[field].size = 0;
+    envelope_add(envelope, field, text);
+}
+
+void envelope_clear(struct envelope *envelope, enum envelope_field first)
+{
+    for (enum envelope_field field = first; field < ENVELOPE_FIELDS; field++)
+        buffer_free(&envelope->fields[field]);
+    envelope->status = 0;
+}
+
+static bool decode_mail(const struct envelope *envelope, struct bytes message,
+                        struct decoder *decoder, struct document *document)
+{
+    const struct mail_outline *outline = &decoder->extractor.bodies.outline;
+    const bool read = mime_read(&decoder->extractor, message, &decoder->text, &decoder->rejection);
+    if (outline->message_id.size)
+        document_set_id(document, decoder, outline->message_id);
+    mail_fields_write(decoder, envelope_get(envelope, ENVELOPE_SENDER),
+                      envelope_get(envelope, ENVELOPE_RECIPIENTS), &decoder->fields);
+    return read;
+}
+
+/* Pictures, scripts and the like are no fault of anyone's, so they are documents without text. */
+static bool decode_web(const struct envelope *envelope, struct bytes body, struct decoder *decoder)
+{
+    const struct http_content content = {
+        envelope_get(envelope, ENVELOPE_URL), envelope_get(envelope, ENVELOPE_TYPE),
+        envelope_get(envelope, ENVELOPE_CODINGS), envelope->status == 0};
+    http_fields_write(&(struct http_outline){envelope_get(envelope, ENVELOPE_HOST), content.url,
+                                             envelope_get(envelope, ENVELOPE_METHOD), content.type,
+                                             envelope->status},
+                      &decoder->fields);
+    if (http_read_content(&decoder->extractor, &content, body, &decoder->text,
+                          &decoder->rejection) ||
+        body.size == 0)
+        return true;
+    if (decoder->rejection.code != REJECT_NOT_TEXT ||
+        http_coding_of(content.codings) == CODING_UNKNOWN)
+        return false;
+    if (content.is_upload && reads_files(decoder->extractor.options)) /* it is listed as unread */
+        http_read_as_part(&decoder->extractor, &content, body, &decoder->text);
+    return true;
+}
+
+static bool decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
+                   struct document *document)
+{
+    const struct enveloped *enveloped = (const struct enveloped *)layout->options;
+    const struct envelope *envelope = &enveloped->envelope;
+    struct buffer *fields = &decoder->fields;
+    buffer_print(fields, ",\"door\":\"%s\",\"app_proto\":\"%s\"%s", enveloped->door,
+                 app_name(enveloped->sighting.app),
+                 enveloped->is_partial ? ",\"partial\":true" : "");
+    field_write("\"client_ip\":", envelope_get(envelope, ENVELOPE_CLIENT), fields);
+    field_write("\"helo\":", envelope_get(envelope, ENVELOPE_HELO), fields);
+    field_write("\"user\":", envelope_get(envelope, ENVELOPE_USER), fields);
+    field_write("\"queue_id\":", envelope_get(envelope, ENVELOPE_QUEUE_ID), fields);
+    const bool read = enveloped->sighting.app == APP_HTTP
+                          ? decode_web(envelope, record, decoder)
+                          : decode_mail(envelope, record, decoder, document);
+    document->text = bytes_trim(buffer_bytes(&decoder->text));
+    document->fields = buffer_bytes(fields);
+    document->sighting = enveloped->sighting;
+    return read || (enveloped->is_partial && decoder->rejection.code == REJECT_TRUNCATED);
+}
+
+const struct format enveloped_format = {"a request",
+                                        "a document",
+                                        whole_find_start,
+                                        whole_find_end,
+                                        decode,
+                                        .declares_charsets = true,
+                                        .is_whole_input = true,
+                                        .limits_itself = true};

@@ -1,0 +1,50 @@
+/* What a mail server or a proxy says of a document that it asks about, and how that is decoded. */
+#pragma once
+
+#include "core/format/format.h"
+
+enum envelope_field {
+    /* These last for a connection. */
+    ENVELOPE_CLIENT, /* the address of whoever the server is talking to */
+    ENVELOPE_HELO,
+
+    ENVELOPE_USER,
+    ENVELOPE_QUEUE_ID,
+    ENVELOPE_SENDER,
+    ENVELOPE_RECIPIENTS, /* a line each */
+    ENVELOPE_HOST,
+    ENVELOPE_URL,
+    ENVELOPE_METHOD,
+    ENVELOPE_TYPE,
+    ENVELOPE_CODINGS,
+    ENVELOPE_FIELDS
+};
+
+/* All zeros is empty. */
+struct envelope {
+    struct buffer fields[ENVELOPE_FIELDS];
+    unsigned status; /* of an HTTP response */
+};
+
+/* A field is cut at 8 KiB. */
+void envelope_add(struct envelope *envelope, enum envelope_field field, struct bytes text);
+void envelope_set(struct envelope *envelope, enum envelope_field field, struct bytes text);
+
+static inline struct bytes envelope_get(const struct envelope *envelope, enum envelope_field field)
+{
+    return buffer_bytes(&envelope->fields[field]);
+}
+
+/* Frees the fields from `first` on. */
+void envelope_clear(struct envelope *envelope, enum envelope_field first);
+
+/* A record of enveloped_format is a whole mail or HTTP body, and its read options are these. */
+struct enveloped {
+    struct read_options options;
+    struct envelope envelope;
+    struct sighting sighting;
+    const char *door;
+    bool is_partial;
+};
+
+extern const struct format enveloped_format;

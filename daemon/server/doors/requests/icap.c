@@ -1,0 +1,294 @@
+/* ICAP, in which a proxy shows us each HTTP request or response before it passes that on.
+ *
+ * A proxy first sends a preview of a few KiB, and keeps its own copy of that. It may not keep the
+ * rest, and then a body that passes must be sent back to it. If such a body is more than we hold,
+ * its start is judged and the rest is relayed as it comes. */
+#include "core/base/version.h"
+#include "core/extract/file_type.h"
+#include "core/extract/http.h"
+#include "core/policy/tags.h"
+#include "core/text/binary.h"
+#include "core/text/header.h"
+#include "run/tap/http_head.h"
+#include "server/doors/requests/block_page.h"
+#include "server/doors/requests/client.h"
+#include "server/doors/requests/icap_head.h"
+
+#define PREVIEW_BYTES 4096
+#define LEAST_TELLING_PREVIEW 512 /* a tar file's signature lies within that */
+
+enum stage {
+    READING_HEAD,
+    READING_HTTP_HEADS,
+    READING_PREVIEW,
+    READING_BODY,
+    RELAYING,   /* the rest of a body that has passed */
+    DISCARDING, /* the rest of one that has been answered */
+};
+
+struct request_state {
+    enum stage stage;
+    struct buffer text, http_heads;
+    struct buffer excess; /* that had been read when the body was found too large */
+    struct icap_head head;
+    struct chunks chunks;
+};
+
+struct icap {
+    struct client client;
+    struct request_state request;
+};
+
+static struct request_state *request_of(struct client *client)
+{
+    return &((struct icap *)client)->request;
+}
+
+static void forget(struct client *client)
+{
+    struct request_state *request = request_of(client);
+    buffer_free(&request->text);
+    buffer_free(&request->http_heads);
+    buffer_free(&request->excess);
+    *request = (struct request_state){0};
+}
+
+/* The ISTag changes with the models, which tells a proxy that what it has cached is out of date. */
+static void begin_reply(struct client *client, int status, const char *phrase)
+{
+    const struct model_set *models = client->clients->feeds->intake->models;
+    client->closes |= request_of(client)->head.closes || client->clients->is_draining;
+    buffer_print(&client->out, "ICAP/1.0 %d %s\r\nISTag: \"gramsift-%016jx\"\r\n%s", status, phrase,
+                 (uintmax_t)models->fingerprint, client->closes ? "Connection: close\r\n" : "");
+}
+
+static void end_bare_reply(struct client *client)
+{
+    buffer_add_text(&client->out, "Encapsulated: null-body=0\r\n\r\n");
+}
+
+static void refuse(struct client *client, int status, const char *why)
+{
+    client->closes = true;
+    if (request_of(client)->stage < RELAYING) {
+        begin_reply(client, status, why);
+        end_bare_reply(client);
+    }
+    client_refuse(client, "%s", why);
+}
+
+static void cut(struct client *client)
+{
+    if (request_of(client)->stage >= RELAYING)
+        return;
+    begin_reply(client, 503, "The daemon is stopping");
+    end_bare_reply(client);
+}
+
+static void write_options(struct client *client)
+{
+    begin_reply(client, 200, "OK");
+    buffer_print(&client->out,
+                 "Methods: %s\r\nService: gramsift " GRAMSIFT_VERSION "\r\nOptions-TTL: 60\r\n"
+                 "Allow: 204\r\nPreview: %d\r\nTransfer-Preview: *\r\n"
+                 "X-Include: X-Client-IP, X-Client-Username\r\n",
+                 icap_service_name(request_of(client)->head.service), PREVIEW_BYTES);
+    end_bare_reply(client);
+}
+
+static void take_head(struct client *client, struct bytes *in)
+{
+    struct request_state *request = request_of(client);
+    const enum head_state state = head_read(&request->text, in);
+    struct refusal refusal = {400, {"the header is too long"}};
+    if (state == HEAD_PARTIAL)
+        return;
+    if (state == HEAD_WHOLE &&
+        icap_head_parse(&request->head, buffer_bytes(&request->text), &refusal))
+        request->stage = READING_HTTP_HEADS;
+    else
+        refuse(client, refusal.status, refusal.why.text);
+}
+
+/* Of the message that is to be judged. */
+static struct bytes own_http_head(const struct request_state *request)
+{
+    const struct bytes heads = buffer_bytes(&request->http_heads);
+    return request->head.service == ICAP_REQMOD ? bytes_first(heads, request->head.request_size)
+                                                : bytes_after(heads, request->head.request_size);
+}
+
+static void fill_envelope(const struct request_state *request, struct envelope *envelope)
+{
+    const struct http_head asked = http_head_parse(
+        bytes_first(buffer_bytes(&request->http_heads), request->head.request_size));
+    const struct http_head own = http_head_parse(own_http_head(request));
+    envelope_set(envelope, ENVELOPE_CLIENT, request->head.client);
+    envelope_set(envelope, ENVELOPE_USER, request->head.user);
+    envelope_set(envelope, ENVELOPE_HOST, asked.host);
+    envelope_set(envelope, ENVELOPE_URL, asked.url);
+    envelope_set(envelope, ENVELOPE_METHOD, asked.method);
+    envelope_set(envelope, ENVELOPE_TYPE, own.type);
+    for (size_t i = 0; i < own.coding_fields; i++) {
+        envelope_add(envelope, ENVELOPE_CODINGS, bytes_of(i ? "," : ""));
+        envelope_add(envelope, ENVELOPE_CODINGS, own.codings[i]);
+    }
+    if (request->head.service == ICAP_RESPMOD)
+        envelope->status = own.status ? own.status : 200;
+}
+
+static bool needs_copy(const struct request_state *request)
+{
+    return !request->head.allows_204 && request->stage != READING_PREVIEW;
+}
+
+static void take_http_heads(struct client *client, struct bytes *in)
+{
+    struct request_state *request = request_of(client);
+    const struct icap_head *head = &request->head;
+    const size_t size = head->request_size + head->response_size;
+    const struct bytes more = bytes_first(*in, size - request->http_heads.size);
+    buffer_add_bytes(&request->http_heads, more);
+    *in = bytes_after(*in, more.size);
+    if (request->http_heads.size < size)
+        return;
+    request->chunks.stage = head->has_body ? CHUNK_SIZE : CHUNKS_WHOLE;
+    request->chunks.says_ieof = !head->has_body;
+    if (head->asks_for_options) {
+        write_options(client);
+        request->stage = DISCARDING;
+        return;
+    }
+    client->began = clock_now();
+    fill_envelope(request, &client->envelope);
+    request->stage = head->has_preview ? READING_PREVIEW : READING_BODY;
+}
+
+/* Whether the rest of a download would add nothing, or would never come. */
+static bool is_preview_enough(const struct client *client)
+{
+    const struct bytes type = header_token(envelope_get(&client->envelope, ENVELOPE_TYPE));
+    const struct bytes start = buffer_bytes(&client->body);
+    if (client->envelope.status == 0)
+        return false;
+    if (bytes_are_caseless(type, "text/event-stream") || bytes_end_caseless(type, "-replace"))
+        return true;
+    if (start.size < LEAST_TELLING_PREVIEW || (type.size && http_type_is_text(type)) ||
+        http_coding_of(envelope_get(&client->envelope, ENVELOPE_CODINGS)) != CODING_NONE ||
+        file_may_hold_text(start))
+        return false;
+    return (type.size && !http_type_may_be_file(type)) ||
+           !is_text_of_any_width(start, &(struct rejection){0});
+}
+
+static void end_body(struct client *client)
+{
+    struct request_state *request = request_of(client);
+    if (request->stage >= RELAYING) {
+        buffer_add_text(&client->out, request->stage == RELAYING ? LAST_CHUNK : "");
+        client_set_state(client, CLIENT_ANSWERED);
+    } else if (request->stage == READING_BODY || request->chunks.says_ieof ||
+               is_preview_enough(client)) {
+        client_submit(client, needs_copy(request));
+    } else {
+        buffer_add_text(&client->out, "ICAP/1.0 100 Continue\r\n\r\n");
+        request->chunks = (struct chunks){0};
+        request->stage = READING_BODY;
+    }
+}
+
+/* A body that outgrows its room is judged at once if it must be sent back, and else at its end. */
+static void take_data(struct client *client, struct bytes data)
+{
+    struct request_state *request = request_of(client);
+    if (request->stage >= RELAYING) {
+        client_note_progress(client);
+        chunk_write(bytes_first(data, request->stage == RELAYING ? data.size : 0), &client->out);
+        return;
+    }
+    data = client_add_body(client, data);
+    if (data.size == 0 || request->head.allows_204)
+        return;
+    if (request->excess.size > MOST_HEAD_BYTES) {
+        refuse(client, 400, "the preview is too long");
+        return;
+    }
+    buffer_add_bytes(&request->excess, data);
+    if (request->stage == READING_BODY)
+        client_submit(client, true);
+}
+
+static void take(struct client *client, struct bytes *in)
+{
+    struct request_state *request = request_of(client);
+    client->is_asking = true;
+    if (request->stage == READING_HEAD)
+        take_head(client, in);
+    if (request->stage == READING_HTTP_HEADS)
+        take_http_heads(client, in);
+    if (request->stage < READING_PREVIEW)
+        return;
+    for (struct bytes data;
+         client->state == CLIENT_ASKING && (data = chunks_read(&request->chunks, in)).size;)
+        take_data(client, data);
+    if (request->chunks.stage == CHUNKS_MALFORMED)
+        refuse(client, 400, "the chunks are malformed");
+    else if (request->chunks.stage == CHUNKS_WHOLE)
+        end_body(client);
+}
+
+static void write_block_page(struct client *client, const struct decision *decision)
+{
+    struct buffer head = {0}, page = {0};
+    block_page_write(decision, envelope_get(&client->envelope, ENVELOPE_URL), &head, &page);
+    buffer_print(&client->out, "Encapsulated: res-hdr=0, res-body=%zu\r\n\r\n", head.size);
+    buffer_add_bytes(&client->out, buffer_bytes(&head));
+    chunk_write(buffer_bytes(&page), &client->out);
+    buffer_add_text(&client->out, LAST_CHUNK);
+    buffer_free(&head);
+    buffer_free(&page);
+}
+
+static void write_copy(struct client *client)
+{
+    const struct request_state *request = request_of(client);
+    const struct bytes head = own_http_head(request);
+    const char *side = request->head.service == ICAP_REQMOD ? "req" : "res";
+    buffer_add_text(&client->out, "Encapsulated: ");
+    if (head.size)
+        buffer_print(&client->out, "%s-hdr=0, ", side);
+    buffer_print(&client->out, "%s-body=%zu\r\n\r\n", request->head.has_body ? side : "null",
+                 head.size);
+    buffer_add_bytes(&client->out, head);
+    chunk_write(buffer_bytes(&client->body), &client->out);
+    chunk_write(buffer_bytes(&request->excess), &client->out);
+    if (request->head.has_body && request->chunks.stage == CHUNKS_WHOLE)
+        buffer_add_text(&client->out, LAST_CHUNK);
+}
+
+/* The tags go in the ICAP reply, for the proxy's log. In the HTTP message, strangers would see
+ * them.
+ */
+static void reply(struct client *client, struct decision *decision)
+{
+    struct request_state *request = request_of(client);
+    const bool stops = decision->action > ACTION_TAG, is_bare = !stops && !needs_copy(request);
+    if (decision->action == ACTION_QUARANTINE) /* a proxy has nowhere to keep it */
+        decision->action = ACTION_REJECT;
+    begin_reply(client, is_bare ? 204 : 200, is_bare ? "No Content" : "OK");
+    tags_write(client_policy(client), decision, "\r\n", &client->out);
+    if (stops)
+        write_block_page(client, decision);
+    else if (is_bare)
+        end_bare_reply(client);
+    else
+        write_copy(client);
+    buffer_free(&client->body);
+    if (request->chunks.stage != CHUNKS_WHOLE) {
+        request->stage = stops ? DISCARDING : RELAYING;
+        client_set_state(client, CLIENT_ASKING);
+    }
+}
+
+const struct protocol icap_protocol = {sizeof(struct icap), APP_HTTP, take, reply, forget,
+                                       .cut = cut};

@@ -1,0 +1,316 @@
+/* The milter protocol of Sendmail and Postfix, versions 2 to 6. libmilter is not used, because it
+ * wants threads and signals of its own.
+ *
+ * A packet is a length of four bytes, a letter, and data, which is mostly texts that end with NUL.
+ * One connection follows one SMTP session, and so may bring many messages. */
+#include <arpa/inet.h>
+
+#include "core/policy/tags.h"
+#include "core/text/header.h"
+#include "server/doors/requests/client.h"
+
+#define OLDEST_VERSION 2
+#define NEWEST_VERSION 6
+#define LENGTH_BYTES 4
+#define LONGEST_PACKET MIB /* a piece of a body has 64 KiB, and Postfix cuts a field at 100 */
+#define MOST_FORGED_BYTES (16 * KIB)
+#define LONGEST_CAUSE 100
+
+/* What a server lets a milter do. */
+enum {
+    MAY_ADD_FIELDS = 0x01,
+    MAY_CHANGE_FIELDS = 0x10,
+    MAY_QUARANTINE = 0x20,
+};
+
+struct milter {
+    struct client client;
+    uint32_t rights, unanswered; /* as negotiated */
+    bool has_negotiated;
+
+    /* Of the present message. */
+    bool has_body;
+    struct buffer forged; /* the names of its fields that are ours, each with a NUL */
+};
+
+static uint32_t take_number(struct bytes *data)
+{
+    uint32_t number = 0;
+    memcpy(&number, data->at, LESSER(data->size, sizeof number));
+    *data = bytes_after(*data, sizeof number);
+    return ntohl(number);
+}
+
+static void add_number(struct buffer *out, size_t number)
+{
+    buffer_add(out, &(uint32_t){htonl((uint32_t)number)}, sizeof(uint32_t));
+}
+
+static void add_string(struct buffer *out, struct bytes text)
+{
+    buffer_add_bytes(out, text);
+    buffer_add_byte(out, 0);
+}
+
+/* `size` bytes of data must follow. */
+static void begin_packet(struct buffer *out, char letter, size_t size)
+{
+    add_number(out, size + 1);
+    buffer_add_byte(out, (uint8_t)letter);
+}
+
+static void forget(struct client *client)
+{
+    struct milter *milter = (struct milter *)client;
+    milter->has_body = false;
+    client->may_pause = milter->has_negotiated;
+    buffer_free(&milter->forged);
+}
+
+static void take_macros(struct milter *milter, struct bytes data)
+{
+    for (data = bytes_after(data, 1); data.size;) {
+        const struct bytes name = bytes_cut(&data, 0), value = bytes_cut(&data, 0);
+        if (bytes_are(name, "i") || bytes_are(name, "{i}"))
+            envelope_set(&milter->client.envelope, ENVELOPE_QUEUE_ID, value);
+        else if (bytes_are(name, "{auth_authen}"))
+            envelope_set(&milter->client.envelope, ENVELOPE_USER, value);
+    }
+}
+
+/* A name, the family's letter, a port of two bytes, and the address. */
+static void take_connection(struct milter *milter, struct bytes data)
+{
+    bytes_cut(&data, 0);
+    data = bytes_after(data, 3);
+    if (bytes_start_caseless(data, "IPv6:"))
+        bytes_cut(&data, ':');
+    envelope_clear(&milter->client.envelope, ENVELOPE_CLIENT);
+    envelope_set(&milter->client.envelope, ENVELOPE_CLIENT, bytes_cut(&data, 0));
+}
+
+static void take_greeting(struct milter *milter, struct bytes data)
+{
+    envelope_set(&milter->client.envelope, ENVELOPE_HELO, bytes_cut(&data, 0));
+}
+
+static struct bytes mailbox_in(struct bytes data)
+{
+    const struct bytes path = bytes_cut(&data, 0);
+    const bool has_brackets = bytes_start_with(path, "<") && bytes_end_caseless(path, ">");
+    return has_brackets ? bytes_between(path.at + 1, bytes_end(path) - 1) : path;
+}
+
+/* The server sends the message only once it has all of it, which may take a slow sender long. */
+static void take_sender(struct milter *milter, struct bytes data)
+{
+    struct client *client = &milter->client;
+    forget(client);
+    client->began = clock_now();
+    client->body.size = client->gaps = 0;
+    envelope_clear(&client->envelope, ENVELOPE_SENDER);
+    envelope_set(&client->envelope, ENVELOPE_SENDER, mailbox_in(data));
+}
+
+static void take_recipient(struct milter *milter, struct bytes data)
+{
+    envelope_add(&milter->client.envelope, ENVELOPE_RECIPIENTS, mailbox_in(data));
+    envelope_add(&milter->client.envelope, ENVELOPE_RECIPIENTS, bytes_of("\n"));
+}
+
+static void add_content(struct milter *milter, struct bytes text)
+{
+    struct client *client = &milter->client;
+    client->began = client->began ? client->began : clock_now();
+    client->may_pause = false;
+    client_add_body(client, text);
+}
+
+static void take_field(struct milter *milter, struct bytes data)
+{
+    const struct bytes name = bytes_cut(&data, 0), value = bytes_cut(&data, 0);
+    if (tags_include(client_policy(&milter->client), name) &&
+        milter->forged.size <= MOST_FORGED_BYTES)
+        add_string(&milter->forged, name);
+    add_content(milter, name);
+    add_content(milter, bytes_of(": "));
+    add_content(milter, value);
+    add_content(milter, bytes_of("\r\n"));
+}
+
+static void take_body(struct milter *milter, struct bytes data)
+{
+    if (!milter->has_body)
+        add_content(milter, bytes_of("\r\n"));
+    milter->has_body = true;
+    add_content(milter, data);
+}
+
+static void take_end(struct milter *milter, struct bytes data)
+{
+    take_body(milter, data);
+    client_submit(&milter->client, false);
+}
+
+static void take_abort(struct milter *milter, struct bytes data)
+{
+    (void)data;
+    client_set_state(&milter->client, CLIENT_ANSWERED);
+}
+
+static void take_quit(struct milter *milter, struct bytes data)
+{
+    milter->client.closes = true;
+    take_abort(milter, data);
+}
+
+static void negotiate(struct milter *milter, struct bytes data);
+
+static const struct command {
+    char letter;
+    void (*take)(struct milter *milter, struct bytes data); /* or NULL */
+    uint32_t unanswered; /* if it is answered with "continue": the bit that agrees to skip that */
+} commands[] = {
+    {'L', take_field, 0x80},
+    {'B', take_body, 0x80000},
+    {'D', take_macros},
+    {'C', take_connection, 0x1000},
+    {'H', take_greeting, 0x2000},
+    {'M', take_sender, 0x4000},
+    {'R', take_recipient, 0x8000},
+    {'T', NULL, 0x10000}, /* DATA */
+    {'U', NULL, 0x20000}, /* an unknown SMTP command */
+    {'N', NULL, 0x40000}, /* the end of the header */
+    {'E', take_end},
+    {'A', take_abort},
+    {'K', take_abort}, /* the session is over, and another may follow */
+    {'Q', take_quit},
+    {'O', negotiate},
+};
+
+static void negotiate(struct milter *milter, struct bytes data)
+{
+    const uint32_t needed = MAY_ADD_FIELDS | MAY_CHANGE_FIELDS;
+    const uint32_t version = take_number(&data), rights = take_number(&data);
+    const uint32_t offered = take_number(&data);
+    struct client *client = &milter->client;
+    if (version < OLDEST_VERSION || (rights & needed) != needed) {
+        client_refuse(client, "it has version %u of the protocol, or lets no header be changed",
+                      version);
+        return;
+    }
+    milter->rights = rights & (needed | MAY_QUARANTINE);
+    milter->unanswered = 0;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        milter->unanswered |= offered & commands[i].unanswered;
+    milter->has_negotiated = client->may_pause = true;
+    begin_packet(&client->out, 'O', 3 * sizeof(uint32_t));
+    add_number(&client->out, LESSER(version, NEWEST_VERSION));
+    add_number(&client->out, milter->rights);
+    add_number(&client->out, milter->unanswered);
+}
+
+static void obey(struct milter *milter, uint8_t letter, struct bytes data)
+{
+    const struct command *command = commands;
+    while (command < commands + COUNT_OF(commands) && command->letter != (char)letter)
+        command++;
+    if (command == commands + COUNT_OF(commands) || (!milter->has_negotiated && letter != 'O')) {
+        client_refuse(&milter->client, "it sent the command 0x%02x, which was not due", letter);
+        return;
+    }
+    client_note_progress(&milter->client);
+    if (command->take)
+        command->take(milter, data);
+    if (command->unanswered & ~milter->unanswered)
+        begin_packet(&milter->client.out, 'c', 0);
+}
+
+static void take(struct client *client, struct bytes *in)
+{
+    while (client->state == CLIENT_ASKING && in->size >= LENGTH_BYTES) {
+        struct bytes rest = *in;
+        const uint32_t size = take_number(&rest);
+        if (size == 0 || size > LONGEST_PACKET) {
+            client_refuse(client, "it does not speak the milter protocol");
+        } else if (rest.size >= size) {
+            *in = bytes_after(rest, size);
+            obey((struct milter *)client, rest.at[0], bytes_after(bytes_first(rest, size), 1));
+        } else {
+            return;
+        }
+    }
+}
+
+/* A field is deleted by its name and its place among those of that name. Postfix counts them anew
+ * after each deletion and Sendmail does not, so the last goes first. */
+static void delete_forged(struct bytes names, struct buffer *out)
+{
+    while (names.size) {
+        const struct bytes name = bytes_after_last(bytes_first(names, names.size - 1), 0);
+        size_t place = 0;
+        for (struct bytes rest = names; rest.size;)
+            place += bytes_equal_caseless(bytes_cut(&rest, 0), name);
+        names.size -= name.size + 1;
+        begin_packet(out, 'm', sizeof(uint32_t) + name.size + 2);
+        add_number(out, place);
+        add_string(out, name);
+        add_string(out, bytes_of(""));
+    }
+}
+
+static void add_tags(struct client *client, const struct decision *decision)
+{
+    struct buffer tags = {0};
+    tags_write(client_policy(client), decision, "\n", &tags);
+    struct bytes rest = buffer_bytes(&tags);
+    for (struct field field; header_next(&rest, &field);) {
+        begin_packet(&client->out, 'h', field.name.size + field.value.size + 2);
+        add_string(&client->out, field.name);
+        add_string(&client->out, field.value);
+    }
+    buffer_free(&tags);
+}
+
+/* An SMTP reply is ASCII, and the servers take a '%' in it as printf would. */
+static void add_text_packet(struct buffer *out, char letter, const char *text, const char *cause)
+{
+    char *line = memory_print("%s (%.*s)", text, LONGEST_CAUSE, cause);
+    for (char *at = line; *at; at++)
+        if ((uint8_t)*at < ' ' || (uint8_t)*at > '~' || *at == '%')
+            *at = '?';
+    begin_packet(out, letter, strlen(line) + 1);
+    add_string(out, bytes_of(line));
+    free(line);
+}
+
+static void reply(struct client *client, struct decision *decision)
+{
+    const struct milter *milter = (struct milter *)client;
+    const bool is_dry_run = client_policy(client)->is_dry_run;
+    struct buffer *out = &client->out;
+    if (milter->forged.size > MOST_FORGED_BYTES && decision->action < ACTION_QUARANTINE &&
+        !is_dry_run) {
+        decision->action = ACTION_QUARANTINE; /* not all of them can be deleted */
+        decision->cause = "forged headers";
+    }
+    if (decision->action == ACTION_QUARANTINE && !(milter->rights & MAY_QUARANTINE))
+        decision->action = ACTION_DEFER;
+    if (decision->action == ACTION_REJECT) {
+        add_text_packet(out, 'y', "550 5.7.1 Refused by the content filter", decision->cause);
+        return;
+    }
+    if (decision->action == ACTION_DEFER) {
+        add_text_packet(out, 'y', "451 4.7.1 Deferred by the content filter", decision->cause);
+        return;
+    }
+    if (!is_dry_run) {
+        delete_forged(buffer_bytes(&milter->forged), out);
+        add_tags(client, decision);
+    }
+    if (decision->action == ACTION_QUARANTINE)
+        add_text_packet(out, 'q', "Held by the content filter", decision->cause);
+    begin_packet(out, 'a', 0);
+}
+
+const struct protocol milter_protocol = {sizeof(struct milter), APP_SMTP, take, reply, forget};

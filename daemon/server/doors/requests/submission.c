@@ -1,0 +1,145 @@
+#include "server/doors/requests/submission.h"
+
+#include "core/base/log.h"
+
+struct submission {
+    struct enveloped document; /* the workers read this */
+    struct clients *clients;
+    struct client *client; /* NULL once it has had its answer */
+    struct event *deadline;
+    struct decision decision;
+};
+
+static void count_action(struct counters *counters, const struct decision *decision)
+{
+    uint64_t *const counts[ACTION_COUNT] = {&counters->actions_pass, &counters->actions_tag,
+                                            &counters->actions_defer, &counters->actions_quarantine,
+                                            &counters->actions_reject};
+    ++*counts[decision->action];
+    counters->requests_late += decision->gaps >> GAP_DEADLINE & 1;
+    counters->requests_crowded += decision->gaps >> GAP_BUSY & 1;
+}
+
+/* Returns the client, which has yet to go on. */
+static struct client *answer(struct submission *submission)
+{
+    const struct policy *policy = &submission->clients->settings->policy;
+    const struct sighting *seen = &submission->document.sighting;
+    struct decision *decision = &submission->decision;
+    struct client *client = submission->client;
+    policy_decide(policy, decision);
+    submission->client = NULL;
+    client->submission = NULL;
+    event_del(submission->deadline);
+    client_set_state(client, CLIENT_ANSWERED);
+    client->protocol->reply(client, policy->is_dry_run ? &(struct decision){0} : decision);
+    if (policy->is_dry_run && decision->action)
+        log_info("dry run: would %s document %ju of stream %ju, because of %s",
+                 action_name(decision->action), (uintmax_t)seen->seq, (uintmax_t)seen->stream,
+                 decision->cause);
+    count_action(submission->clients->counters, decision);
+    return client;
+}
+
+static void give_up(struct submission *submission)
+{
+    submission->decision.gaps |= 1U << GAP_DEADLINE;
+    client_go_on(answer(submission));
+}
+
+EVENT_CALLBACK(on_deadline, give_up)
+
+static void publish(const struct submission *submission, struct event_range event)
+{
+    const struct clients *clients = submission->clients;
+    struct event_list list = {0};
+    event_list_append(&list, event);
+    list.lines.size -= strlen("}\n");
+    decision_write(&submission->decision, &list.lines);
+    buffer_add_text(&list.lines,
+                    clients->settings->policy.is_dry_run ? ",\"dry_run\":true}\n" : "}\n");
+    struct mark *mark = BUFFER_ITEMS(&list.marks, struct mark);
+    mark->line_end = list.lines.size;
+    mark->action = (uint8_t)submission->decision.action;
+    sinks_publish(clients->feeds->sinks, (struct event_range){&list, 0, 1});
+    sinks_store(clients->feeds->sinks, (struct event_range){&list, 0, 1});
+    event_list_reset(&list, 0);
+}
+
+/* The sinks come before the reply is sent, so that whoever has that can count on them. */
+static void take_event(void *self, struct event_range event)
+{
+    struct submission *submission = self;
+    struct decision *decision = &submission->decision;
+    const struct mark mark = event_mark(event.list, event.first);
+    struct client *client = NULL;
+    if (submission->client) {
+        decision->models = event.list->models;
+        decision->verdicts = mark.reject ? NULL : event_verdicts(event.list, event.first);
+        decision->gaps |= mark_find_gaps(mark, &submission->clients->settings->policy);
+        client = answer(submission);
+    }
+    publish(submission, event);
+    if (client)
+        client_go_on(client);
+}
+
+static void end(void *self, const struct rejection *failure, bool was_cut)
+{
+    struct submission *submission = self;
+    (void)failure;
+    (void)was_cut;
+    event_free(submission->deadline);
+    envelope_clear(&submission->document.envelope, ENVELOPE_CLIENT);
+    free(submission);
+}
+
+void submission_abandon(struct submission *submission)
+{
+    if (!submission)
+        return;
+    submission->client = NULL;
+    event_del(submission->deadline);
+}
+
+static struct buffer take_record(struct client *client, size_t limit, bool keeps)
+{
+    struct buffer record = {0};
+    if (keeps) {
+        buffer_add_bytes(&record, bytes_first(buffer_bytes(&client->body), limit));
+        return record;
+    }
+    record = client->body;
+    record.size = LESSER(record.size, limit);
+    client->body = (struct buffer){0};
+    return record;
+}
+
+/* Of a document that is too large, the start is judged: padding must not hide all of it. */
+struct submission *submission_start(struct client *client, bool keeps)
+{
+    struct clients *clients = client->clients;
+    const struct read_options *options = &client->door->read_options;
+    const size_t limit = options->max_document_bytes;
+    const unsigned gaps = client->gaps | (unsigned)(client->body.size > limit) << GAP_TOO_LARGE;
+    const struct buffer record = take_record(client, limit, keeps);
+    struct submission *submission = memory_new(1, sizeof *submission);
+    client->stream = client->stream ? client->stream : feeds_next_number(clients->feeds);
+    *submission = (struct submission){{*options,
+                                       {.status = client->envelope.status},
+                                       {client->protocol->app, client->stream, client->seq++,
+                                        clock_read(CLOCK_REALTIME), record.size},
+                                       door_kind_name(client->door->kind),
+                                       gaps != 0},
+                                      clients,
+                                      client,
+                                      loop_event(clients->loop, -1, 0, on_deadline, submission),
+                                      {.gaps = gaps}};
+    for (enum envelope_field field = 0; field < ENVELOPE_FIELDS; field++)
+        envelope_add(&submission->document.envelope, field, envelope_get(&client->envelope, field));
+    timer_start(submission->deadline, (uint64_t)(clients->settings->policy.deadline * SECOND));
+    feeds_add_record(
+        clients->feeds, (struct feed_stream){client->stream, &submission->document.options},
+        (struct record_feed){record, &enveloped_format, take_event, {end, submission}});
+    return submission;
+}

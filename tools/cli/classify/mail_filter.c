@@ -1,0 +1,116 @@
+#include "tools/cli/classify/mail_filter.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "core/format/mail.h"
+#include "core/policy/tags.h"
+#include "core/text/binary.h"
+#include "core/text/header.h"
+
+#define READ_BYTES (64 * KIB)
+#define LEAST_HELD_BYTES MIB /* so that the header is whole, however little is judged */
+
+/* Until it has more than `limit`, or all. */
+static bool read_more(int fd, size_t limit, struct buffer *message, struct error *error)
+{
+    for (ssize_t got = 1; got > 0 && message->size <= limit; message->size += (size_t)got)
+        if ((got = file_read(fd, buffer_room(message, READ_BYTES), READ_BYTES)) < 0)
+            return fail(error, "cannot read the message: %m");
+    return true;
+}
+
+static bool write_out(struct bytes bytes, struct error *error)
+{
+    return file_write(STDOUT_FILENO, bytes) || fail(error, "cannot write the output: %m");
+}
+
+static bool copy_rest(int fd, struct buffer *room, struct error *error)
+{
+    do {
+        room->size = 0;
+        if (!read_more(fd, 0, room, error) || !write_out(buffer_bytes(room), error))
+            return false;
+    } while (room->size);
+    return true;
+}
+
+static void warn_if_several(struct bytes message)
+{
+    if (!mbox_is_separator(message))
+        return;
+    for (size_t at = 0; (at = bytes_search(message, at + 1, "\nFrom ")) < message.size;) {
+        if (mbox_is_separator(bytes_after(message, at + 1))) {
+            log_warning(
+                "this is an mbox, but --tag takes it for one message; formail -s splits it");
+            return;
+        }
+    }
+}
+
+static void decide(struct judge *judge, const struct pipeline *pipeline,
+                   const struct policy *policy, struct bytes message, struct decision *decision)
+{
+    const struct layout layout = {&pipeline->read_options, &mail_format};
+    const size_t limit = pipeline->read_options.max_document_bytes;
+    struct document document;
+    struct event_list events = {0};
+    bool is_judged =
+        document_decode(&layout, bytes_first(message, limit), &judge->decoder, &document);
+    document.sighting.app = APP_SMTP;
+    is_judged = is_judged &&
+                judge_document(judge, &mail_format, bytes_first(message, limit), &document, NULL);
+    if (!is_judged)
+        log_warning("the message is passed on unchecked: %s", judge->decoder.rejection.why.text);
+    event_list_mark(&events, is_judged ? REJECT_NONE : judge->decoder.rejection.code, &document,
+                    NULL);
+    *decision = (struct decision){pipeline->models, is_judged ? judge->verdicts : NULL,
+                                  mark_find_gaps(event_mark(&events, 0), policy) |
+                                      (unsigned)(message.size > limit) << GAP_TOO_LARGE};
+    policy_decide(policy, decision);
+    event_list_reset(&events, 0);
+}
+
+static bool filter(struct pipeline *pipeline, const struct policy *policy, int fd,
+                   struct judge *judge, struct error *error)
+{
+    const size_t held = GREATER(pipeline->read_options.max_document_bytes, LEAST_HELD_BYTES);
+    struct buffer message = {0}, header = {0};
+    struct decision decision;
+    bool good = read_more(fd, held, &message, error) &&
+                (message.size > 0 || fail(error, "there is no message: the input is empty"));
+    if (good && !header_name_size(buffer_bytes(&message)))
+        good = is_text(bytes_first(buffer_bytes(&message), 64), &judge->decoder.rejection) ||
+               fail(error, "--tag needs a message, but %s", judge->decoder.rejection.why.text);
+    if (good) {
+        const bool may_have_more = message.size > held;
+        warn_if_several(buffer_bytes(&message));
+        decide(judge, pipeline, policy, buffer_bytes(&message), &decision);
+        const struct bytes body =
+            tags_rewrite_header(policy, &decision, buffer_bytes(&message), &header);
+        pipeline->has_fired = decision.has_fired;
+        good = write_out(buffer_bytes(&header), error) && write_out(body, error) &&
+               (!may_have_more || copy_rest(fd, &message, error));
+    }
+    buffer_free(&message);
+    buffer_free(&header);
+    return good;
+}
+
+int filter_mail(struct pipeline *pipeline, const struct policy *policy, const char *path)
+{
+    struct judge judge = judge_start(cpu_kernel_at(0));
+    struct error error;
+    const bool is_named = strcmp(path, "-") != 0;
+    const int fd = is_named ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
+    judge_use_models(&judge, pipeline->models, NULL);
+    judge.decoder.verbatim = pipeline->models->needs_verbatim_text;
+    const bool good = fd < 0 ? fail(&error, "cannot read %s: %m", path)
+                             : filter(pipeline, policy, fd, &judge, &error);
+    judge_free(&judge);
+    if (is_named && fd >= 0)
+        close(fd);
+    return good ? EXIT_DONE : log_failure(&error);
+}
