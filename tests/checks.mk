@@ -55,7 +55,7 @@ test_variant = $(REMAKE) BUILD=$(BUILD)/$(1) CFLAGS='-O1 -g $(2)' test-programs 
 	$(subst $(abspath $(BUILD)),$(abspath $(BUILD))/$(1),$(PYTEST))
 SANITIZABLE = -m 'not heavy and not opencl and not data and not rlimit'
 THREADED = -k 'test_daemon or test_pool or test_config or test_http or test_access or test_live \
-	or test_pressure or test_loops or test_fairness or threads or shards'
+	or test_in_line or test_pressure or test_loops or test_fairness or threads or shards'
 
 test-sanitized:
 	@+$(call test_variant,sanitized,$(SANITIZERS)) $(SANITIZABLE)
@@ -67,6 +67,8 @@ test-threads:
 test-all:
 	@tools/install-packages.sh build test test-all deb
 	@+$(REMAKE) test-programs
+	@tests/unpack-servers.sh $(BUILD)/servers postfix exim4-daemon-heavy squid squid-common \
+		squid-langpack c-icap
 	$(PYTEST) -m 'heavy or opencl'
 	@+$(REMAKE) test-sanitized
 	@+$(REMAKE) test-threads

@@ -17,6 +17,13 @@ llvm_version() {
     apt-cache depends clang 2>/dev/null | sed -n 's/.*Depends: clang-//p' | grep . || echo 14
 }
 
+# For the servers that tests/unpack-servers.sh runs without installing them.
+libraries_of() {
+    apt-cache depends "$@" 2>/dev/null | awk '
+        $1 ~ /Depends:/ && $2 ~ /^lib/ && $2 !~ /^libjs|perl$/ && !is_alternative { print $2 }
+        $1 ~ /Depends:/ { is_alternative = $1 ~ /^\|/ }' | sort -u
+}
+
 packages_for() {
     case $1 in
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
@@ -30,12 +37,13 @@ packages_for() {
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
-        wordnet-base dict-gcide ;;
+        wordnet-base dict-gcide miltertest spamc procmail python3-dkim libnss-wrapper \
+        "$(libraries_of postfix exim4-daemon-heavy squid c-icap)" ;;
     fuzz) echo clang "libclang-rt-$(llvm_version)-dev" "llvm-$(llvm_version)" ;;
     coverage) echo gcovr pocl-opencl-icd ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev ;;
     bench) echo pocl-opencl-icd fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
-        dict-gcide nats-server time python3-docx python3-openpyxl ;;
+        dict-gcide nats-server time python3-docx python3-openpyxl "$(libraries_of rspamd)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;
     esac
 }

@@ -79,7 +79,9 @@ static void *serve(void *unused)
     char *publish = memory_print("--publish=%s,text=yes", door_names[DOOR_PUBLISH]);
     char *arguments[] = {"gramsiftd", "--engine=cpu",          "--threads=1", publish,
                          "--serve",   door_names[DOOR_SERVE],  "--http",      door_names[DOOR_HTTP],
-                         "--control", door_names[DOOR_CONTROL]};
+                         "--control", door_names[DOOR_CONTROL], "--milter", door_names[DOOR_MILTER],
+                         "--spamd", door_names[DOOR_SPAMD], "--icap", door_names[DOOR_ICAP],
+                         "-mstarter", "-msensitive,action=reject", "--set=max_request_bytes=1K"};
     invocation_parse(&invocation, (int)COUNT_OF(arguments), arguments);
     settings_load(&settings, &invocation, &(struct mistakes){0});
     (void)unused;
@@ -121,6 +123,8 @@ void fuzz_doors(struct trial trial)
         thread_start("daemon", serve, NULL);
     }
     enum door_kind door = DOOR_PUBLISH + trial.choices % 3;
+    for (enum door_kind kind = DOOR_MILTER; kind < DOOR_KINDS; kind++)
+        door = strcmp(trial.target, door_kind_name(kind)) == 0 ? kind : door;
     int fd = call(door, trial.input);
     if (door == DOOR_PUBLISH) {
         static const char last[] = "\n{\"the last\":1}\n";

@@ -14,6 +14,7 @@ sys.path.insert(0, str(HERE.parent / "e2e"))
 
 import documents as made_files  # noqa: E402
 import fasttext_peer  # noqa: E402
+import protocols  # noqa: E402
 import samples  # noqa: E402
 import wire  # noqa: E402
 
@@ -156,6 +157,27 @@ def files():
     }
 
 
+def in_line():
+    head = b"Subject: Hi\r\nX-Gramsift-Action: pass\r\n\r\n"
+    texts = [b"hello", b"wire transfer, verify your account", b"card 4111 1111 1111 1111 " * 50]
+    session = [protocols.negotiation(), *protocols.greeting()]
+    requests = {
+        "milter": [b"".join(session + 2 * protocols.milter_packets(head + text)) for text in texts],
+        "spamd": [
+            protocols.spamd_request(command, head + text, packs)
+            for command in ("PROCESS", "HEADERS", "REPORT", "SYMBOLS", "PING")
+            for text, packs in zip(texts, (False, True, False))
+        ],
+        "icap": [
+            b"OPTIONS icap://h/reqmod ICAP/1.0\r\n\r\n"
+            + b"".join(protocols.icap_request(method, text * times, preview=preview))
+            for method in ("REQMOD", "RESPMOD")
+            for text, times, preview in zip(texts, (300, 1, 1), (None, 8, 4096))
+        ],
+    }
+    return {door: [b"\0" + request for request in some] for door, some in requests.items()}
+
+
 def make():
     """Each target's seeds."""
     documents = {
@@ -202,4 +224,4 @@ def make():
         b"\1GET /metrics HTTP/1.1\r\nOrigin: http://localhost\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
         b"\2stats\nmodels\nreopen\nreload\n",
     ]
-    return seeds
+    return {**seeds, **in_line()}

@@ -81,7 +81,7 @@ void tags_write(const struct policy *policy, const struct decision *decision, co
 {
     const size_t judges = decision->verdicts ? decision->models->count : 0;
     struct buffer value = {0};
-    if (decision->action == ACTION_PASS && !policy->tags_clean)
+    if (policy->is_dry_run || (decision->action == ACTION_PASS && !policy->tags_clean))
         return;
     if (policy->adds_spam_flag)
         buffer_print(out, SPAM_FLAG ": %s%s", decision->has_fired ? "YES" : "NO", eol);
@@ -108,8 +108,8 @@ void tags_write(const struct policy *policy, const struct decision *decision, co
 
 bool tags_include(const struct policy *policy, struct bytes name)
 {
-    return bytes_start_caseless(name, PREFIX) ||
-           (policy->adds_spam_flag && bytes_are_caseless(bytes_trim(name), SPAM_FLAG));
+    return !policy->is_dry_run && (bytes_start_caseless(name, PREFIX) ||
+           (policy->adds_spam_flag && bytes_are_caseless(bytes_trim(name), SPAM_FLAG)));
 }
 
 static bool is_folded(struct bytes line)

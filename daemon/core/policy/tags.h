@@ -8,7 +8,7 @@
 void tags_write(const struct policy *policy, const struct decision *decision, const char *eol,
                 struct buffer *out);
 
-/* Whether a field of that name is one of ours, and so was forged if it came with a message. */
+/* Whether a field of that name must be removed from a message, since it would pass for ours. */
 bool tags_include(const struct policy *policy, struct bytes name);
 
 /* Appends the message's header and the blank line after it, with our tags in place of any that it

@@ -5,6 +5,7 @@
 
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/format/envelope.h"
 #include "core/format/mail.h"
 #include "core/policy/tags.h"
 #include "core/text/binary.h"
@@ -53,22 +54,20 @@ static void warn_if_several(struct bytes message)
 static void decide(struct judge *judge, const struct pipeline *pipeline,
                    const struct policy *policy, struct bytes message, struct decision *decision)
 {
-    const struct layout layout = {&pipeline->read_options, &mail_format};
     const size_t limit = pipeline->read_options.max_document_bytes;
+    const struct enveloped enveloped = {pipeline->read_options, .sighting.app = APP_SMTP,
+                                        .door = "pipe", .is_partial = message.size > limit};
     struct document document;
     struct event_list events = {0};
-    bool is_judged =
-        document_decode(&layout, bytes_first(message, limit), &judge->decoder, &document);
-    document.sighting.app = APP_SMTP;
-    is_judged = is_judged &&
-                judge_document(judge, &mail_format, bytes_first(message, limit), &document, NULL);
+    const bool is_judged = judge_record(judge, &(struct layout){&enveloped.options, &enveloped_format},
+                                        bytes_first(message, limit), &document);
     if (!is_judged)
         log_warning("the message is passed on unchecked: %s", judge->decoder.rejection.why.text);
     event_list_mark(&events, is_judged ? REJECT_NONE : judge->decoder.rejection.code, &document,
                     NULL);
     *decision = (struct decision){pipeline->models, is_judged ? judge->verdicts : NULL,
                                   mark_find_gaps(event_mark(&events, 0), policy) |
-                                      (unsigned)(message.size > limit) << GAP_TOO_LARGE};
+                                      (unsigned)enveloped.is_partial << GAP_TOO_LARGE};
     policy_decide(policy, decision);
     event_list_reset(&events, 0);
 }
@@ -106,7 +105,6 @@ int filter_mail(struct pipeline *pipeline, const struct policy *policy, const ch
     const bool is_named = strcmp(path, "-") != 0;
     const int fd = is_named ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     judge_use_models(&judge, pipeline->models, NULL);
-    judge.decoder.verbatim = pipeline->models->needs_verbatim_text;
     const bool good = fd < 0 ? fail(&error, "cannot read %s: %m", path)
                              : filter(pipeline, policy, fd, &judge, &error);
     judge_free(&judge);

@@ -61,7 +61,7 @@ struct protocol {
     void (*cut)(struct client *client);
 };
 
-extern const struct protocol http_protocol, milter_protocol, spamd_protocol, icap_protocol;
+extern const struct protocol http_door_protocol, milter_protocol, spamd_protocol, icap_protocol;
 
 static inline const struct policy *client_policy(const struct client *client)
 {

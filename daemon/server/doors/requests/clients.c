@@ -218,7 +218,7 @@ EVENT_CALLBACK(on_readable, read_input)
 
 void clients_admit(struct clients *clients, const struct door *door, struct connection connection)
 {
-    static const struct protocol *const protocols[DOOR_KINDS] = {[DOOR_HTTP] = &http_protocol,
+    static const struct protocol *const protocols[DOOR_KINDS] = {[DOOR_HTTP] = &http_door_protocol,
                                                                  [DOOR_MILTER] = &milter_protocol,
                                                                  [DOOR_SPAMD] = &spamd_protocol,
                                                                  [DOOR_ICAP] = &icap_protocol};

@@ -6,7 +6,7 @@
 #include "core/policy/policy.h"
 #include "server/doors/door.h"
 #include "server/doors/feeds.h"
-#include "server/doors/requests/envelope.h"
+#include "core/format/envelope.h"
 #include "server/doors/requests/http_routes.h"
 
 /* What the clients of all loops share. The owner sets the first three. */

@@ -214,5 +214,5 @@ static void on_answered(struct client *client)
                               .owner = {take_back, client}});
 }
 
-const struct protocol http_protocol = {sizeof(struct http_client), .take = take, .forget = forget,
+const struct protocol http_door_protocol = {sizeof(struct http_client), .take = take, .forget = forget,
                                        .on_answered = on_answered, .cut = cut};

@@ -287,10 +287,8 @@ static void add_text_packet(struct buffer *out, char letter, const char *text, c
 static void reply(struct client *client, struct decision *decision)
 {
     const struct milter *milter = (struct milter *)client;
-    const bool is_dry_run = client_policy(client)->is_dry_run;
     struct buffer *out = &client->out;
-    if (milter->forged.size > MOST_FORGED_BYTES && decision->action < ACTION_QUARANTINE &&
-        !is_dry_run) {
+    if (milter->forged.size > MOST_FORGED_BYTES && decision->action < ACTION_QUARANTINE) {
         decision->action = ACTION_QUARANTINE; /* not all of them can be deleted */
         decision->cause = "forged headers";
     }
@@ -304,10 +302,8 @@ static void reply(struct client *client, struct decision *decision)
         add_text_packet(out, 'y', "451 4.7.1 Deferred by the content filter", decision->cause);
         return;
     }
-    if (!is_dry_run) {
-        delete_forged(buffer_bytes(&milter->forged), out);
-        add_tags(client, decision);
-    }
+    delete_forged(buffer_bytes(&milter->forged), out);
+    add_tags(client, decision);
     if (decision->action == ACTION_QUARANTINE)
         add_text_packet(out, 'q', "Held by the content filter", decision->cause);
     begin_packet(out, 'a', 0);

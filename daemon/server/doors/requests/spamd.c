@@ -212,13 +212,11 @@ static struct bytes write_text(const struct spamd *spamd, const struct decision 
         write_symbols(decision, out);
     } else if (spamd->command == REPORT || (spamd->command == REPORT_IFSPAM && is_spam)) {
         policy.tags_clean = true; /* Exim cannot take an empty report */
+        policy.is_dry_run = false;
         tags_write(&policy, decision, "\n", out);
     } else if (spamd->command >= HEADERS) {
         rest = tags_rewrite_header(&policy, decision, message, out);
-        if (policy.is_dry_run) {
-            out->size = 0;
-            buffer_add_bytes(out, bytes_first(message, message.size - rest.size));
-        }
+
     }
     return rest;
 }

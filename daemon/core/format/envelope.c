@@ -1,4 +1,4 @@
-#include "server/doors/requests/envelope.h"
+#include "core/format/envelope.h"
 
 #include "core/extract/http.h"
 #include "core/extract/mime.h"
@@ -80,7 +80,8 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     document->text = bytes_trim(buffer_bytes(&decoder->text));
     document->fields = buffer_bytes(fields);
     document->sighting = enveloped->sighting;
-    return read || (enveloped->is_partial && decoder->rejection.code == REJECT_TRUNCATED);
+    /* What was cut at the limit may end abruptly, or grow past the limit as it is decoded. */
+    return read || (enveloped->is_partial && document->text.size > 0);
 }
 
 const struct format enveloped_format = {"a request",
