@@ -13,7 +13,8 @@ LANGUAGE = -std=c11 -D_GNU_SOURCE -DCL_TARGET_OPENCL_VERSION=120 -I. -Idaemon -p
 	-ffp-contract=off -fno-math-errno
 PACKED_LIBRARIES = -levent_core -ljansson -lutf8proc -lxxhash -lz -lzstd -lbrotlidec -lbrotlicommon -lmd \
 	-lstemmer
-SHARED_LIBRARIES = -larchive -lexpat -lytnef -lseccomp -lhs -lisal -lpcap -lssl -lcrypto -linih -lsystemd -lnats -lOpenCL -lm
+SHARED_LIBRARIES = -larchive -lexpat -lytnef -lseccomp -lhs -lisal -lpcap -lssl -lcrypto -linih -lsystemd -lnats \
+	-lcurl -lOpenCL -lm
 LIBRARIES = $(PACKED_LIBRARIES) $(SHARED_LIBRARIES)
 
 AVX2_FLAGS = -mavx2 -mbmi -mbmi2 -mpopcnt
@@ -68,7 +69,7 @@ $(BUILD)/headers-found:
 	@mkdir -p $(@D)
 	@printf '#include <%s>\n' event2/event.h jansson.h utf8proc.h xxhash.h zlib.h zstd.h \
 		brotli/decode.h sha1.h libstemmer.h pcap/pcap.h openssl/ssl.h ini.h systemd/sd-daemon.h \
-		nats/nats.h isa-l/igzip_lib.h archive.h expat.h seccomp.h hs/hs.h CL/cl.h | \
+		nats/nats.h curl/curl.h isa-l/igzip_lib.h archive.h expat.h seccomp.h hs/hs.h CL/cl.h | \
 		$(HOST_CC) $(LANGUAGE) $(CPPFLAGS) -E - >/dev/null || \
 		{ echo "Something is missing; tools/install-packages.sh build installs it." >&2; false; }
 	@touch $@

@@ -16,7 +16,7 @@ $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/sup
 $(BUILD)/tests/unit/test_core: $(BUILD)/tests/unit/test_core.o $(BUILD)/tests/unit/support.o \
 		$(call objects,$(filter kernels/% daemon/core/%,$(LIBRARY_SOURCES))) \
 		$(patsubst %,$(BUILD)/generated/%.o,glyphs entities starter_terms sensitive_rules english_stop_words)
-	@$(LINK) $(filter-out -levent% -lpcap -lssl -lsystemd -lnats -lOpenCL,$(LIBRARIES)) -lcmocka
+	@$(LINK) $(filter-out -levent% -lpcap -lssl -lsystemd -lnats -lcurl -lOpenCL,$(LIBRARIES)) -lcmocka
 
 $(BUILD)/tests/e2e/%.so: tests/e2e/%.c
 	@mkdir -p $(@D)
@@ -55,7 +55,8 @@ test_variant = $(REMAKE) BUILD=$(BUILD)/$(1) CFLAGS='-O1 -g $(2)' test-programs 
 	$(subst $(abspath $(BUILD)),$(abspath $(BUILD))/$(1),$(PYTEST))
 SANITIZABLE = -m 'not heavy and not opencl and not data and not rlimit'
 THREADED = -k 'test_daemon or test_pool or test_config or test_http or test_access or test_live \
-	or test_in_line or test_pressure or test_loops or test_fairness or threads or shards'
+	or test_alerts or test_in_line \
+	or test_pressure or test_loops or test_fairness or threads or shards'
 
 test-sanitized:
 	@+$(call test_variant,sanitized,$(SANITIZERS)) $(SANITIZABLE)

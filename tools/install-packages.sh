@@ -28,7 +28,7 @@ packages_for() {
     case $1 in
     build) echo gcc libc6-dev make python3 libevent-dev libjansson-dev libutf8proc-dev \
         libxxhash-dev zlib1g-dev libisal-dev libzstd-dev libbrotli-dev libmd-dev libpcap-dev \
-        libssl-dev libinih-dev libsystemd-dev libstemmer-dev libnats-dev \
+        libssl-dev libinih-dev libsystemd-dev libstemmer-dev libnats-dev libcurl4-openssl-dev \
         libarchive-dev libexpat1-dev libytnef0-dev libseccomp-dev "$(hyperscan)" \
         ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-regex python3-brotli zstd \
@@ -37,7 +37,7 @@ packages_for() {
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
-        wordnet-base dict-gcide miltertest spamc procmail python3-dkim libnss-wrapper \
+        wordnet-base dict-gcide miltertest spamc procmail python3-dkim libnss-wrapper rsyslog rsyslog-openssl \
         "$(libraries_of postfix exim4-daemon-heavy squid c-icap)" ;;
     fuzz) echo clang "libclang-rt-$(llvm_version)-dev" "llvm-$(llvm_version)" ;;
     coverage) echo gcovr pocl-opencl-icd ;;

@@ -72,13 +72,50 @@ struct health health_start(void)
     return health;
 }
 
+static void warn(json_t *warnings, const struct error *warning)
+{
+    json_array_append_new(warnings, json_from_text(bytes_of(warning->text)));
+}
+
+/* These are no problems, lest a load balancer take out a daemon that still judges its mail. */
+static void warn_of_receiver(json_t *warnings, const struct remote_report *report)
+{
+    struct error warning;
+    if (report->trouble.text[0]) {
+        error_set(&warning, "%s takes no events, and %ju wait: %s", report->name,
+                  (uintmax_t)report->queued, report->trouble.text);
+        warn(warnings, &warning);
+    }
+    if (report->lost_in_all) {
+        error_set(&warning, "events for %s were lost: %ju since the start, the last at %s",
+                  report->name, (uintmax_t)report->lost_in_all,
+                  timestamp_at(report->last_loss).text);
+        warn(warnings, &warning);
+    }
+    if (report->is_stale) {
+        error_set(&warning, "the files of %s could not be read again; the log says why",
+                  report->name);
+        warn(warnings, &warning);
+    }
+}
+
 json_t *health_warnings(const struct status *status)
 {
+    struct remote_reports reports = outputs_report_remotes(&status->reactors->destinations.outputs);
+    json_t *warnings = memory_check(json_array());
     struct engine *engine = status->engine;
     struct error trouble = startup_trouble(&engine->startup);
     for (size_t i = engine->cpu_count; !trouble.text[0] && i < engine->worker_count; i++)
         if (engine->workers[i].device->failed)
             error_set(&trouble, "%s has failed, and is retired; the log says why",
                       engine->workers[i].name);
-    return trouble.text[0] ? json_pack("[o]", json_from_text(bytes_of(trouble.text))) : NULL;
+    if (trouble.text[0])
+        warn(warnings, &trouble);
+    for (size_t i = 0; i < reports.count; i++)
+        warn_of_receiver(warnings, &reports.items[i]);
+    free(reports.items);
+    if (json_array_size(warnings))
+        return warnings;
+    json_decref(warnings);
+    return NULL;
 }

@@ -119,6 +119,31 @@ static void write_workers(const struct engine *engine, struct buffer *out)
     }
 }
 
+static void write_receivers(const struct outputs *outputs, struct buffer *out)
+{
+    static const char *const kinds[][2] = {
+        {"up", "Whether the receiver took the last events that it was offered"},
+        {"sent_total", "Events that the receiver was sent"},
+        {"shortened_total", "Those of them that lost fields, to fit in a message"},
+        {"queued", "Events that await the receiver"},
+        {"queued_bytes", "Their size"}};
+    struct remote_reports reports = outputs_report_remotes(outputs);
+    const struct remote_report *first = reports.items, *end = first + reports.count;
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++) {
+        struct family family = declare(out, kinds[kind][1], "receiver_%s", kinds[kind][0]);
+        for (const struct remote_report *one = first; one < end; one++) {
+            const uint64_t values[] = {!one->trouble.text[0], one->tally.sent, one->tally.shortened,
+                                       one->queued, one->queued_bytes};
+            SAMPLE(family, values[kind], "receiver", one->name);
+        }
+    }
+    struct family family = declare(out, "Events that the receiver missed", "receiver_lost_total");
+    for (const struct remote_report *one = first; one < end; one++)
+        for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+            SAMPLE(family, one->tally.lost[loss], "receiver", one->name, "reason", loss_name(loss));
+    free(reports.items);
+}
+
 static void write_latency(const struct histogram *latency, struct buffer *out)
 {
 #define LATENCY "gramsift_latency_seconds"
@@ -146,5 +171,6 @@ void metrics_write(const struct status *status, const struct health *health, str
     write_capture(status, out);
     write_models(status, out);
     write_workers(status->engine, out);
+    write_receivers(&status->reactors->destinations.outputs, out);
     write_latency(&status->counts.latency, out);
 }

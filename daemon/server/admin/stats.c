@@ -1,5 +1,6 @@
 #include "server/admin/stats.h"
 
+#include "core/base/json_write.h"
 #include "core/base/version.h"
 
 static void set_count(json_t *report, const char *group, const char *name, uint64_t value)
@@ -113,6 +114,26 @@ static json_t *describe_doors(const struct status *status)
     return doors;
 }
 
+static json_t *describe_receivers(const struct outputs *outputs)
+{
+    struct remote_reports reports = outputs_report_remotes(outputs);
+    json_t *receivers = json_array();
+    for (size_t i = 0; i < reports.count; i++) {
+        const struct remote_report *report = &reports.items[i];
+        json_t *receiver = json_pack(
+            "{s:o,s:b,s:I,s:I,s:I,s:I,s:I}", "name", json_from_text(bytes_of(report->name)), "up",
+            !report->trouble.text[0], "sent", (json_int_t)report->tally.sent, "shortened",
+            (json_int_t)report->tally.shortened, "queued", (json_int_t)report->queued,
+            "queued_bytes", (json_int_t)report->queued_bytes, "lost",
+            (json_int_t)report->lost_in_all);
+        for (enum loss loss = 0; loss < LOSS_COUNT; loss++)
+            set_count(receiver, "lost_by_reason", loss_name(loss), report->tally.lost[loss]);
+        json_array_append_new(receivers, receiver);
+    }
+    free(reports.items);
+    return receivers;
+}
+
 static json_t *describe_targets(const struct model_set *models)
 {
     json_t *targets = json_object();
@@ -141,6 +162,8 @@ json_t *stats_report(const struct status *status, const struct health *health)
     json_object_set_new(report, "loops", describe_loops(status->reactors));
     json_object_set_new(report, "latency", describe_latency(&status->counts.latency));
     json_object_set_new(report, "doors", describe_doors(status));
+    json_object_set_new(report, "receivers",
+                        describe_receivers(&status->reactors->destinations.outputs));
     return report;
 }
 

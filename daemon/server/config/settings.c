@@ -125,8 +125,8 @@ void settings_rows(struct settings *s, struct option_row *rows)
         {"control", OPTION_TEXT, &s->control, "PATH", "a Unix socket for gramsift ctl"});
     rows = add_rows(rows, "policy", policy);
     rows = ADD_ROWS(rows, "events",
-        {"output", OPTION_LIST, &s->outputs, "FILE|-",
-         "append events to a file, losslessly; repeatable"});
+        {"output", OPTION_LIST, &s->outputs, "FILE|-|URL",
+         "events to a file, syslog:// or http(s)://; repeatable"});
     rows = add_rows(add_rows(rows, "events", events), "engine", engine);
     rows = ADD_ROWS(rows, "engine",
         {"loops", OPTION_COUNT, &s->loops, "N",

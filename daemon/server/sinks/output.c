@@ -1,266 +1,143 @@
 #include "server/sinks/output.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-#include <math.h>
-#include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <ctype.h>
 
-#include "core/base/clock.h"
-#include "core/base/log.h"
-#include "run/process/thread.h"
+#include "server/sinks/file_output.h"
+#include "server/sinks/output_spec.h"
+#include "server/sinks/remote.h"
+#include "server/sinks/syslog_carrier.h"
+#include "server/sinks/webhook.h"
 
-#define FULL_BYTES (8 * MIB)
-#define WRITE_BYTES (64 * KIB) /* small enough that a slow pipe shows progress */
 #define KEPT_BYTES MIB
-#define RETRY_MILLISECONDS 250
 
-struct output {
-    char *path;
-    int fd;
-    struct filter filter;
-    pthread_t thread;
-
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    struct buffer waiting;
-    bool closing, reopening;
-
-    atomic_bool full, failing, broken;
-    atomic_bool is_stale;           /* it could not be reopened */
-    atomic_uint_fast64_t unwritten; /* bytes */
-    atomic_uint_fast64_t moved;     /* when it last wrote, or was given work after a rest */
+#define SCHEME_NAMES "syslog, syslog+udp, syslog+tcp, syslog+tls, http or https"
+static const struct {
+    const char *name;
+    const struct carrier *carrier;
+} schemes[] = {
+    {"syslog", &syslog_carrier},     {"syslog+udp", &syslog_carrier},
+    {"syslog+tcp", &syslog_carrier}, {"syslog+tls", &syslog_carrier},
+    {"http", &webhook_carrier},      {"https", &webhook_carrier},
 };
 
-static bool is_standard_output(const struct output *output)
+/* It has a file or a remote, never both. */
+struct output {
+    char *target; /* a path or a URL; the values of its keys lie behind it */
+    char *name;   /* for messages, so without a URL's secrets */
+    struct filter filter;
+    struct file_output *file;
+    struct remote *remote;
+};
+
+/* Empty for a path. */
+static struct bytes scheme_of(const char *spec)
 {
-    return strcmp(output->path, "-") == 0;
+    const char *start = spec + strspn(spec, " \t\""), *end = start;
+    while (isalnum((unsigned char)*end) || *end == '+' || *end == '-')
+        end++;
+    return bytes_first(bytes_of(start), strncmp(end, "://", 3) == 0 ? (size_t)(end - start) : 0);
 }
 
-/* Opening a named pipe for reading too never blocks, and lets its reader come and go. */
-static int open_file(const struct output *output)
+static void set_name(struct output *output, char *name)
 {
-    struct stat status;
-    if (is_standard_output(output))
-        return STDOUT_FILENO;
-    bool is_pipe = stat(output->path, &status) == 0 && S_ISFIFO(status.st_mode);
-    return open(output->path, (is_pipe ? O_RDWR : O_WRONLY) | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    free(output->name);
+    output->name = name;
 }
 
-static void reopen_if_asked(struct output *output)
+static bool read_url(struct output *output, struct bytes scheme, struct model_set *models,
+                     struct error *error)
 {
-    pthread_mutex_lock(&output->lock);
-    bool asked = output->reopening;
-    output->reopening = false;
-    pthread_mutex_unlock(&output->lock);
-    if (!asked || is_standard_output(output))
-        return;
-    int fd = open_file(output);
-    output->is_stale = fd < 0;
-    if (fd < 0) {
-        log_error("cannot reopen %s, so the old file stays in use: %m", output->path);
-        return;
+    struct option_row keys[MAX_OPTION_ROWS] = {0};
+    set_name(output, memory_print("%.*s://...", BYTES_SHOWN(scheme)));
+    for (size_t i = 0; i < COUNT_OF(schemes); i++)
+        if (bytes_are_caseless(scheme, schemes[i].name))
+            output->remote = remote_new(schemes[i].carrier, keys);
+    if (!output->remote)
+        return fail(error, "expected a file, or a URL with the scheme " SCHEME_NAMES);
+    if (!output_spec_read(output->target, keys, models, &output->filter, error)) {
+        const struct error cause = *error;
+        if (bytes_start_with(bytes_of(cause.text), "there is no key"))
+            error_set(error, "%s; within a URL, write a comma as %%2C", cause.text);
+        return false;
     }
-    close(output->fd);
-    output->fd = fd;
+    bool good = remote_prepare(output->remote, output->target, error);
+    if (remote_name(output->remote))
+        set_name(output, memory_print("%s", remote_name(output->remote)));
+    return good;
 }
 
-/* Takes the start of a line off the file's end again, so that the line is whole wherever it goes.
- */
-static void take_back_torn_line(struct output *output, const uint8_t *start, struct bytes *rest)
+static bool read_spec(struct output *output, const char *spec, struct model_set *models,
+                      struct error *error)
 {
-    const uint8_t *line_end = memrchr(start, '\n', (size_t)(rest->at - start));
-    struct bytes torn = bytes_between(line_end ? line_end + 1 : start, rest->at);
-    off_t size = lseek(output->fd, 0, SEEK_END) - (off_t)torn.size;
-    if (torn.size == 0 || size < 0 || ftruncate(output->fd, size) != 0)
-        return;
-    lseek(output->fd, size, SEEK_SET);
-    *rest = bytes_between(torn.at, bytes_end(*rest));
-    output->unwritten += torn.size;
-}
-
-/* A full disk may be emptied, so it is tried again and again, while the inputs wait. */
-static void write_lines(struct output *output, struct bytes lines)
-{
-    const uint8_t *start = lines.at;
-    while (lines.size && !output->broken) {
-        ssize_t written = write(output->fd, lines.at, LESSER(lines.size, WRITE_BYTES));
-        if (written >= 0) {
-            lines = bytes_after(lines, (size_t)written);
-            output->unwritten -= (size_t)written;
-            output->moved = clock_now();
-        } else if (errno == EPIPE || errno == EBADF) {
-            log_error("cannot write %s any more: %m", output->path);
-            output->broken = true;
-        } else if (errno == EAGAIN || errno == EINTR) {
-            poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, RETRY_MILLISECONDS);
-        } else {
-            if (!atomic_exchange(&output->failing, true))
-                log_error("cannot write %s, so inputs wait: %m", output->path);
-            take_back_torn_line(output, start, &lines);
-            poll(NULL, 0, RETRY_MILLISECONDS);
-            reopen_if_asked(output);
-        }
-    }
-    if (!output->broken && atomic_exchange(&output->failing, false))
-        log_info("%s can be written again", output->path);
-}
-
-static void *run(void *argument)
-{
-    struct output *output = argument;
-    struct buffer writing = {0};
-    for (bool closing = false; !closing;) {
-        pthread_mutex_lock(&output->lock);
-        while (output->waiting.size == 0 && !output->closing && !output->reopening)
-            pthread_cond_wait(&output->changed, &output->lock);
-        struct buffer spare = writing;
-        writing = output->waiting;
-        output->waiting = spare;
-        closing = output->closing;
-        output->full = false;
-        pthread_mutex_unlock(&output->lock);
-        reopen_if_asked(output);
-        write_lines(output, buffer_bytes(&writing));
-        buffer_reset(&writing, FULL_BYTES);
-    }
-    buffer_free(&writing);
-    return NULL;
-}
-
-static json_t *label_array(const struct text_list *lists)
-{
-    json_t *labels = json_array();
-    for (size_t i = 0; i < lists->count; i++) {
-        for (struct bytes rest = bytes_of(lists->items[i]); rest.size;) {
-            struct bytes label = bytes_cut(&rest, ',');
-            json_array_append_new(labels, json_stringn((const char *)label.at, label.size));
-        }
-    }
-    return labels;
-}
-
-static json_t *unread_request(const struct text_list *values)
-{
-    const struct bytes first = bytes_of(values->count == 1 ? values->items[0] : "");
-    return bytes_are(first, "yes") || bytes_are(first, "true")   ? json_true()
-           : bytes_are(first, "no") || bytes_are(first, "false") ? json_false()
-                                                                 : label_array(values);
-}
-
-/* The keys after the path are a subscriber's filter. Unlike a subscriber, the output cannot be
- * warned that a label is missing, so that is an error. Without models, only the form is checked. */
-static bool read_keys(struct output *output, struct model_set *models, struct error *error)
-{
-    struct text_list labels = {0}, unread = {0};
-    const char *model = NULL;
-    double min_score = NAN;
-    bool text = false;
-    size_t errors = SIZE_MAX, fired = SIZE_MAX;
-    const struct option_row keys[] = {
-        {"labels", OPTION_LIST, &labels, "labels"},
-        {"unread", OPTION_LIST, &unread, "yes, no or reasons"},
-        {"model", OPTION_TEXT, &model, "a model's name"},
-        {"min_score", OPTION_NUMBER, &min_score, .least = -1e18, .most = 1e18},
-        {"text", OPTION_SWITCH, &text},
-        {"fired", OPTION_CHOICE, &fired, "no|yes|false|true"},
-        {"errors", OPTION_CHOICE, &errors, "no|yes|false|true"},
-        {0},
-    };
-    struct error warning;
-    bool good = option_assign_suffixes(keys, output->path, error);
-    json_t *request = json_pack("{s:o*,s:s*,s:o*,s:b,s:o*,s:o*}", "labels",
-                                labels.count ? label_array(&labels) : NULL, "model", model,
-                                "min_score", json_real(min_score), "text", text, "errors",
-                                errors == SIZE_MAX ? NULL : json_boolean(errors % 2), "fired",
-                                fired == SIZE_MAX ? NULL : json_boolean(fired % 2));
-    if (unread.count)
-        json_object_set_new(request, "unread", unread_request(&unread));
-    text_list_free(&unread);
-    good = good && (!models ||
-                    (filter_set(&output->filter, json_incref(request), models, &warning, error) &&
-                     filter_suits(&output->filter, models, error)));
-    json_decref(request);
-    text_list_free(&labels);
+    const struct bytes scheme = scheme_of(spec);
+    output->target = memory_print("%s", spec);
+    if (scheme.size)
+        return read_url(output, scheme, models, error);
+    bool good =
+        output_spec_read(output->target, &(struct option_row){0}, models, &output->filter, error);
+    set_name(output, memory_print("%s", output->target));
     return good;
 }
 
 static void free_output(struct output *output)
 {
+    remote_free(output->remote);
     filter_free(&output->filter);
-    buffer_free(&output->waiting);
-    free(output->path);
+    free(output->target);
+    free(output->name);
     free(output);
 }
 
 bool output_check(const char *spec, struct model_set *models, struct error *error)
 {
     struct output *output = memory_new(1, sizeof *output);
-    struct stat status;
-    output->path = memory_print("%s", spec);
-    bool good = read_keys(output, models, error);
-    if (good && !is_standard_output(output) && access(output->path, W_OK) != 0)
-        good = (errno == ENOENT && access(dirname(output->path), W_OK) == 0) ||
-               fail(error, "cannot open it: %m");
-    else if (good && stat(output->path, &status) == 0 && S_ISDIR(status.st_mode))
-        good = fail(error, "it is a directory");
+    bool good = read_spec(output, spec, models, error) &&
+                (output->remote || file_output_check(output->target, error));
+    if (!good)
+        error_add_context(error, "output %s", scheme_of(spec).size ? output->name : spec);
     free_output(output);
-    return good || fail_within(error, "output %s", spec);
+    return good;
 }
 
 bool output_suits(const struct output *output, struct model_set *models, struct error *error)
 {
     return filter_suits(&output->filter, models, error) ||
-           fail_within(error, "output %s", output->path);
+           fail_within(error, "output %s", output->name);
 }
 
-struct output *output_open(const char *spec, struct model_set *models, struct error *error)
+struct output *output_open(const char *spec, struct model_set *models, struct output *const *others,
+                           size_t other_count, struct error *error)
 {
     struct output *output = memory_new(1, sizeof *output);
-    output->path = memory_print("%s", spec);
-    if (!read_keys(output, models, error) ||
-        ((output->fd = open_file(output)) < 0 && !fail(error, "cannot open it: %m"))) {
-        error_add_context(error, "output %s", output->path);
+    if (!read_spec(output, spec, models, error) ||
+        (!output->remote && !(output->file = file_output_open(output->target, error)))) {
+        error_add_context(error, "output %s", output->name);
         free_output(output);
         return NULL;
     }
     filter_forget_models(&output->filter);
-    pthread_mutex_init(&output->lock, NULL);
-    pthread_cond_init(&output->changed, NULL);
-    output->thread = thread_start("output", run, output);
+    size_t namesakes = 0;
+    for (size_t i = 0; i < other_count; i++)
+        namesakes += strcmp(others[i]->name, output->name) == 0;
+    if (output->remote)
+        remote_start(output->remote, namesakes);
     return output;
 }
 
-static void raise_flag(struct output *output, bool *flag)
+void output_begin_closing(struct output *output, uint64_t patience)
 {
-    pthread_mutex_lock(&output->lock);
-    *flag = true;
-    pthread_mutex_unlock(&output->lock);
-    pthread_cond_signal(&output->changed);
+    if (output->remote)
+        remote_begin_closing(output->remote, patience);
 }
 
 bool output_close(struct output *output, uint64_t patience)
 {
-    raise_flag(output, &output->closing);
-    bool joined = false;
-    for (uint64_t before = UINT64_MAX; !joined && output->unwritten < before;) {
-        struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + patience);
-        before = output->unwritten;
-        joined = pthread_timedjoin_np(output->thread, NULL, &deadline) == 0;
-    }
-    uint64_t lost = output->unwritten;
-    if (lost)
-        log_error("the last %ju bytes of events could not be written to %s", (uintmax_t)lost,
-                  output->path);
-    if (!joined) /* the stuck thread keeps its memory */
-        return false;
-    bool closed = is_standard_output(output) || close(output->fd) == 0;
-    if (!closed)
-        log_error("cannot finish writing %s: %m", output->path);
+    if (output->remote && !remote_stop(output->remote))
+        return false; /* the stuck thread keeps its memory */
+    bool complete = output->file ? file_output_close(output->file, patience)
+                                 : remote_report(output->remote).lost_in_all == 0;
     free_output(output);
-    return closed && !lost;
+    return complete;
 }
 
 void output_filter_init(struct output_filter *own, const struct output *output)
@@ -287,49 +164,53 @@ void output_add_events(struct output *output, struct output_filter *own, struct 
     }
     if (lines.size == 0)
         return;
-    pthread_mutex_lock(&output->lock);
-    buffer_add_bytes(&output->waiting, lines);
-    if (output->unwritten == 0)
-        output->moved = clock_now();
-    output->unwritten += lines.size;
-    output->full = output->waiting.size >= FULL_BYTES;
-    pthread_mutex_unlock(&output->lock);
-    pthread_cond_signal(&output->changed);
-}
-
-bool output_is_full(const struct output *output)
-{
-    return output->full;
-}
-
-bool output_is_broken(const struct output *output)
-{
-    return output->broken;
-}
-
-bool output_is_failing(const struct output *output)
-{
-    return output->failing || output->broken || output->is_stale;
-}
-
-uint64_t output_unwritten_bytes(const struct output *output)
-{
-    return output->unwritten;
-}
-
-uint64_t output_waiting_since(const struct output *output)
-{
-    return output->unwritten ? output->moved : UINT64_MAX;
-}
-
-bool output_is_same_file(const struct output *output, const struct output *other)
-{
-    struct stat first, second;
-    return fstat(output->fd, &first) == 0 && fstat(other->fd, &second) == 0 &&
-           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+    if (output->file)
+        file_output_add(output->file, lines);
+    else
+        remote_add(output->remote, lines);
 }
 
 void output_reopen(struct output *output)
 {
-    raise_flag(output, &output->reopening);
+    if (output->file)
+        file_output_reopen(output->file);
+    else
+        remote_reload(output->remote);
+}
+
+bool output_report(const struct output *output, struct remote_report *report)
+{
+    if (output->remote)
+        *report = remote_report(output->remote);
+    return output->remote != NULL;
+}
+
+bool output_is_full(const struct output *output)
+{
+    return output->file && file_output_is_full(output->file);
+}
+
+bool output_is_broken(const struct output *output)
+{
+    return output->file && file_output_is_broken(output->file);
+}
+
+bool output_is_failing(const struct output *output)
+{
+    return output->file && file_output_is_failing(output->file);
+}
+
+uint64_t output_unwritten_bytes(const struct output *output)
+{
+    return output->file ? file_output_unwritten_bytes(output->file) : 0;
+}
+
+uint64_t output_waiting_since(const struct output *output)
+{
+    return output->file ? file_output_waiting_since(output->file) : UINT64_MAX;
+}
+
+bool output_is_same_file(const struct output *output, const struct output *other)
+{
+    return output->file && other->file && file_output_is_same_file(output->file, other->file);
 }

@@ -1,11 +1,14 @@
-/* --output: events to a file, losslessly. A thread of its own writes them, so a slow disk slows the
- * inputs but never an event loop. Any thread may add events, and ask how it is doing. */
+/* --output: the events that pass a filter, to a file or to a receiver on the network. A file loses
+ * nothing, and makes the inputs wait. A receiver never does, and what it misses is counted. Any
+ * thread may add events, and ask how it is doing. */
 #pragma once
 
 #include "server/sinks/filter.h"
+#include "server/sinks/remote_report.h"
 
-/* NULL on failure. */
-struct output *output_open(const char *spec, struct model_set *models, struct error *error);
+/* NULL on failure. It takes a name that none of the others has. */
+struct output *output_open(const char *spec, struct model_set *models, struct output *const *others,
+                           size_t other_count, struct error *error);
 
 /* A thread's own copy of the output's filter, and room for the lines that pass it. */
 struct output_filter {
@@ -17,14 +20,25 @@ void output_filter_init(struct output_filter *own, const struct output *output);
 void output_filter_free(struct output_filter *own);
 void output_add_events(struct output *output, struct output_filter *own, struct event_range events);
 
-/* Whether it could be opened. Without models, its filter's labels are not checked. */
+/* Whether it could be opened; nobody is contacted. Without models, labels are not checked. */
 bool output_check(const char *spec, struct model_set *models, struct error *error);
 
 /* Whether these models have the labels that its filter names. */
 bool output_suits(const struct output *output, struct model_set *models, struct error *error);
 
+/* Call it before closing, on all outputs, so that their receivers are waited for at once. */
+void output_begin_closing(struct output *output, uint64_t patience);
+
 /* Writes the rest, unless the file takes nothing for that long. False if events were lost. */
 bool output_close(struct output *output, uint64_t patience);
+
+/* For log rotation; and a receiver's headers and certificates are read again. */
+void output_reopen(struct output *output);
+
+/* False for a file, which has no such report. */
+bool output_report(const struct output *output, struct remote_report *report);
+
+/* The rest is about files: a receiver is never full, broken, failing or behind. */
 
 /* While it is full, inputs must wait. */
 bool output_is_full(const struct output *output);
@@ -40,6 +54,3 @@ uint64_t output_unwritten_bytes(const struct output *output);
 uint64_t output_waiting_since(const struct output *output);
 
 bool output_is_same_file(const struct output *output, const struct output *other);
-
-/* For log rotation. */
-void output_reopen(struct output *output);

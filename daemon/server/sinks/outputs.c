@@ -5,7 +5,7 @@ bool outputs_open(struct outputs *outputs, const struct text_list *specs, struct
 {
     outputs->items = memory_new(specs->count, sizeof(struct output *));
     for (size_t i = 0; i < specs->count; i++) {
-        if (!(outputs->items[i] = output_open(specs->items[i], models, error)))
+        if (!(outputs->items[i] = output_open(specs->items[i], models, outputs->items, i, error)))
             return false;
         outputs->count++;
         for (size_t other = 0; other < i; other++)
@@ -20,6 +20,8 @@ bool outputs_open(struct outputs *outputs, const struct text_list *specs, struct
 bool outputs_close(struct outputs *outputs, uint64_t patience)
 {
     bool lost_nothing = true;
+    for (size_t i = 0; i < outputs->count; i++)
+        output_begin_closing(outputs->items[i], patience);
     for (size_t i = 0; i < outputs->count; i++)
         lost_nothing &= output_close(outputs->items[i], patience);
     free(outputs->items);
@@ -64,4 +66,12 @@ uint64_t outputs_waiting_since(const struct outputs *outputs)
         earliest = LESSER(earliest, since);
     }
     return earliest;
+}
+
+struct remote_reports outputs_report_remotes(const struct outputs *outputs)
+{
+    struct remote_reports reports = {memory_new(outputs->count, sizeof *reports.items)};
+    for (size_t i = 0; i < outputs->count; i++)
+        reports.count += output_report(outputs->items[i], &reports.items[reports.count]);
+    return reports;
 }

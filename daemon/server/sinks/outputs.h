@@ -20,3 +20,10 @@ void outputs_reopen(const struct outputs *outputs);
 bool outputs_any(const struct outputs *outputs, bool (*is_so)(const struct output *output));
 uint64_t outputs_unwritten_bytes(const struct outputs *outputs);
 uint64_t outputs_waiting_since(const struct outputs *outputs);
+
+struct remote_reports {
+    struct remote_report *items; /* for the caller to free */
+    size_t count;
+};
+
+struct remote_reports outputs_report_remotes(const struct outputs *outputs);

@@ -1,0 +1,30 @@
+/* The socket to a syslog receiver. Syslog has no acknowledgements, so the link makes the most of
+ * what lies beneath it: TCP's own, a close, and ICMP's refusals. Every call blocks, for a bounded
+ * time. */
+#pragma once
+
+#include "server/sinks/lookup.h"
+
+struct syslog_link {
+    const struct receiver *receiver;
+    const char *port;
+    bool is_stream;
+    SSL_CTX *context; /* NULL without TLS */
+
+    int fd; /* -1 while it is closed */
+    SSL *tls;
+    struct lookup *lookup;
+    size_t endpoint;  /* which of the name's addresses is tried first */
+    bool is_untested; /* no datagram has yet gone unrefused */
+};
+
+bool syslog_link_open(struct syslog_link *link, struct error *error);
+void syslog_link_close(struct syslog_link *link);
+
+/* False, with the link closed, if the peer has gone or has refused an earlier datagram. */
+bool syslog_link_is_alive(struct syslog_link *link, struct error *error);
+
+/* Both close the link on failure. `*arrived` is how many bytes the peer's system surely has. */
+bool syslog_link_send_stream(struct syslog_link *link, struct bytes bytes, size_t *arrived,
+                             struct error *error);
+bool syslog_link_send_datagram(struct syslog_link *link, struct bytes bytes, struct error *error);
