@@ -42,6 +42,15 @@ groups:
         expr: increase(gramsift_subscribers_missed_total[5m]) > 0
         labels: {severity: warning}
         annotations: {summary: "A subscriber reads too slowly and loses events"}
+      - alert: GramsiftReceiverIsDown
+        expr: gramsift_receiver_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.receiver }} takes no events; /healthz says why"}
+      - alert: GramsiftLosesAlerts
+        expr: increase(gramsift_receiver_lost_total[5m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Events for {{ $labels.receiver }} are lost: {{ $labels.reason }}"}
       - alert: GramsiftPoolFallsBehind
         expr: gramsift_nats_lag > 1000 and deriv(gramsift_nats_lag[10m]) > 0
         for: 10m
