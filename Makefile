@@ -124,6 +124,7 @@ $(BUILD)/instant-device.so: tools/bench/peers/instant_device.c
 bench:
 	@tools/install-packages.sh build bench
 	@+$(REMAKE) all $(BUILD)/hyperscan-peer $(BUILD)/nats-peer $(BUILD)/instant-device.so
+	@tests/unpack-servers.sh $(BUILD)/servers rspamd
 	@$(PYTHON) -B tools/bench/peers/compare.py $(BASELINE:%=--baseline %) $(BUILD) $(ROWS)
 
 # For a machine that has a GPU and little else.

@@ -235,7 +235,7 @@ def test_bench_measures_what_it_is_given(digits, write):
     "line, wanted",
     [
         ("gramsift c", "compile classify compare ctl"),
-        ("gramsift classify --ex", "--explain"),
+        ("gramsift classify --exp", "--explain"),
         ("gramsift train --method ", "svm nb"),
         ("gramsift extract --format m", "mbox mail"),
         ("gramsift ctl re", "reload reopen"),

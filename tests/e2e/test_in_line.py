@@ -17,6 +17,7 @@ from harness import ROOT, parse, run, wait_until
 from protocols import (
     Milter,
     added,
+    chunks,
     greeting,
     icap_reply,
     icap_request,
@@ -109,6 +110,18 @@ def test_the_strongest_action_wins_on_one_milter_connection(serve, offer):
     assert daemon.stats()["actions"] == {"pass": 2, "tag": 1, "defer": 1, "quarantine": 1, "reject": 1}
 
 
+def test_outputs_can_choose_by_action(serve, tmp_path):
+    daemon = serve(f"output={tmp_path / 'stopped'},actions=defer,reject")
+    for word in (b"hello", b"deferword", b"tagword", b"rejectword"):
+        spamd(daemon, "CHECK", message(word))
+    daemon.terminate()
+    assert daemon.wait() == 0
+    assert [event["action"] for event in parse((tmp_path / "stopped").read_bytes())] == [
+        "defer",
+        "reject",
+    ]
+
+
 def test_a_server_without_a_quarantine_defers(serve):
     daemon = serve()
     assert Milter(daemon, rights=0x11).ask(message(b"quarantineword"))[0][1][:3] == b"451"
@@ -195,11 +208,24 @@ def test_icap_on_one_connection(serve, method):
     assert (found[0]["http"]["url"], found[0]["client_ip"]) == ("http://w.test/f", "192.0.2.7")
 
 
+def test_a_stalled_download_is_trickled_and_can_still_be_stopped(serve):
+    daemon, start = serve(), b"hello " * 20000
+    stalled = icap_request("RESPMOD", start, fields=TEXT)[0].removesuffix(b"0\r\n\r\n")
+    clean, leaking = (daemon.connect("icap").send(stalled) for _ in range(2))
+    for client, end in ((clean, b"end"), (leaking, b"rejectword")):
+        assert client.reader.peek(1).startswith(b"ICAP/1.0 200")
+        client.send(chunks(end))
+    assert icap_reply(clean).body == start + b"end"
+    assert leaking.reader.read().endswith(TEXT + b"\r\n1\r\nh\r\n")
+    assert sorted(event["action"] for event in daemon.events(2)) == ["pass", "reject"]
+
+
 def test_icap_reads_what_may_hold_text_whatever_it_is_called(serve):
     daemon = serve("on_unread=reject")
     picture = {"fields": b"Content-Type: image/png\r\n", "preview": 1024}
     skipped = icap(daemon, "RESPMOD", PNG, **picture)
     assert skipped.status == 204 and not hasattr(skipped, "was_continued")
+    assert icap(daemon, "RESPMOD", PNG * 100, fields=picture["fields"]).body == PNG * 100
     hidden = documents.zipped({"a.bin": PNG[:8] + random.Random(1).randbytes(9000), "b": "rejectword"})
     assert b" 403 " in icap(daemon, "RESPMOD", hidden, **picture).http
     assert icap(daemon, "REQMOD", PNG, **picture).body == PNG

@@ -13,7 +13,7 @@ import tempfile
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
+from http.client import HTTPConnection, IncompleteRead
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
@@ -92,6 +92,8 @@ class Site:
         for process in self.processes:
             os.killpg(process.pid, signal.SIGKILL)
             process.wait()
+        for log in self.folder.glob("*.log"):
+            print(log.read_text(errors="replace")[-3000:])
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
@@ -146,7 +148,7 @@ class Postfix:
         services.append("postlog unix-dgram n - n - 1 postlogd")
         for name, _, program in (service.partition(":") for service in self.SERVICES.split()):
             private, drops = "n" if name == "cleanup" else "-", "n" if name == "virtual" else "-"
-            services.append(f"{name} unix {private} {drops} n - - {program or name}")
+            services.append(f"{name} unix {private} {drops} n - 0 {program or name}")
         site.write("master.cf", "\n".join(services) + "\n")
         environment = {"MAIL_CONFIG": folder, "LD_LIBRARY_PATH": programs}
         site.launch(self.port, programs / "sbin/master", "-d", env=environment)
@@ -287,12 +289,12 @@ def test_miltertest(site):
     call("miltertest", "-s", site.write("test.lua", script))
 
 
-@pytest.mark.parametrize("packing", [[], ["-z"]])
-def test_spamc(site, packing):
+def test_spamc(site):
+    """Debian's is built without compression."""
     site.daemon("mail.md")
 
     def spamc(message, *flags, status=0):
-        command = ["spamc", "-x", "-d", "127.0.0.1", "-p", site.ports[7783], *packing, *flags]
+        command = ["spamc", "-x", "-d", "127.0.0.1", "-p", site.ports[7783], *flags]
         return call(*command, stdin=message, status=status).stdout
 
     spam = mail(SPAM)
@@ -329,7 +331,11 @@ def test_exim(site):
         {site.lines("mail.md", "exim-acl")}
         accept
     """
-    exim = [SERVERS / "usr/sbin/exim4", "-C", site.write("exim.conf", settings)]
+    # It looks up the user that its package would have made.
+    users = site.write("passwd", "root:x:0:0::/:\nmail:x:8:8::/:\nDebian-exim:x:8:8::/:\n")
+    exim = ["env", "LD_PRELOAD=libnss_wrapper.so", f"NSS_WRAPPER_PASSWD={users}"]
+    groups = site.write("group", "root:x:0:\nmail:x:8:\nDebian-exim:x:8:\n")
+    exim += [f"NSS_WRAPPER_GROUP={groups}", SERVERS / "usr/sbin/exim4", "-C", site.write("exim.conf", settings)]
 
     def send(message):
         session = b"HELO c.test\r\nMAIL FROM:<a@a.test>\r\nRCPT TO:<b@b.test>\r\nDATA\r\n"
@@ -370,11 +376,13 @@ class Files(BaseHTTPRequestHandler):
         pass
 
 
-def test_squid_blocks_an_upload_and_passes_a_large_download(site):
+@pytest.mark.parametrize("previews", [True, False])
+def test_squid_blocks_an_upload_and_passes_a_large_download(site, previews):
     daemon, port, origin = site.daemon("proxy.md"), free_port(), Server(("127.0.0.1", 0), Files)
     text, noise = b"a line of harmless text\n" * 6_000_000, random.Random(1).randbytes(5_000_000)
     origin.uploads = []
     origin.files = {
+        "/leak": ("text/plain", text[:3_000_000] + b" card 4111 1111 1111 1111"),
         "/": ("text/html", b"<p>thanks"),
         "/large": ("text/plain", text),
         "/video": ("video/mp4", noise),
@@ -401,6 +409,7 @@ def test_squid_blocks_an_upload_and_passes_a_large_download(site):
         logfile_daemon /bin/cat
         {site.lines("proxy.md", "squid")}
     """
+    settings += "" if previews else "icap_preview_enable off\n"
     name = f"gramsift{port}"
     site.launch(port, SERVERS / "usr/sbin/squid", "-N", "-n", name, "-f", site.write("squid.conf", settings))
 
@@ -416,10 +425,15 @@ def test_squid_blocks_an_upload_and_passes_a_large_download(site):
     assert fetch("/", text[:3_000_000] + b" card 4111 1111 1111 1111")[0] == 403
     assert fetch("/", text[:3_000_000]) == (200, b"<p>thanks")
     assert origin.uploads == [text[:3_000_000]]
+
     assert hashlib.sha1(fetch("/large")[1]).digest() == hashlib.sha1(text).digest()
     assert fetch("/video") == (200, noise) and fetch("/cards")[0] == 403
+    try:
+        assert fetch("/leak")[0] == 403
+    except IncompleteRead as cut:
+        assert len(cut.partial) <= 512
     stats = daemon.stats()
-    assert stats["actions"]["reject"] == 3 and stats["actions"]["tag"] == 1
+    assert stats["actions"]["reject"] == 4 and stats["actions"]["tag"] == 1
     assert stats["connections"]["accepted"] < stats["documents"]["received"]
     for process in site.processes:  # so that it removes its shared memory
         process.send_signal(signal.SIGINT)

@@ -77,11 +77,25 @@ static void *serve(void *unused)
     static struct invocation invocation;
     static struct settings settings;
     char *publish = memory_print("--publish=%s,text=yes", door_names[DOOR_PUBLISH]);
-    char *arguments[] = {"gramsiftd", "--engine=cpu",          "--threads=1", publish,
-                         "--serve",   door_names[DOOR_SERVE],  "--http",      door_names[DOOR_HTTP],
-                         "--control", door_names[DOOR_CONTROL], "--milter", door_names[DOOR_MILTER],
-                         "--spamd", door_names[DOOR_SPAMD], "--icap", door_names[DOOR_ICAP],
-                         "-mstarter", "-msensitive,action=reject", "--set=max_request_bytes=1K"};
+    char *arguments[] = {"gramsiftd",
+                         "--engine=cpu",
+                         "--threads=1",
+                         publish,
+                         "--serve",
+                         door_names[DOOR_SERVE],
+                         "--http",
+                         door_names[DOOR_HTTP],
+                         "--control",
+                         door_names[DOOR_CONTROL],
+                         "--milter",
+                         door_names[DOOR_MILTER],
+                         "--spamd",
+                         door_names[DOOR_SPAMD],
+                         "--icap",
+                         door_names[DOOR_ICAP],
+                         "-mstarter",
+                         "-msensitive,action=reject",
+                         "--set=max_request_bytes=1K"};
     invocation_parse(&invocation, (int)COUNT_OF(arguments), arguments);
     settings_load(&settings, &invocation, &(struct mistakes){0});
     (void)unused;

@@ -108,8 +108,9 @@ void tags_write(const struct policy *policy, const struct decision *decision, co
 
 bool tags_include(const struct policy *policy, struct bytes name)
 {
-    return !policy->is_dry_run && (bytes_start_caseless(name, PREFIX) ||
-           (policy->adds_spam_flag && bytes_are_caseless(bytes_trim(name), SPAM_FLAG)));
+    return !policy->is_dry_run &&
+           (bytes_start_caseless(name, PREFIX) ||
+            (policy->adds_spam_flag && bytes_are_caseless(bytes_trim(name), SPAM_FLAG)));
 }
 
 static bool is_folded(struct bytes line)

@@ -41,6 +41,7 @@ static json_t *obey(void *self, struct bytes command, uint64_t *ticket)
     struct admin *admin = self;
     struct error error;
     if (bytes_are(command, "reload")) {
+        outputs_reopen(&admin->status.reactors->destinations.outputs);
         *ticket = reload_request(admin->reload);
         return NULL;
     }

@@ -1,7 +1,5 @@
 #include "server/doors/admission.h"
 
-#include <netinet/tcp.h>
-
 #include "core/base/log.h"
 
 /* A connection on its way to a reactor. */
@@ -38,16 +36,6 @@ static void say_busy(const struct connection *connection)
     connection_discard(connection, &heard);
     connection_send(connection, bytes_of("{\"event_type\":\"error\",\"error\":{\"code\":\"busy\","
                                          "\"message\":\"max_connections is reached\"}}\n"));
-}
-
-/* Keep-alives find the peers that have vanished without a word. */
-static void set_options(int fd)
-{
-    const int on = 1, idle_seconds = 60, probe_seconds = 15;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle_seconds, sizeof idle_seconds);
-    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &probe_seconds, sizeof probe_seconds);
 }
 
 static void take_over(void *argument)
@@ -129,7 +117,6 @@ void admission_consider(struct admission *admission, const struct door *door, in
                         const struct endpoint *peer)
 {
     struct connection connection = {fd};
-    set_options(fd);
     if (!door_allows(door, peer)) {
         refuse(admission, door, &connection, peer, "no allow rule covers it");
     } else if (!door->tls) {

@@ -1,6 +1,7 @@
 #include "server/doors/listeners.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <unistd.h>
 
 #include "core/base/log.h"
@@ -57,14 +58,30 @@ static void on_connection(evutil_socket_t fd, short what, void *argument)
             accept_some(listener, listener->sockets[i], ACCEPTS_PER_WAKE);
 }
 
+/* Connections inherit these. Keep-alives find the peers that have vanished without a word. A spamd
+ * connection brings only one message, so waking once for both saves much. */
+static void set_options(int fd, enum door_kind kind)
+{
+    const int on = 1, idle_seconds = 60, probe_seconds = 15;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle_seconds, sizeof idle_seconds);
+    setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &probe_seconds, sizeof probe_seconds);
+    if (kind == DOOR_SPAMD)
+        setsockopt(fd, IPPROTO_TCP, TCP_DEFER_ACCEPT, &on, sizeof on);
+}
+
 static void take_sockets(struct listener *listener, const int fds[MAX_ENDPOINTS])
 {
     struct loop *loop = listener->all->admission->main_loop;
     listener->retry = loop_event(loop, -1, 0, on_retry, listener);
-    for (size_t i = 0; i < MAX_ENDPOINTS; i++)
-        if (fds[i] >= 0)
-            listener->sockets[i] =
-                loop_event(loop, fds[i], EV_READ | EV_PERSIST, on_connection, listener);
+    for (size_t i = 0; i < MAX_ENDPOINTS; i++) {
+        if (fds[i] < 0)
+            continue;
+        set_options(fds[i], listener->door.kind);
+        listener->sockets[i] =
+            loop_event(loop, fds[i], EV_READ | EV_PERSIST, on_connection, listener);
+    }
     watch_sockets(listener);
 }
 

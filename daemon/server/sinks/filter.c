@@ -22,6 +22,20 @@ static bool read_unread(struct filter *filter, const json_t *value, struct error
     return good || fail(error, "unread must be true, false, or a list of " UNREAD_NAMES);
 }
 
+static bool read_actions(struct filter *filter, const json_t *value, struct error *error)
+{
+    bool good = json_array_size(value) > 0;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const char *name = json_string_value(json_array_get(value, i));
+        enum action action = ACTION_TAG;
+        while (action < ACTION_COUNT && (!name || strcmp(name, action_name(action)) != 0))
+            action++;
+        filter->actions |= 1U << action;
+        good &= action < ACTION_COUNT;
+    }
+    return good || fail(error, "actions must be a list of tag, defer, quarantine or reject");
+}
+
 static bool read_member(struct filter *filter, const char *key, json_t *value, struct error *error)
 {
     if (strcmp(key, "labels") == 0)
@@ -29,6 +43,8 @@ static bool read_member(struct filter *filter, const char *key, json_t *value, s
                fail(error, "labels must be a list of strings");
     if (strcmp(key, "unread") == 0)
         return read_unread(filter, value, error);
+    if (strcmp(key, "actions") == 0)
+        return read_actions(filter, value, error);
     if (strcmp(key, "model") == 0)
         return (filter->model = json_string_value(value)) || fail(error, "model must be a string");
     if (strcmp(key, "min_score") == 0) {
@@ -39,7 +55,7 @@ static bool read_member(struct filter *filter, const char *key, json_t *value, s
     if (strcmp(key, "text") != 0 && strcmp(key, "errors") != 0 && strcmp(key, "fired") != 0)
         return fail(error,
                     "there is no key \"%.80s\"; expected fired, labels, model, min_score, unread, "
-                    "text or errors",
+                    "actions, text or errors",
                     key);
     return json_is_boolean(value) || fail(error, "%s must be true or false", key);
 }
@@ -143,7 +159,7 @@ bool filter_suits(const struct filter *filter, struct model_set *models, struct 
 
 bool filter_is_open(const struct filter *filter)
 {
-    return !is_choosy(filter) && !filter->hides_errors && !filter->with_text;
+    return !is_choosy(filter) && !filter->hides_errors && !filter->with_text && !filter->actions;
 }
 
 /* Any model, unless the filter names one. */
@@ -161,6 +177,8 @@ bool filter_passes(struct filter *filter, const struct event_list *events, size_
     struct error unused;
     const struct mark mark = event_mark(events, index);
     const unsigned unread = mark_unread(mark);
+    if (filter->actions && !(filter->actions >> mark.action & 1))
+        return false;
     if (mark.reject)
         return !filter->hides_errors || filter->unread & unread;
     if (filter->hides_unread ? unread : filter->unread && !(filter->unread & unread))

@@ -13,6 +13,7 @@ struct filter {
     json_t *fired;   /* true, false, or NULL for either */
     unsigned unread; /* a bit for each enum unread, of which some part must have one */
     bool hides_unread;
+    unsigned actions; /* a bit for each enum action; 0 for any event */
 
     /* The request, worked out for one set of models. */
     struct model_set *models;

@@ -33,7 +33,7 @@ static json_t *unread_request(const struct text_list *values)
 bool output_spec_read(char *spec, const struct option_row *more_keys, struct model_set *models,
                       struct filter *filter, struct error *error)
 {
-    struct text_list labels = {0}, unread = {0};
+    struct text_list labels = {0}, unread = {0}, actions = {0};
     const char *model = NULL;
     double min_score = NAN;
     bool text = false;
@@ -41,6 +41,7 @@ bool output_spec_read(char *spec, const struct option_row *more_keys, struct mod
     struct option_row keys[MAX_OPTION_ROWS] = {
         {"labels", OPTION_LIST, &labels, "labels"},
         {"unread", OPTION_LIST, &unread, "yes, no or reasons"},
+        {"actions", OPTION_LIST, &actions, "actions"},
         {"model", OPTION_TEXT, &model, "a model's name"},
         {"min_score", OPTION_NUMBER, &min_score, .least = -1e18, .most = 1e18},
         {"text", OPTION_SWITCH, &text},
@@ -57,7 +58,10 @@ bool output_spec_read(char *spec, const struct option_row *more_keys, struct mod
                                 fired == SIZE_MAX ? NULL : json_boolean(fired % 2));
     if (unread.count)
         json_object_set_new(request, "unread", unread_request(&unread));
+    if (actions.count)
+        json_object_set_new(request, "actions", label_array(&actions));
     text_list_free(&unread);
+    text_list_free(&actions);
     good = good && (!models || (filter_set(filter, json_incref(request), models, &warning, error) &&
                                 filter_suits(filter, models, error)));
     json_decref(request);

@@ -23,6 +23,7 @@ from pool import bare_rate, daemon_rates
 from rows import ROUNDS, Figure, Row, print_figures, print_rows, scaled
 from scaling import Scaling
 from similarity import Similarity
+from spamd import Spamd
 from traffic import Traffic
 
 
@@ -235,6 +236,7 @@ class Bench:
         return {
             "latency": self.print_latency,
             "loading": FastTextModels(self.made).print_loading,
+            "spamd": Spamd(self.build, self.made).print_all,
             "pool": self.print_pool,
             "similarity": self.print_similarity,
             "growth": Growth(self.build, self.made).print_all,

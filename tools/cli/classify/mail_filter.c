@@ -59,8 +59,9 @@ static void decide(struct judge *judge, const struct pipeline *pipeline,
                                         .door = "pipe", .is_partial = message.size > limit};
     struct document document;
     struct event_list events = {0};
-    const bool is_judged = judge_record(judge, &(struct layout){&enveloped.options, &enveloped_format},
-                                        bytes_first(message, limit), &document);
+    const bool is_judged =
+        judge_record(judge, &(struct layout){&enveloped.options, &enveloped_format},
+                     bytes_first(message, limit), &document);
     if (!is_judged)
         log_warning("the message is passed on unchecked: %s", judge->decoder.rejection.why.text);
     event_list_mark(&events, is_judged ? REJECT_NONE : judge->decoder.rejection.code, &document,

@@ -24,10 +24,11 @@ struct client {
     uint64_t began; /* when it was known to bring a document, or 0 */
     struct envelope envelope;
     struct buffer body;
-    unsigned gaps;  /* a bit for each enum gap that has cut the body short */
-    bool is_asking; /* some of it has come */
-    bool may_pause; /* for as long as it likes, since it is waiting for a peer of its own */
-    bool closes;    /* after its answer */
+    unsigned gaps;     /* a bit for each enum gap that has cut the body short */
+    bool is_asking;    /* some of it has come */
+    bool may_pause;    /* for as long as it likes, since it is waiting for a peer of its own */
+    bool closes;       /* after its answer */
+    bool has_said_all; /* so closing cannot reset the connection, and need not wait */
 
     /* The layer's own. */
     TAILQ_ENTRY(client) by_age;
@@ -59,6 +60,9 @@ struct protocol {
     bool (*take_end)(struct client *client);
     void (*on_answered)(struct client *client);
     void (*cut)(struct client *client);
+
+    /* Optional: is called a few times a second amid a document. True if it added to `out`. */
+    bool (*on_silence)(struct client *client, uint64_t length);
 };
 
 extern const struct protocol http_door_protocol, milter_protocol, spamd_protocol, icap_protocol;

@@ -174,7 +174,8 @@ void client_go_on(struct client *client)
     for (bool has_moved = true; has_moved;) {
         const bool was_held_up = client->state == CLIENT_ASKING && !is_listened_to(client);
         has_moved = use_input(client);
-        if (!send_out(client)) {
+        if (!send_out(client) || (client->has_said_all && client->state == CLIENT_ANSWERED &&
+                                  client->in.size + unsent(client) == 0)) {
             close_client(client);
             return;
         }
@@ -233,7 +234,7 @@ void clients_admit(struct clients *clients, const struct door *door, struct conn
                                                      EV_WRITE | EV_PERSIST, on_writable, client),
                               .since = clock_now()};
     TAILQ_INSERT_TAIL(&clients->by_age, client, by_age);
-    client_go_on(client);
+    read_input(client);
 }
 
 static struct client *find_idlest(const struct clients *clients)
@@ -282,10 +283,13 @@ void clients_tick(struct clients *clients, uint64_t now)
 {
     for (struct client *client = TAILQ_FIRST(&clients->by_age), *next; client; client = next) {
         next = TAILQ_NEXT(client, by_age);
-        if (!has_overstayed(client, now))
-            continue;
-        clients->counters->connections_stalled += client->body.size > 0;
-        close_client(client);
+        if (has_overstayed(client, now)) {
+            clients->counters->connections_stalled += client->body.size > 0;
+            close_client(client);
+        } else if (is_uploading(client) && client->protocol->on_silence && now > client->since &&
+                   client->protocol->on_silence(client, now - client->since)) {
+            event_add(client->writable, NULL);
+        }
     }
 }
 

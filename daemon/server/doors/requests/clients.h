@@ -3,10 +3,10 @@
  * their memory and their time. */
 #pragma once
 
+#include "core/format/envelope.h"
 #include "core/policy/policy.h"
 #include "server/doors/door.h"
 #include "server/doors/feeds.h"
-#include "core/format/envelope.h"
 #include "server/doors/requests/http_routes.h"
 
 /* What the clients of all loops share. The owner sets the first three. */

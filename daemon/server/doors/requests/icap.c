@@ -2,7 +2,11 @@
  *
  * A proxy first sends a preview of a few KiB, and keeps its own copy of that. It may not keep the
  * rest, and then a body that passes must be sent back to it. If such a body is more than we hold,
- * its start is judged and the rest is relayed as it comes. */
+ * its start is judged and the rest is relayed as it comes.
+ *
+ * Debian 12's Squid stops reading a download whenever its 64 KiB for us are full, and goes on only
+ * when its own client next reads. So a download that stalls is trickled: its head and a byte
+ * are sent back before the verdict. From then on it can be blocked only by cutting it off. */
 #include "core/base/version.h"
 #include "core/extract/file_type.h"
 #include "core/extract/http.h"
@@ -16,6 +20,10 @@
 
 #define PREVIEW_BYTES 4096
 #define LEAST_TELLING_PREVIEW 512 /* a tar file's signature lies within that */
+#define LEAST_STALLED_BYTES (63 * KIB)
+#define FIRST_STALL SECOND
+#define LATER_STALL (100 * MILLISECOND)
+#define MOST_TRICKLED_BYTES 512
 
 enum stage {
     READING_HEAD,
@@ -32,6 +40,8 @@ struct request_state {
     struct buffer excess; /* that had been read when the body was found too large */
     struct icap_head head;
     struct chunks chunks;
+    size_t trickled;   /* bytes of the body */
+    size_t stalled_at; /* the body's size at the last of those */
 };
 
 struct icap {
@@ -67,10 +77,15 @@ static void end_bare_reply(struct client *client)
     buffer_add_text(&client->out, "Encapsulated: null-body=0\r\n\r\n");
 }
 
+static bool has_begun_reply(const struct request_state *request)
+{
+    return request->stage >= RELAYING || request->trickled > 0;
+}
+
 static void refuse(struct client *client, int status, const char *why)
 {
     client->closes = true;
-    if (request_of(client)->stage < RELAYING) {
+    if (!has_begun_reply(request_of(client))) {
         begin_reply(client, status, why);
         end_bare_reply(client);
     }
@@ -79,7 +94,7 @@ static void refuse(struct client *client, int status, const char *why)
 
 static void cut(struct client *client)
 {
-    if (request_of(client)->stage >= RELAYING)
+    if (has_begun_reply(request_of(client)))
         return;
     begin_reply(client, 503, "The daemon is stopping");
     end_bare_reply(client);
@@ -165,7 +180,7 @@ static void take_http_heads(struct client *client, struct bytes *in)
 }
 
 /* Whether the rest of a download would add nothing, or would never come. */
-static bool is_preview_enough(const struct client *client)
+static bool is_start_enough(const struct client *client)
 {
     const struct bytes type = header_token(envelope_get(&client->envelope, ENVELOPE_TYPE));
     const struct bytes start = buffer_bytes(&client->body);
@@ -188,7 +203,7 @@ static void end_body(struct client *client)
         buffer_add_text(&client->out, request->stage == RELAYING ? LAST_CHUNK : "");
         client_set_state(client, CLIENT_ANSWERED);
     } else if (request->stage == READING_BODY || request->chunks.says_ieof ||
-               is_preview_enough(client)) {
+               is_start_enough(client)) {
         client_submit(client, needs_copy(request));
     } else {
         buffer_add_text(&client->out, "ICAP/1.0 100 Continue\r\n\r\n");
@@ -197,7 +212,8 @@ static void end_body(struct client *client)
     }
 }
 
-/* A body that outgrows its room is judged at once if it must be sent back, and else at its end. */
+/* A body that must be sent back is judged as soon as it outgrows its room, or its start is enough.
+ */
 static void take_data(struct client *client, struct bytes data)
 {
     struct request_state *request = request_of(client);
@@ -206,8 +222,11 @@ static void take_data(struct client *client, struct bytes data)
         chunk_write(bytes_first(data, request->stage == RELAYING ? data.size : 0), &client->out);
         return;
     }
+    const bool was_short = client->body.size < PREVIEW_BYTES;
     data = client_add_body(client, data);
-    if (data.size == 0 || request->head.allows_204)
+    const bool has_seen_enough = was_short && client->body.size >= PREVIEW_BYTES &&
+                                 request->stage == READING_BODY && is_start_enough(client);
+    if ((data.size == 0 && !has_seen_enough) || request->head.allows_204)
         return;
     if (request->excess.size > MOST_HEAD_BYTES) {
         refuse(client, 400, "the preview is too long");
@@ -249,7 +268,7 @@ static void write_block_page(struct client *client, const struct decision *decis
     buffer_free(&page);
 }
 
-static void write_copy(struct client *client)
+static void write_copy_of_head(struct client *client)
 {
     const struct request_state *request = request_of(client);
     const struct bytes head = own_http_head(request);
@@ -260,7 +279,29 @@ static void write_copy(struct client *client)
     buffer_print(&client->out, "%s-body=%zu\r\n\r\n", request->head.has_body ? side : "null",
                  head.size);
     buffer_add_bytes(&client->out, head);
-    chunk_write(buffer_bytes(&client->body), &client->out);
+}
+
+static bool trickle(struct client *client, uint64_t silence)
+{
+    struct request_state *request = request_of(client);
+    if (request->stage != READING_BODY || request->head.service != ICAP_RESPMOD ||
+        !needs_copy(request) || client->body.size < LEAST_STALLED_BYTES ||
+        client->body.size == request->stalled_at || request->trickled == MOST_TRICKLED_BYTES ||
+        silence < (request->trickled ? LATER_STALL : FIRST_STALL))
+        return false;
+    if (request->trickled == 0) {
+        begin_reply(client, 200, "OK");
+        write_copy_of_head(client);
+    }
+    chunk_write((struct bytes){client->body.data + request->trickled++, 1}, &client->out);
+    request->stalled_at = client->body.size;
+    return true;
+}
+
+static void write_copy_of_body(struct client *client)
+{
+    const struct request_state *request = request_of(client);
+    chunk_write(bytes_after(buffer_bytes(&client->body), request->trickled), &client->out);
     chunk_write(buffer_bytes(&request->excess), &client->out);
     if (request->head.has_body && request->chunks.stage == CHUNKS_WHOLE)
         buffer_add_text(&client->out, LAST_CHUNK);
@@ -275,14 +316,20 @@ static void reply(struct client *client, struct decision *decision)
     const bool stops = decision->action > ACTION_TAG, is_bare = !stops && !needs_copy(request);
     if (decision->action == ACTION_QUARANTINE) /* a proxy has nowhere to keep it */
         decision->action = ACTION_REJECT;
-    begin_reply(client, is_bare ? 204 : 200, is_bare ? "No Content" : "OK");
-    tags_write(client_policy(client), decision, "\r\n", &client->out);
-    if (stops)
-        write_block_page(client, decision);
-    else if (is_bare)
-        end_bare_reply(client);
-    else
-        write_copy(client);
+    if (stops && request->trickled) {
+        client->closes = true;
+        return;
+    }
+    if (!request->trickled) {
+        begin_reply(client, is_bare ? 204 : 200, is_bare ? "No Content" : "OK");
+        tags_write(client_policy(client), decision, "\r\n", &client->out);
+        if (stops)
+            write_block_page(client, decision);
+        else
+            (is_bare ? end_bare_reply : write_copy_of_head)(client);
+    }
+    if (!stops && !is_bare)
+        write_copy_of_body(client);
     buffer_free(&client->body);
     if (request->chunks.stage != CHUNKS_WHOLE) {
         request->stage = stops ? DISCARDING : RELAYING;
@@ -290,5 +337,5 @@ static void reply(struct client *client, struct decision *decision)
     }
 }
 
-const struct protocol icap_protocol = {sizeof(struct icap), APP_HTTP, take, reply, forget,
-                                       .cut = cut};
+const struct protocol icap_protocol = {
+    sizeof(struct icap), APP_HTTP, take, reply, forget, .cut = cut, .on_silence = trickle};

@@ -128,6 +128,7 @@ static bool unpack(struct client *client)
 
 static void submit(struct spamd *spamd)
 {
+    spamd->client.has_said_all = true;
     if (!spamd->is_packed || unpack(&spamd->client))
         client_submit(&spamd->client, spamd->command >= HEADERS);
 }
@@ -216,7 +217,6 @@ static struct bytes write_text(const struct spamd *spamd, const struct decision 
         tags_write(&policy, decision, "\n", out);
     } else if (spamd->command >= HEADERS) {
         rest = tags_rewrite_header(&policy, decision, message, out);
-
     }
     return rest;
 }
