@@ -1,4 +1,5 @@
 """The milter, spamd and ICAP doors and their policy, with clients that can be made to misbehave."""
+import base64
 import email
 import email.policy
 import gzip
@@ -235,6 +236,27 @@ def test_icap_reads_what_may_hold_text_whatever_it_is_called(serve):
     assert icap(daemon, "RESPMOD", b"f()", fields=script).body == b"f()"
 
 
+def test_no_wrapping_hides_a_secret(start):
+    daemon = start("-msensitive,action=reject", *DOORS, "--set=max_document_bytes=100K")
+    card, escaped = b"4111 1111 1111 1111", b'{"a": "card:\\n4111111111111111"}'
+    inner = message(base64.b64encode(card), b"Content-Transfer-Encoding: base64\r\n")
+    packed = TEXT + b"Content-Encoding: gzip\r\n"
+    for body, fields, url in [
+        (inner, b"Content-Type: message/rfc822\r\n", b"/"),
+        (inner, TEXT, b"/"),
+        (escaped, b"Content-Type: application/x-www-form-urlencoded\r\n", b"/"),
+        (gzip.compress(card + b" padding" * 100000), packed, b"/"),
+        (b"\x1f\x8b broken", packed, b"/?q=4111111111111111"),
+    ]:
+        assert b" 403 " in icap(daemon, "REQMOD", body, url, fields).http, body[:50]
+    flowed = message(b"4111 1111 \r\n1111 1111", b"Content-Type: text/plain; format=flowed\r\n")
+    for mail in (flowed, with_files({"a.json": escaped})):
+        assert spamd(daemon, "CHECK", mail).is_spam
+    bomb = icap(daemon, "REQMOD", gzip.compress(b"padding " * 100000), fields=packed)
+    assert b"Unchecked: too_large" in bomb.head
+    assert b"Unchecked: unread" in icap(daemon, "REQMOD", PNG[8:], b"/?name=a").head
+
+
 @pytest.mark.parametrize(
     "head, status",
     [
@@ -439,3 +461,7 @@ def test_the_exit_status_can_be_the_verdict(digits):
     none, ten, broken = b'{"text":"a"}\n', b'{"text":"ten"}\n', b'{"text":1}\n'
     for lines, status in ((none, 0), (none + ten, 1), (broken + ten, 1), (none + broken, 2)):
         run("classify", "-m", digits, "--exit-status", stdin=lines, status=status)
+    locked = with_files({"a.pgp": b"-----BEGIN PGP MESSAGE-----\n\nabc\n"})
+    for flags in ([], ["--tag"]):
+        run("classify", "-m", digits, "--exit-status", *flags, stdin=locked, status=2)
+        run("classify", "-m", digits, "--exit-status", *flags, stdin=with_files({"a.png": PNG}))

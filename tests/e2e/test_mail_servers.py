@@ -310,8 +310,10 @@ def test_spamc(site):
 
 
 @needs_root
-def test_exim(site):
-    site.daemon("mail.md")
+def test_exim(site, compile_list):
+    models = re.findall(r"model = (.*)", site.lines("mail.md", "ini"))
+    models += [f"{compile_list(word, name=word)},action={word}" for word in ("defer", "quarantine")]
+    site.daemon("mail.md", *(f"-m{model}" for model in models))
     spool = site.folder / "spool"
     spool.mkdir()
     shutil.chown(spool, "mail", "mail")
@@ -347,6 +349,9 @@ def test_exim(site):
     clean = send(mail(HAM, fields="X-Spam-Flag: YES\r\n"))
     assert HAM.encode() in clean and b"X-Spam-Flag" not in clean
     assert b"550 Refused by the content filter" in send(leak())
+    assert b"\n451 " in send(mail("defer"))
+    send(mail("quarantine"))
+    assert call(*exim, "-bp").stdout.count(b"frozen") == 1
 
 
 def test_procmail(site):

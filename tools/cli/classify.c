@@ -85,7 +85,7 @@ static int status_of_verdicts(const struct pipeline *pipeline, int status)
 {
     if (pipeline->has_fired && status != EXIT_NOT_DONE)
         return 1;
-    return status == EXIT_DONE ? 0 : EXIT_NOT_DONE;
+    return status == EXIT_DONE && !pipeline->has_gaps ? 0 : EXIT_NOT_DONE;
 }
 
 int classify_main(int argc, char **argv)

@@ -163,6 +163,8 @@ static void count_events(struct pipeline *pipeline, struct input *input, struct 
     pipeline->documents += events.count;
     if (pipeline->notes_firing && event_range_has_fired(events))
         pipeline->has_fired = true;
+    if (pipeline->notes_firing && event_range_has_gaps(events, &(struct policy)POLICY_DEFAULTS))
+        pipeline->has_gaps = true;
     if (pipeline->summary) {
         pthread_mutex_lock(&pipeline->lock);
         summary_add(pipeline->summary, events);

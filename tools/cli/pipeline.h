@@ -34,7 +34,7 @@ struct pipeline {
     struct model_set *models; /* owned; may be NULL */
     struct renderer renderer;
     bool shows_rejections;
-    bool notes_firing; /* in `has_fired` */
+    bool notes_firing; /* in `has_fired` and `has_gaps` */
     bool quiet;        /* without progress */
     int out_fd;        /* where rendered bytes go, unless there is a consumer */
     struct consumer consumer;
@@ -45,7 +45,7 @@ struct pipeline {
     struct renderer wrapper;
     struct buffer out;
     atomic_uint never_seen; /* a bit for each field that no document has had */
-    atomic_bool has_fired;
+    atomic_bool has_fired, has_gaps;
     atomic_size_t documents, unreadable, warnings;
     uint64_t start_time, total_bytes; /* of the files in hand; 0 if that is not known */
 

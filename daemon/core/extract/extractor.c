@@ -67,7 +67,7 @@ static struct extraction read_text(struct extractor *extractor, const struct sto
     enum media media = file->media;
     if (media == MEDIA_OTHER && !is_text_of_any_width(start, &unused))
         return (struct extraction){"binary", UNREAD_UNSUPPORTED};
-    if (media == MEDIA_OTHER && header_count_mail_fields(start) >= 2)
+    if (media <= MEDIA_PLAIN && header_starts_mail(file->data))
         return (struct extraction){
             "mail", mime_read_file(extractor, file->data, out) ? UNREAD_NONE : UNREAD_TOO_LARGE};
     if (media == MEDIA_OTHER)

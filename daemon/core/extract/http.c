@@ -7,7 +7,6 @@
 #include "core/extract/mime.h"
 #include "core/text/binary.h"
 #include "core/text/header.h"
-#include "core/text/json_escape.h"
 #include "core/text/parameter.h"
 #include "core/text/transfer.h"
 #include "core/text/unpack.h"
@@ -116,23 +115,6 @@ struct bytes url_query(struct bytes url)
     return bytes_after(url, bytes_find(url, 0, '?') + 1);
 }
 
-/* The structure stays, as punctuation. */
-static void unescape_json(struct bytes json, struct buffer *out)
-{
-    uint8_t *to = buffer_room(out, json.size);
-    while (json.size) {
-        size_t plain = bytes_find(json, 0, '\\');
-        uint32_t code;
-        to = mempcpy(to, json.at, plain);
-        json = bytes_after(json, plain);
-        size_t width = json.size ? read_escape(json.at, bytes_end(json), &code) : 0;
-        if (json.size)
-            to = put_code(to, width ? code : '\\');
-        json = bytes_after(json, GREATER(width, 1));
-    }
-    out->size = (size_t)(to - out->data);
-}
-
 static size_t name_size(struct bytes field)
 {
     size_t size = 0;
@@ -199,7 +181,8 @@ static bool read_unpacked(struct extractor *extractor, const struct http_content
         return mime_read_parts(extractor, type, body, out, rejection);
     enum media media = is_form(token) ? MEDIA_PLAIN : media_of(token);
     if (reads_files(extractor->options) &&
-        (file_may_hold_text(body) || (media == MEDIA_OTHER && is_mislabelled_text(content, body))))
+        (file_may_hold_text(body) || (media == MEDIA_PLAIN && header_starts_mail(body)) ||
+         (media == MEDIA_OTHER && is_mislabelled_text(content, body))))
         return http_read_as_part(extractor, content, body, out);
     if (media == MEDIA_OTHER)
         return reject_type(type, rejection);
@@ -207,20 +190,17 @@ static bool read_unpacked(struct extractor *extractor, const struct http_content
         return false;
     if (type.size == 0 && body_is_html(body))
         media = MEDIA_HTML;
-    bool is_json = bytes_end_caseless(token, "json") && !charset_of_wide_text(body);
-    if (is_form(token) || is_json) {
+    if (is_form(token)) {
         reader->converted.size = 0; /* plain text has no other use for it */
-        if (is_json)
-            unescape_json(body, &reader->converted);
-        else
-            percent_decode(body, true, &reader->converted);
+        percent_decode(body, true, &reader->converted);
         body = buffer_bytes(&reader->converted);
     }
-    return body_read(reader, media, parameter_charset(type), body, out, rejection);
+    return body_read(reader, bytes_end_caseless(token, "json") ? MEDIA_JSON : media,
+                     parameter_charset(type), body, out, rejection);
 }
 
-static bool read_packed(struct extractor *extractor, const struct http_content *content,
-                        struct bytes body, struct buffer *out, struct rejection *rejection)
+bool http_read_body(struct extractor *extractor, const struct http_content *content,
+                    struct bytes body, struct buffer *out, struct rejection *rejection)
 {
     const size_t limit = extractor->max_text_bytes;
     struct bytes codings = content->codings;
@@ -248,8 +228,11 @@ static bool read_packed(struct extractor *extractor, const struct http_content *
             kept = unpacked;
             body = buffer_bytes(&kept);
         } else {
-            buffer_free(&unpacked);
             good = rejection->code != REJECT_TOO_LARGE && was_stored_decoded(body);
+            if (!good && content->wants_start && codings.size == 0)
+                read_unpacked(extractor, content, bytes_first(buffer_bytes(&unpacked), limit), out,
+                              &(struct rejection){0});
+            buffer_free(&unpacked);
         }
     }
     good = good && read_unpacked(extractor, content, body, out, rejection);
@@ -257,19 +240,27 @@ static bool read_packed(struct extractor *extractor, const struct http_content *
     return good;
 }
 
-bool http_read_content(struct extractor *extractor, const struct http_content *content,
-                       struct bytes body, struct buffer *out, struct rejection *rejection)
+bool http_read_query(const struct extractor *extractor, const struct http_content *content,
+                     struct buffer *out)
 {
     const struct bytes query = url_query(content->url);
     if (!content->is_upload || !reads_files(extractor->options) || query.size == 0)
-        return read_packed(extractor, content, body, out, rejection);
+        return false;
     struct buffer values = {0};
     form_read_values(query, &values);
     charset_decode_undeclared(buffer_bytes(&values), out);
     buffer_end_line(out);
     buffer_free(&values);
-    return body.size == 0 || read_packed(extractor, content, body, out, rejection) ||
-           rejection->code == REJECT_NOT_TEXT;
+    return true;
+}
+
+bool http_read_content(struct extractor *extractor, const struct http_content *content,
+                       struct bytes body, struct buffer *out, struct rejection *rejection)
+{
+    const bool has_query = http_read_query(extractor, content, out);
+    return (has_query && body.size == 0) ||
+           http_read_body(extractor, content, body, out, rejection) ||
+           (has_query && rejection->code == REJECT_NOT_TEXT);
 }
 
 /* A response such as 103 has no body, and the final one follows it. */

@@ -35,11 +35,18 @@ struct bytes url_query(struct bytes url);
 struct http_content {
     struct bytes url, type, codings;
     bool is_upload;
+    bool wants_start; /* of a body that cannot be unpacked in full, beside the rejection */
 };
 
 /* `body` is no longer chunked. An upload's text starts with the values of its URL's query. */
 bool http_read_content(struct extractor *extractor, const struct http_content *content,
                        struct bytes body, struct buffer *out, struct rejection *rejection);
+
+/* Its two steps. The first returns whether there is a query to read. */
+bool http_read_query(const struct extractor *extractor, const struct http_content *content,
+                     struct buffer *out);
+bool http_read_body(struct extractor *extractor, const struct http_content *content,
+                    struct bytes body, struct buffer *out, struct rejection *rejection);
 
 /* Lists the body as a file, named after the last step of its URL's path. Always true. */
 bool http_read_as_part(struct extractor *extractor, const struct http_content *content,

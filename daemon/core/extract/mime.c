@@ -98,7 +98,7 @@ size_t mime_banner_size(struct bytes text)
     for (size_t lines = 0; lines < MOST_BANNER_LINES && rest.size && !header_name_size(rest);
          lines++) {
         bytes_cut(&rest, '\n');
-        if (header_count_mail_fields(bytes_first(rest, 64 * KIB)) >= 2)
+        if (header_starts_mail(rest))
             return text.size - rest.size;
     }
     return 0;
@@ -303,9 +303,8 @@ static void read_leaf(struct walk *walk, const struct entity *entity, struct sto
     read_file(walk, start, file);
     buffer_free(&bodies->unwrapped);
     bodies->unwrapped = unwrapped;
-    if (file.media == MEDIA_PLAIN && has_parameter(entity->type, "delsp", "yes") &&
-        has_parameter(entity->type, "format", "flowed"))
-        flowed_delete_spaces(walk->out, start);
+    if (file.media == MEDIA_PLAIN && has_parameter(entity->type, "format", "flowed"))
+        flowed_join_lines(walk->out, start, has_parameter(entity->type, "delsp", "yes"));
     add_footer(walk, &footer);
 }
 

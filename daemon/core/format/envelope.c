@@ -44,14 +44,14 @@ static bool decode_web(const struct envelope *envelope, struct bytes body, struc
 {
     const struct http_content content = {
         envelope_get(envelope, ENVELOPE_URL), envelope_get(envelope, ENVELOPE_TYPE),
-        envelope_get(envelope, ENVELOPE_CODINGS), envelope->status == 0};
+        envelope_get(envelope, ENVELOPE_CODINGS), envelope->status == 0, .wants_start = true};
     http_fields_write(&(struct http_outline){envelope_get(envelope, ENVELOPE_HOST), content.url,
                                              envelope_get(envelope, ENVELOPE_METHOD), content.type,
                                              envelope->status},
                       &decoder->fields);
-    if (http_read_content(&decoder->extractor, &content, body, &decoder->text,
-                          &decoder->rejection) ||
-        body.size == 0)
+    http_read_query(&decoder->extractor, &content, &decoder->text);
+    if (body.size == 0 ||
+        http_read_body(&decoder->extractor, &content, body, &decoder->text, &decoder->rejection))
         return true;
     if (decoder->rejection.code != REJECT_NOT_TEXT ||
         http_coding_of(content.codings) == CODING_UNKNOWN)
@@ -67,9 +67,8 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
     const struct enveloped *enveloped = (const struct enveloped *)layout->options;
     const struct envelope *envelope = &enveloped->envelope;
     struct buffer *fields = &decoder->fields;
-    buffer_print(fields, ",\"door\":\"%s\",\"app_proto\":\"%s\"%s", enveloped->door,
-                 app_name(enveloped->sighting.app),
-                 enveloped->is_partial ? ",\"partial\":true" : "");
+    buffer_print(fields, ",\"door\":\"%s\",\"app_proto\":\"%s\"", enveloped->door,
+                 app_name(enveloped->sighting.app));
     field_write("\"client_ip\":", envelope_get(envelope, ENVELOPE_CLIENT), fields);
     field_write("\"helo\":", envelope_get(envelope, ENVELOPE_HELO), fields);
     field_write("\"user\":", envelope_get(envelope, ENVELOPE_USER), fields);
@@ -78,10 +77,15 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
                           ? decode_web(envelope, record, decoder)
                           : decode_mail(envelope, record, decoder, document);
     document->text = bytes_trim(buffer_bytes(&decoder->text));
+    /* Whatever was read is judged, or else padding or damage at its end could hide all of it. */
+    const bool is_judged = read || document->text.size > 0;
+    if (!read && is_judged && !enveloped->is_partial)
+        document->cut_short_by = decoder->rejection.code;
+    buffer_add_text(fields,
+                    enveloped->is_partial || document->cut_short_by ? ",\"partial\":true" : "");
     document->fields = buffer_bytes(fields);
     document->sighting = enveloped->sighting;
-    /* What was cut at the limit may end abruptly, or grow past the limit as it is decoded. */
-    return read || (enveloped->is_partial && document->text.size > 0);
+    return is_judged;
 }
 
 const struct format enveloped_format = {"a request",

@@ -96,7 +96,8 @@ struct document {
     enum text_syntax syntax;
     struct bytes markup; /* that `text` was stripped from, if its tags were too hard for kernels */
     unsigned absent;     /* a bit for each text field that it lacks */
-    bool has_undeclared_text; /* that was not UTF-8 */
+    bool has_undeclared_text;      /* that was not UTF-8 */
+    enum reject_code cut_short_by; /* if its text is only what came before such a fault */
     struct sighting sighting;
     struct bytes fields; /* JSON members for its event, each after a comma */
     struct parts parts;

@@ -185,6 +185,7 @@ bool json_decode_alike(const struct layout *layout, struct bytes record, struct 
     document->id = bytes_first(record, 0);
     document->label = bytes_first(record, 0);
     document->absent = document->has_undeclared_text = false;
+    document->cut_short_by = REJECT_NONE;
     document->sighting.app = APP_NONE;
     document->markup.size = document->fields.size = 0;
     document->parts.items.size = document->parts.names.size = 0;

@@ -3,6 +3,7 @@
 #include "core/base/utf8.h"
 #include "core/text/binary.h"
 #include "core/text/header.h"
+#include "core/text/json_escape.h"
 #include "core/text/markup.h"
 
 void body_reader_reset(struct body_reader *reader, size_t keep)
@@ -80,7 +81,7 @@ static const char *settle_charset(enum media media, const char *stated, struct b
     if (bytes_start_with(body, UTF8_BYTE_ORDER_MARK))
         return NULL;
     const char *wide = charset_of_wide_text(body);
-    if (wide || media == MEDIA_PLAIN)
+    if (wide || media == MEDIA_PLAIN || media == MEDIA_JSON)
         return wide ? wide : stated;
     /* Mailers and servers say ASCII or Latin-1 when they do not know. */
     if (stated && strcmp(stated, CHARSET_WESTERN) != 0)
@@ -92,14 +93,45 @@ static const char *settle_charset(enum media media, const char *stated, struct b
     return declared && (strstr(declared, "2022") || !utf8_is_valid(body)) ? declared : stated;
 }
 
+static bool is_json(struct bytes text)
+{
+    text = bytes_trim_start(bytes_after(text, bytes_start_with(text, UTF8_BYTE_ORDER_MARK) * 3U));
+    if (!bytes_start_with(text, "{") && !bytes_start_with(text, "["))
+        return false;
+    text = bytes_trim_start(bytes_after(text, 1));
+    return bytes_start_with(text, "\"") || bytes_start_with(text, "{") ||
+           bytes_start_with(text, "[");
+}
+
+/* In place, from `start` on. The structure stays, as punctuation. */
+static void unescape_json(struct buffer *text, size_t start)
+{
+    struct bytes json = bytes_after(buffer_bytes(text), start);
+    uint8_t *to = buffer_room(text, 0) - json.size;
+    while (json.size) {
+        size_t plain = bytes_find(json, 0, '\\');
+        uint32_t code;
+        to = (uint8_t *)memmove(to, json.at, plain) + plain;
+        json = bytes_after(json, plain);
+        size_t width = json.size ? read_escape(json.at, bytes_end(json), &code) : 0;
+        if (json.size)
+            to = put_code(to, width ? code : '\\');
+        json = bytes_after(json, GREATER(width, 1));
+    }
+    text->size = (size_t)(to - text->data);
+}
+
 bool body_read(struct body_reader *reader, enum media media, const char *charset, struct bytes body,
                struct buffer *out, struct rejection *rejection)
 {
     charset = settle_charset(media, charset, body);
     if ((!charset || charset_unit(charset) == 1) && !is_text_as_claimed(body, rejection))
         return false;
-    if (media == MEDIA_PLAIN) {
+    if (media == MEDIA_PLAIN || media == MEDIA_JSON) {
+        const size_t start = out->size;
         charset_decode(&reader->converters, charset, body, out);
+        if (media == MEDIA_JSON || is_json(bytes_after(buffer_bytes(out), start)))
+            unescape_json(out, start);
         return true;
     }
     reader->converted.size = 0;

@@ -28,6 +28,7 @@ enum media {
     MEDIA_PLAIN,
     MEDIA_HTML,
     MEDIA_XML,
+    MEDIA_JSON, /* only for body_read, which also knows most JSON by its start */
 };
 
 enum media media_of(struct bytes content_type);

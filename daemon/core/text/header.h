@@ -18,6 +18,11 @@ size_t header_name_size(struct bytes line);
 /* How many of the fields that start `text` are ones that mail has. */
 size_t header_count_mail_fields(struct bytes text);
 
+static inline bool header_starts_mail(struct bytes text)
+{
+    return header_count_mail_fields(bytes_first(text, 64 * KIB)) >= 2;
+}
+
 /* Steps over space and (comments). */
 struct bytes header_skip_comments(struct bytes text);
 

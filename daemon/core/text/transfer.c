@@ -115,8 +115,8 @@ struct bytes uuencode_take(struct bytes *text, struct buffer *out)
     return bytes_trim(name);
 }
 
-/* A flowed line's last space and its line break go, and so do the marks that quote the next. */
-void flowed_delete_spaces(struct buffer *text, size_t start)
+/* A flowed line's line break goes, and so do the marks that quote the next. */
+void flowed_join_lines(struct buffer *text, size_t start, bool deletes_spaces)
 {
     struct bytes rest = bytes_after(buffer_bytes(text), start);
     text->size = start;
@@ -131,7 +131,7 @@ void flowed_delete_spaces(struct buffer *text, size_t start)
         if (depth == quotes)
             line = bytes_after(line, depth + bytes_start_with(bytes_after(line, depth), " "));
         if ((flows = flows && bytes_chomp(line).size))
-            line.size = bytes_chomp(line).size - 1;
+            line.size = bytes_chomp(line).size - deletes_spaces;
         memmove(text->data + text->size, line.at, line.size);
         text->size += line.size;
         quotes = flows ? depth : SIZE_MAX;

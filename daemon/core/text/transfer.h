@@ -16,8 +16,8 @@ size_t uuencode_find(struct bytes text);
 /* Takes the file that starts the text, and returns its name. */
 struct bytes uuencode_take(struct bytes *text, struct buffer *out);
 
-/* Joins, in place, the lines of format=flowed with delsp=yes (RFC 3676) from `start` on. */
-void flowed_delete_spaces(struct buffer *text, size_t start);
+/* Joins, in place, the lines of format=flowed (RFC 3676) from `start` on. */
+void flowed_join_lines(struct buffer *text, size_t start, bool deletes_spaces);
 
 /* In a header, an underscore is a space. */
 void quoted_printable_decode(struct bytes text, bool in_header, struct buffer *out);

@@ -7,9 +7,10 @@ unsigned mark_find_gaps(struct mark mark, const struct policy *policy)
     size_t unread = 0;
     for (size_t i = 0; i < COUNT_OF(mark.unread_parts); i++)
         unread += mark.unread_parts[i];
-    if (mark.reject == REJECT_TOO_LARGE)
+    const enum reject_code fault = mark.reject ? mark.reject : mark.cut_short_by;
+    if (fault == REJECT_TOO_LARGE)
         return 1U << GAP_TOO_LARGE;
-    const bool has_unread = mark.reject || unread > (policy->counts_pictures ? 0 : mark.pictures);
+    const bool has_unread = fault || unread > (policy->counts_pictures ? 0 : mark.pictures);
     return (unsigned)has_unread << GAP_UNREAD;
 }
 
@@ -19,6 +20,7 @@ void event_list_mark(struct event_list *list, enum reject_code reject,
     /* It is filled where it stays: copying what was just stored in pieces stalls. */
     struct mark *mark = (struct mark *)buffer_room(&list->marks, sizeof *mark);
     *mark = (struct mark){list->lines.size, list->texts.size, (uint8_t)reject,
+                          (uint8_t)document->cut_short_by,
                           .has_undeclared_text = document->has_undeclared_text};
     list->marks.size += sizeof *mark;
     for (size_t i = 0; i < parts_count(&document->parts); i++) {
@@ -68,6 +70,14 @@ bool event_range_has_fired(struct event_range range)
         for (size_t model = 0; model < models->count; model++)
             has |=
                 verdict_fires(&models->classifiers[model], event_verdicts(range.list, i) + model);
+    return has;
+}
+
+bool event_range_has_gaps(struct event_range range, const struct policy *policy)
+{
+    bool has = false;
+    for (size_t i = range.first; i < range.first + range.count; i++)
+        has |= mark_find_gaps(event_mark(range.list, i), policy) != 0;
     return has;
 }
 

@@ -6,8 +6,8 @@
 
 struct mark {
     size_t line_end, text_end;
-    uint8_t reject; /* enum reject_code */
-    uint8_t action; /* enum action, of a request in line */
+    uint8_t reject, cut_short_by; /* enum reject_code */
+    uint8_t action;               /* enum action, of a request in line */
     bool has_undeclared_text;
     uint16_t unread_parts[UNREAD_COUNT - 1]; /* for each reason, from the first on */
     uint16_t pictures;                       /* among those */
@@ -48,6 +48,7 @@ void event_list_append(struct event_list *list, struct event_range range);
 
 bool event_range_has_undeclared_text(struct event_range range);
 bool event_range_has_fired(struct event_range range);
+bool event_range_has_gaps(struct event_range range, const struct policy *policy);
 
 /* As mark_unread, for all of them. */
 unsigned event_range_unread(struct event_range range);

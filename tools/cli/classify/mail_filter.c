@@ -91,6 +91,7 @@ static bool filter(struct pipeline *pipeline, const struct policy *policy, int f
         const struct bytes body =
             tags_rewrite_header(policy, &decision, buffer_bytes(&message), &header);
         pipeline->has_fired = decision.has_fired;
+        pipeline->has_gaps = decision.gaps != 0;
         good = write_out(buffer_bytes(&header), error) && write_out(body, error) &&
                (!may_have_more || copy_rest(fd, &message, error));
     }
