@@ -28,7 +28,7 @@ FOREIGN_SOURCES = $(if $(findstring x86_64,$(MACHINE)),,$(X86_SOURCES)) \
 sources = $(filter-out $(FOREIGN_SOURCES),$(wildcard $(addsuffix /*.c,$(1))))
 LIBRARY_SOURCES = $(call sources,kernels/cpu daemon/* daemon/*/* daemon/*/*/*)
 TOOL_SOURCES = $(call sources,$(addprefix tools/,cli cli/* train bench bench/report bench/roofline))
-OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h glyph.h scanner.h piece.h baudot.h linear.h \
+OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h word_parts.h glyph.h scanner.h piece.h baudot.h linear.h \
 	embedding.h) \
 	$(addprefix kernels/opencl/,common.cl by_document.cl group_tokenise.cl group_score.cl baudot.cl \
 	unescape.cl embed.cl reduce.cl)

@@ -2,20 +2,24 @@
 #pragma once
 
 #include "kernels/glyph.h"
-#include "kernels/term.h"
+#include "kernels/word_parts.h"
 
 struct token {
     uint64_t stem;          /* key of the first TOKEN_STEM_BYTES */
     uint64_t whole;         /* key of the first TOKEN_MAX_BYTES */
     uint64_t first, second; /* bytes not yet absorbed */
     uint32_t size;
+    struct stem stem_bytes;
 };
 
 static inline void token_absorb(struct token *token)
 {
     token->whole = key_absorb(token->whole, token->first, token->second);
-    if (token->size <= TOKEN_STEM_BYTES)
+    if (token->size <= TOKEN_STEM_BYTES) {
         token->stem = token->whole;
+        token->stem_bytes.first = token->first;
+        token->stem_bytes.second = token->second;
+    }
     token->first = token->second = 0;
 }
 

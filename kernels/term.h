@@ -80,6 +80,7 @@ struct table_shape {
     /* If not 0, the alphabet is baudot, and terms have up to this many words. Each is looked up as
      * if it were one token. */
     uint32_t baudot_words;
+    uint32_t has_word_parts; /* which are looked up beside the terms */
 };
 
 struct term_table {

@@ -49,6 +49,7 @@ bool stretch_advance(struct stretch *stretch, const struct cpu_kernel *kernel, u
         keys_set(&stretch->whole, i, keys_get(&stretch->whole, from));
     }
     stretch->history = stretch->count = keep;
+    stretch->part_count = 0;
     kernel->tokenise(stretch);
     return !stretch->scanner.gave_up;
 }
@@ -65,7 +66,7 @@ uint32_t stretch_read_baudot(struct stretch *stretch, struct keys *keys,
         count += terms;
     }
     *shared = reader;
-    stretch->history = 0;
+    stretch->history = stretch->part_count = 0;
     stretch->count = count;
     return words;
 }

@@ -19,17 +19,27 @@ struct keys {
     alignas(64) uint32_t low[STRETCH_TOKENS];
 };
 
+/* A token has at most 7 parts for every 6 bytes, its gap included. */
+#define STRETCH_PARTS ((STRETCH_BYTES + STRETCH_SLACK) * 5 / 4)
+
+struct part_keys {
+    alignas(64) uint32_t high[STRETCH_PARTS];
+    alignas(64) uint32_t low[STRETCH_PARTS];
+};
+
 enum {
     WANT_STEMS = 1,
-    WANT_WHOLE = 2
+    WANT_WHOLE = 2,
+    WANT_PARTS = 4,
 };
 
 struct stretch {
     struct scanner scanner;
-    unsigned wanted; /* which of `stems` and `whole` */
+    unsigned wanted; /* which of `stems`, `whole` and `parts` */
     bool finished;
     uint32_t history; /* leading tokens kept from earlier stretches, for terms across the edge */
     uint32_t count;   /* tokens, history included */
+    uint32_t part_count; /* of the new tokens' parts, which are in no particular order */
     struct keys stems, whole;
 
     /* The rest is the vector kernels' working space. */
@@ -38,13 +48,15 @@ struct stretch {
     alignas(64) uint8_t folded[STRETCH_BYTES + STRETCH_SLACK];
     alignas(64) uint32_t starts[STRETCH_TOKENS];
     struct keys terms;
-    alignas(64) uint32_t buckets[STRETCH_TOKENS];
+    alignas(64) uint32_t buckets[STRETCH_PARTS];
     struct candidates {
         alignas(64) uint32_t high[STRETCH_TERMS + 80]; /* the 80 keeps cache sets apart */
         alignas(64) uint32_t low[STRETCH_TERMS + 80];
         alignas(64) uint32_t slot[STRETCH_TERMS + 80];
         alignas(64) uint64_t stored[STRETCH_TERMS + 80];
     } candidates;
+
+    struct part_keys parts; /* last, since most models never touch it */
 };
 
 struct cpu_kernel {
@@ -53,7 +65,7 @@ struct cpu_kernel {
     /* Appends the keys of the next tokens, and sets `finished` with the last of them. */
     void (*tokenise)(struct stretch *stretch);
 
-    /* Lists the slot of each term that ends in a new token. `slots` has room for STRETCH_TERMS. */
+    /* Lists the slot of each term that ends in a new token, and of each part. `slots` has room for STRETCH_TERMS. */
     size_t (*find)(const struct term_table *table, struct stretch *stretch, uint32_t *slots);
 
     /* Gives each slot the stamp, keeps those that did not have it yet, and returns how many. */

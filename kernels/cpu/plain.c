@@ -36,12 +36,23 @@ static inline bool read_simple_word(struct scanner *scanner, struct token *token
         return false;
     memcpy(words, at, sizeof words);
     uint64_t mask = (1ULL << 8 * (size % 8)) - 1, lower = 0x2020202020202020;
-    token->stem = token->whole = size < 8
-                                     ? key_absorb(0, (words[0] | lower) & mask, 0)
-                                     : key_absorb(0, words[0] | lower, (words[1] | lower) & mask);
+    const struct stem stem = {(words[0] | lower) & (size < 8 ? mask : ~0ULL),
+                              size < 8 ? 0 : (words[1] | lower) & mask};
+    token->stem = token->whole = key_absorb(0, stem.first, stem.second);
+    token->stem_bytes = stem;
     scanner->at = at + size;
     scanner->previous_flags = 0;
     return true;
+}
+
+static void add_word_parts(struct stretch *stretch, struct stem stem)
+{
+    struct word_part part;
+    for (uint32_t index = 0; word_part_next(stem, &index, &part); stretch->part_count++) {
+        const uint64_t key = word_part_key(part);
+        stretch->parts.high[stretch->part_count] = key_high(key);
+        stretch->parts.low[stretch->part_count] = key_low(key);
+    }
 }
 
 static void tokenise(struct stretch *stretch)
@@ -49,10 +60,12 @@ static void tokenise(struct stretch *stretch)
     struct scanner scanner = stretch->scanner;
     struct token token = {0};
     uint32_t count = stretch->count;
-    while (count < STRETCH_BYTES / 4 &&
+    while (count < STRETCH_BYTES / 4 && stretch->part_count <= STRETCH_PARTS - PARTS_PER_TOKEN &&
            (read_simple_word(&scanner, &token) || scanner_next(&scanner, &token))) {
         keys_set(&stretch->stems, count, token.stem);
         keys_set(&stretch->whole, count++, token.whole);
+        if (stretch->wanted & WANT_PARTS)
+            add_word_parts(stretch, token.stem_bytes);
     }
     stretch->scanner = scanner;
     stretch->count = count;
@@ -74,6 +87,9 @@ static size_t find(const struct term_table *shared, struct stretch *stretch, uin
                 found += table_find(&table, key, true, &slots[found]);
         }
     }
+    for (uint32_t i = 0; table.shape.has_word_parts && i < stretch->part_count; i++)
+        found += table_find(&table, key_join(stretch->parts.high[i], stretch->parts.low[i]), true,
+                            &slots[found]);
     return found;
 }
 

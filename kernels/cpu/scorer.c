@@ -65,6 +65,7 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
             scorer->has_baudot = true;
         else
             scorer->wanted |= shape->exact ? WANT_WHOLE : WANT_STEMS;
+        scorer->wanted |= shape->has_word_parts ? WANT_PARTS : 0;
         if (table_max_tokens(shape) > scorer->max_tokens)
             scorer->max_tokens = table_max_tokens(shape);
         if (shape->once && !(tally->stamps = calloc(shape->slots, 1))) {

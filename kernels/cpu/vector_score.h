@@ -38,14 +38,14 @@ static inline void fetch_buckets(const struct term_table *table, const uint32_t 
 }
 
 /* Appends to the candidates those of keys [from, to) that pass their bucket's filter. */
-static inline size_t filter_terms(const struct term_table *table, const struct keys *terms,
+static inline size_t filter_terms(const struct term_table *table, const uint32_t *highs, const uint32_t *lows,
                                   size_t from, size_t to, struct stretch *stretch, size_t count)
 {
     struct candidates *out = &stretch->candidates;
     const uint32_t *fetched = stretch->buckets;
-    fetch_buckets(table, terms->high + from, to > from ? to - from : 0, stretch->buckets);
+    fetch_buckets(table, highs + from, to > from ? to - from : 0, stretch->buckets);
     for (size_t i = from; i < to; i += LANES, fetched += LANES) {
-        lanes high = lanes_load(terms->high + i), low = lanes_load(terms->low + i);
+        lanes high = lanes_load(highs + i), low = lanes_load(lows + i);
         lanes bucket = lanes_load(fetched);
         lanes both_set = bucket >> KEY_FILTER_BIT_A(low) & bucket >> KEY_FILTER_BIT_B(low);
         uint32_t passed = lanes_zero(~both_set & 1) & (uint32_t)first_bits(to - i);
@@ -122,8 +122,11 @@ static size_t find(const struct term_table *table, struct stretch *stretch, uint
             terms = &stretch->terms;
         }
         if (lengths & 1)
-            candidates = filter_terms(table, terms, from, to, stretch, candidates);
+            candidates = filter_terms(table, terms->high, terms->low, from, to, stretch, candidates);
     }
+    if (table->shape.has_word_parts)
+        candidates = filter_terms(table, stretch->parts.high, stretch->parts.low, 0,
+                                  stretch->part_count, stretch, candidates);
     return confirm_candidates(table, stretch, candidates, slots);
 }
 
@@ -148,7 +151,7 @@ static size_t drop_repeats(uint8_t *stamps, uint8_t stamp, uint32_t *slots, size
     return kept;
 }
 
-_Static_assert(STRETCH_TOKENS *WIDE_TERM_MAX_TOKENS <= 1 << 16,
+_Static_assert(STRETCH_TOKENS *WIDE_TERM_MAX_TOKENS + STRETCH_PARTS <= 1 << 16,
                "16-bit weights are summed in 32-bit lanes");
 
 /* Sums whole rows, the key's lanes too, and leaves those out at the end. */

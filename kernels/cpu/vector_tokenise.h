@@ -6,7 +6,7 @@
  * of them at once. */
 #pragma once
 
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/vector_word_parts.h"
 
 #define EVERY_BYTE(value) (0x0101010101010101ULL * (value))
 
@@ -229,18 +229,36 @@ static inline uint32_t list_starts(const uint8_t *folded, uint32_t size, uint32_
 #define ZERO_BYTES(word) (((word)-EVERY_BYTE(1)) & ~(word)&EVERY_BYTE(0x80))
 #define BEFORE_ZERO(word, zero_bytes) ((word) & ((zero_bytes) ^ ((zero_bytes)-1)))
 
+static inline void load_stems(const uint8_t *folded, const uint32_t *starts, wide_lanes *first,
+                              wide_lanes *second)
+{
+    load_tokens(folded, starts, first, second);
+    wide_lanes first_zeros = ZERO_BYTES(*first), second_zeros = ZERO_BYTES(*second);
+    *second = BEFORE_ZERO(*second, second_zeros) & (wide_lanes)(first_zeros == 0);
+    *first = BEFORE_ZERO(*first, first_zeros);
+}
+
 /* `any_long` collects the top bytes of the stems, which are zero unless a token fills its stem. */
 static inline wide_lanes hash_stems(const uint8_t *folded, const uint32_t *starts,
                                     wide_lanes *any_long)
 {
     wide_lanes first, second;
-    load_tokens(folded, starts, &first, &second);
-    wide_lanes first_zeros = ZERO_BYTES(first), second_zeros = ZERO_BYTES(second);
-    second = BEFORE_ZERO(second, second_zeros) & (wide_lanes)(first_zeros == 0);
+    load_stems(folded, starts, &first, &second);
     *any_long |= second;
-    wide_lanes mixed = KEY_MIX_FIRST(wide_times, BEFORE_ZERO(first, first_zeros));
-    mixed = KEY_MIX_BOTH(wide_times, mixed, second);
-    return KEY_SPREAD(mixed);
+    return absorb_stems(0, first, second);
+}
+
+static void hash_word_parts(struct stretch *stretch, uint32_t count)
+{
+    uint32_t parts = 0;
+    for (uint32_t i = 0; i < count; i += LANES) {
+        wide_lanes first[2], second[2];
+        load_stems(stretch->folded, stretch->starts + i, &first[0], &second[0]);
+        load_stems(stretch->folded, stretch->starts + i + LANES / 2, &first[1], &second[1]);
+        parts = add_word_parts(stems_of(first[0], second[0]), stems_of(first[1], second[1]),
+                               (uint32_t)(first_bits(count - i) & first_bits(LANES)), &stretch->parts, parts);
+    }
+    stretch->part_count = parts;
 }
 
 static uint64_t hash_rest(uint64_t key, const uint8_t *token)
@@ -290,7 +308,7 @@ static inline void hash_tokens(struct stretch *stretch, uint32_t count)
         lanes_store(keys->high + first + i, high);
         lanes_store(keys->low + first + i, low);
     }
-    if (stretch->wanted == (WANT_STEMS | WANT_WHOLE)) {
+    if (stretch->wanted & WANT_STEMS && stretch->wanted & WANT_WHOLE) {
         memcpy(stretch->whole.high + first, keys->high + first, count * sizeof(uint32_t));
         memcpy(stretch->whole.low + first, keys->low + first, count * sizeof(uint32_t));
     }
@@ -306,6 +324,8 @@ static void tokenise(struct stretch *stretch)
     bool cut_short = !stretch->finished && stretch->folded[size - 1];
     count -= cut_short;
     hash_tokens(stretch, count);
+    if (stretch->wanted & WANT_PARTS)
+        hash_word_parts(stretch, count);
     stretch->count += count;
 
     stretch->carried = 0;

@@ -37,10 +37,19 @@ __kernel void score_documents(SCORE_PARAMETERS(__global const ulong *keys))
 
     for (uint first = 0; first < count; first++) {
         ulong key = 0;
-        for (uint last = first, lengths = shape.lengths, slot; lengths && last < count;
-             last++, lengths >>= 1) {
-            key = key_append(key, keys[piece.keys + last]);
-            if (!(lengths & 1) || !table_find(&table, key, USE_FILTER, &slot) ||
+        uint last = first, lengths = shape.lengths, next_part = 0, slot;
+        for (struct word_part part;; last++, lengths >>= 1) {
+            if (lengths && last < count) {
+                key = key_append(key, keys[piece.keys + last]);
+                if (!(lengths & 1))
+                    continue;
+            } else if (shape.has_word_parts &&
+                       word_part_next(stem_bytes[piece.keys + first], &next_part, &part)) {
+                key = word_part_key(part);
+            } else {
+                break;
+            }
+            if (!table_find(&table, key, USE_FILTER, &slot) ||
                 (shape.once && !first_use_alone(seen + piece.seen, set_size, slot, &overflow)))
                 continue;
             hits++;

@@ -1,5 +1,5 @@
 /* Scoring for GPUs: in each round, every item of a work-group probes the terms that start at one
- * token. With one column an item keeps its own sum. With more, the round's hits are listed and the
+ * token, or a few of that token's parts. With one column an item keeps its own sum. With more, the round's hits are listed and the
  * items share out the columns, so that neighbours read neighbouring weights of a row. */
 
 #define MAX_COLUMNS 256
@@ -51,12 +51,23 @@ GROUP_KERNEL score_pieces(SCORE_PARAMETERS(__global const ulong *keys))
     uint reach = count + ahead_count, own_hits = 0, summed = 0;
     long own_sum = 0;
     bool overflow = false;
-    for (uint round = 0; round < count; round += GROUP_SIZE) {
+    uint rounds_per_token = 1 + shape.has_word_parts * PARTS_PER_TOKEN / WIDE_TERM_MAX_TOKENS;
+    uint rounds = (count + GROUP_SIZE - 1) / GROUP_SIZE * rounds_per_token;
+    for (uint round = 0; round < rounds; round++) {
+        uint first = round / rounds_per_token * GROUP_SIZE + item, turn = round % rounds_per_token;
+        uint wanted = first >= count ? 0 : turn ? (1 << WIDE_TERM_MAX_TOKENS) - 1 : shape.lengths;
         ulong key = 0;
-        uint lengths = round + item < count ? shape.lengths : 0;
-        for (uint last = round + item, slot; lengths && last < reach; last++, lengths >>= 1) {
-            key = key_append(key, last < count ? keys[piece.keys + last] : ahead[last - count]);
-            if (!(lengths & 1) || !table_find(&table, key, USE_FILTER, &slot))
+        for (uint step = 0, slot; wanted && (turn || first + step < reach); step++, wanted >>= 1) {
+            uint last = first + step;
+            struct word_part part;
+            if (turn == 0)
+                key = key_append(key, last < count ? keys[piece.keys + last] : ahead[last - count]);
+            else if (word_part_at(stem_bytes[piece.keys + first],
+                                  (turn - 1) * WIDE_TERM_MAX_TOKENS + step, &part))
+                key = word_part_key(part);
+            else
+                continue;
+            if (!(wanted & 1) || !table_find(&table, key, USE_FILTER, &slot))
                 continue;
             if (shape.once &&
                 !(set_size ? first_use_in_group(group_set, set_size, slot, &overflow)

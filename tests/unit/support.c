@@ -90,7 +90,7 @@ struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool
     bool exact = labels == 0;
     struct term_set terms = random_terms(seed, exact, longest);
     struct buffer weights = {0};
-    for (size_t i = 0; i < terms.count * (exact ? 1 : columns_for_labels(labels)); i++) {
+    for (size_t i = 0; i < terms.count * (exact ? 1 : columns_for_labels(labels, false)); i++) {
         int64_t weight = ((int64_t)random_below(seed, 65535) - 32767) * (exact ? 1000003 : 1);
         buffer_add(&weights, &weight, exact ? sizeof(int64_t) : sizeof(int16_t));
     }

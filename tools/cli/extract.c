@@ -8,7 +8,10 @@ static void render(const void *context, const struct outcome *outcome, struct bu
 {
     const struct document *document = &outcome->document;
     (void)context;
-    buffer_add_byte(out, '{');
+    if (document->header_size)
+        buffer_print(out, JSON_MAIL_START "%zu,", document->header_size);
+    else
+        buffer_add_byte(out, '{');
     if (document->id.size) {
         buffer_add_text(out, "\"id\":");
         buffer_add_bytes(out, document->id);

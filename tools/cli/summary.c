@@ -11,7 +11,7 @@ struct summary {
     const struct model_set *models;
     bool chooses_records;
     size_t documents, rejected, kept;
-    size_t labels[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
+    uint64_t labels[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
 };
 
 void summary_show_progress(size_t documents, uint64_t bytes, uint64_t total_bytes,
@@ -49,12 +49,12 @@ void summary_add(struct summary *summary, struct event_range events)
         const struct verdict *verdicts = event_verdicts(events.list, i);
         summary->kept += event_lines((struct event_range){events.list, i, 1}).size > 0;
         for (size_t model = 0; model < summary->models->count; model++)
-            summary->labels[model][verdicts[model].label + 1] += !verdicts[model].is_withheld;
+            verdict_count(&verdicts[model], summary->labels[model] + 1);
     }
 }
 
 /* The commonest first. It uses the counts up. */
-static void log_labels(const struct classifier *classifier, size_t *counts)
+static void log_labels(const struct classifier *classifier, uint64_t *counts)
 {
     struct buffer line = {0};
     size_t others = 0;

@@ -1,12 +1,9 @@
 #include "core/base/file.h"
-#include "core/text/baudot_text.h"
 #include "run/process/limits.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/pipeline.h"
+#include "tools/train/report.h"
 #include "tools/train/trainer.h"
-
-#define RARE_LABEL_DOCUMENTS 10
-#define MOST_WARNINGS 10
 
 enum {
     COUNT_ALL,
@@ -14,84 +11,78 @@ enum {
     COUNT_BY_METHOD
 };
 
-/* A worker sends the label, a NUL and the normalised text. */
-static void render(const void *context, const struct outcome *outcome, struct buffer *out)
+/* A worker sends this, the labels and the text. */
+struct heading {
+    size_t labels_size;
+    bool is_mail, has_unused_labels;
+};
+
+static void render(const void *rules, const struct outcome *outcome, struct buffer *out)
 {
     const struct document *document = &outcome->document;
-    const struct training *recipe = context;
-    enum text_syntax syntax;
-    const struct bytes unstripped = document_unstripped(document, &syntax);
+    const struct heading heading = {document->label.size, document->header_size > 0,
+                                    document->has_unused_labels};
+    buffer_add(out, &heading, sizeof heading);
     buffer_add_bytes(out, document->label);
-    buffer_add_byte(out, 0);
-    if (recipe->is_baudot)
-        baudot_spell(unstripped, syntax, out);
-    else
-        buffer_add_bytes(out, normalise(&outcome->workspace->judge.normaliser, document->text,
-                                        document->syntax));
+    terms_prepare(rules, document, &outcome->workspace->judge.normaliser, out);
 }
 
-static bool consume(void *corpus, struct input *input, struct bytes rendered, struct error *error)
+struct gathered {
+    struct corpus corpus;
+    size_t with_unused_labels;
+};
+
+static bool consume(void *self, struct input *input, struct bytes rendered, struct error *error)
 {
+    struct gathered *gathered = self;
+    struct heading heading;
     (void)input;
-    struct bytes label = bytes_cut(&rendered, 0);
-    return corpus_add(corpus, label, rendered, error);
+    memcpy(&heading, rendered.at, sizeof heading);
+    rendered = bytes_after(rendered, sizeof heading);
+    gathered->corpus.has_mail |= heading.is_mail;
+    gathered->with_unused_labels += heading.has_unused_labels;
+    return corpus_add(&gathered->corpus, bytes_first(rendered, heading.labels_size),
+                      bytes_after(rendered, heading.labels_size), error);
 }
 
-static void warn_of_rare_labels(const struct corpus *corpus)
-{
-    size_t rare = 0;
-    for (size_t i = 0; i < corpus->label_count; i++) {
-        const struct label *label = &corpus->labels[i];
-        if (label->documents < RARE_LABEL_DOCUMENTS && rare++ < MOST_WARNINGS)
-            log_warning("the label \"%s\" is rare: it has only %zu document%s", label->name,
-                        label->documents, label->documents == 1 ? "" : "s");
-    }
-    if (rare > MOST_WARNINGS)
-        log_warning("in all, %zu labels have fewer than %d documents", rare, RARE_LABEL_DOCUMENTS);
-}
-
-static bool learn(struct corpus *corpus, const struct training *recipe, struct draft *draft,
-                  struct error *error)
+static bool learn(struct gathered *gathered, const struct training *recipe, bool names_mail,
+                  struct draft *draft, struct error *error)
 {
     struct container container = {0};
-    struct training_report report;
-    if (!corpus_close(corpus, error))
+    if (gathered->with_unused_labels)
+        log_warning("%zu documents have several labels, and only the first of each is learnt; "
+                    "--multi-label learns them all",
+                    gathered->with_unused_labels);
+    if (!corpus_close(&gathered->corpus, error))
         return false;
-    warn_of_rare_labels(corpus);
-    bool done = train(corpus, recipe, &container, &report, error) &&
-                draft_write(draft, container_bytes(&container), error) &&
-                draft_publish(draft, error);
+    if (names_mail && !gathered->corpus.has_mail)
+        log_warning("none of the documents is a mail, so no header or subject tag is left out");
+    report_corpus(&gathered->corpus);
+    const bool done = train(&gathered->corpus, recipe, &container, error) &&
+                      draft_write(draft, container_bytes(&container), error) &&
+                      draft_publish(draft, error);
     container_free(&container);
-    if (!done)
-        return false;
-    log_info("learnt %zu terms for %zu labels from %zu documents", report.terms,
-             corpus->label_count, corpus->count);
-    if (report.held_out)
-        log_info("held-out accuracy %.2f%%, on %zu documents", 100 * report.accuracy,
-                 report.held_out);
-    else
-        log_warning(
-            "there are too few documents to hold any out, so probabilities are not calibrated");
-    return true;
+    return done;
 }
 
 static int read_and_learn(struct pipeline *pipeline, const struct text_list *inputs,
-                          const struct training *recipe, const char *output)
+                          const struct training *recipe, bool names_mail, const char *output)
 {
     struct draft draft;
-    struct corpus corpus = {.fd = -1};
+    struct gathered gathered = {.corpus.fd = -1};
     struct error error;
     pipeline->read_options.want_label = true;
-    pipeline->renderer = (struct renderer){render, recipe, .shows_text = recipe->is_baudot};
-    pipeline->consumer = (struct consumer){consume, &corpus};
+    pipeline->renderer = (struct renderer){render, &recipe->rules, recipe->rules.is_baudot};
+    pipeline->consumer = (struct consumer){consume, &gathered};
     /* The output is opened first, so that a wrong path does not waste the training. */
-    int status = draft_open(&draft, output, &error) && corpus_open(&corpus, &error)
+    int status = draft_open(&draft, output, &error) &&
+                         corpus_open(&gathered.corpus, pipeline->read_options.wants_all_labels, &error)
                      ? pipeline_run(pipeline, inputs)
                      : log_failure(&error);
     pipeline_free(pipeline);
-    if (status != EXIT_NOT_DONE && !learn(&corpus, recipe, &draft, &error))
+    if (status != EXIT_NOT_DONE && !learn(&gathered, recipe, names_mail, &draft, &error))
         status = log_failure(&error);
-    corpus_free(&corpus);
+    corpus_free(&gathered.corpus);
     draft_close(&draft);
     return status;
 }
@@ -99,13 +90,27 @@ static int read_and_learn(struct pipeline *pipeline, const struct text_list *inp
 int train_main(int argc, char **argv)
 {
     struct pipeline pipeline;
-    struct training recipe = {.ngrams = 2, .max_terms = 100000};
+    struct training recipe = TRAINING_DEFAULTS;
+    struct text_list headers = {0}, subject_tags = {0};
+    bool is_body_only = false, keeps_headers = false;
     const char *output = NULL;
-    size_t method = METHOD_SVM, count = COUNT_BY_METHOD, alphabet = 0;
+    size_t method = METHOD_SVM, count = COUNT_BY_METHOD, alphabet = 0, word_parts = PARTS_AUTO;
     const struct option_row flags[] = {
         {"output", OPTION_TEXT, &output, "FILE", "the model to write", .letter = 'o'},
+        {"multi-label", OPTION_SWITCH, &pipeline.read_options.wants_all_labels, NULL,
+         "a document may have any number of labels"},
+        {"balance", OPTION_SWITCH, &recipe.balances, NULL,
+         "missing a rare label is as bad as missing a common one"},
+        {"word-parts", OPTION_CHOICE, &word_parts, "auto|yes|no",
+         "learn from parts of words too (auto: if that helps)"},
+        {"ignore-header", OPTION_LIST, &headers, "NAME",
+         "of mail, beside other filters' own; may have *; repeatable"},
+        {"ignore-subject-tag", OPTION_LIST, &subject_tags, "WORD",
+         "as in [WORD], beside [SPAM] and its like; repeatable"},
+        {"body-only", OPTION_SWITCH, &is_body_only, NULL, "ignore all of a mail's header"},
+        {"all-headers", OPTION_SWITCH, &keeps_headers, NULL, "ignore none of it"},
         {"method", OPTION_CHOICE, &method, "svm|nb", "NB-SVM, or multinomial Naive Bayes (svm)"},
-        {"ngrams", OPTION_COUNT, &recipe.ngrams, "N", "the most tokens in a term (2)", 1,
+        {"ngrams", OPTION_COUNT, &recipe.rules.ngrams, "N", "the most tokens in a term (2)", 1,
          MAX_TRAINED_TOKENS},
         {"max-terms", OPTION_COUNT, &recipe.max_terms, "N", "the most terms to keep (100000)", 1,
          MAX_TERMS},
@@ -128,10 +133,25 @@ int train_main(int argc, char **argv)
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     if (!output)
         command_line_refuse(&usage, "name the model to write with -o");
-    recipe.is_baudot = alphabet;
+    const bool names_mail = is_body_only || headers.count || subject_tags.count;
+    if (keeps_headers && names_mail)
+        command_line_refuse(&usage, "--all-headers contradicts the other flags for mail");
+    if (pipeline.read_options.wants_all_labels && method != METHOD_SVM)
+        command_line_refuse(&usage, "--multi-label needs --method svm");
+    if (alphabet && word_parts == PARTS_YES)
+        command_line_refuse(&usage, "the baudot alphabet has no parts of words");
+    struct mail_view view;
+    recipe.mail_facts = keeps_headers ? NULL : mail_view_facts(is_body_only, &headers, &subject_tags);
+    recipe.rules.mail_view = mail_view_read(&view, recipe.mail_facts) ? &view : NULL;
+    recipe.rules.is_baudot = alphabet;
+    recipe.word_parts = (enum word_parts)word_parts;
     recipe.method = (enum learner)method;
     recipe.once = count == COUNT_BY_METHOD ? method == METHOD_SVM : count == COUNT_ONCE;
     recipe.threads =
         pipeline.engine_options.threads ? pipeline.engine_options.threads : limits_cores();
-    return read_and_learn(&pipeline, &inputs, &recipe, output);
+    const int status = read_and_learn(&pipeline, &inputs, &recipe, names_mail, output);
+    json_decref(recipe.mail_facts);
+    text_list_free(&headers);
+    text_list_free(&subject_tags);
+    return status;
 }

@@ -6,22 +6,26 @@
 
 #define WIDEST_STEP 4.0 /* in the logarithm of the temperature */
 #define SEARCH_ROUNDS 10
+#define MOST_SCORES_SEARCHED 100000 /* with many labels, some of the documents are enough */
 
 void trial_add(struct trial *trial, const struct fit *fit, const struct rows *rows,
                struct subset held_out)
 {
     trial->label_count = rows->label_count;
+    trial->is_multi_label = rows->masks != NULL;
     for (size_t i = 0; i < held_out.count; i++, trial->count++) {
+        const struct label_mask truth = row_labels(rows, &rows->rows[held_out.indexes[i]]);
         double scores[MAX_TRAINED_LABELS];
         fit_score(fit, rows, held_out.indexes[i], scores);
         buffer_add(&trial->scores, scores, rows->label_count * sizeof *scores);
-        buffer_add(&trial->truths, &rows->rows[held_out.indexes[i]].label, sizeof(uint32_t));
+        buffer_add(&trial->truths, &truth, sizeof truth);
     }
 }
 
 void trial_merge(struct trial *trial, const struct trial *more)
 {
     trial->label_count = more->label_count;
+    trial->is_multi_label = more->is_multi_label;
     trial->count += more->count;
     buffer_add_bytes(&trial->scores, buffer_bytes(&more->scores));
     buffer_add_bytes(&trial->truths, buffer_bytes(&more->truths));
@@ -31,54 +35,142 @@ void trial_free(struct trial *trial)
 {
     buffer_free(&trial->scores);
     buffer_free(&trial->truths);
+    trial->count = 0;
+}
+
+struct label_mask trial_verdict(const struct trial *trial, const struct calibration *calibration,
+                                size_t index, double *probabilities)
+{
+    const size_t labels = trial->label_count;
+    struct label_mask verdict = {0};
+    double scores[MAX_TRAINED_LABELS];
+    for (size_t label = 0; label < labels; label++) {
+        scores[label] = BUFFER_ITEMS(&trial->scores, double)[index * labels + label] +
+                        calibration->shifts[label];
+        if (!trial->is_multi_label)
+            continue;
+        probabilities[label] = score_to_probability(scores[label], calibration->curve);
+        if (scores[label] > 0)
+            label_mask_add(&verdict, label);
+    }
+    if (!trial->is_multi_label) {
+        scores_to_probabilities(scores, labels, calibration->curve, probabilities);
+        label_mask_add(&verdict, (size_t)best_label(scores, labels, NO_LABEL));
+    }
+    return verdict;
+}
+
+size_t trial_errors(const struct trial *trial, const struct calibration *calibration)
+{
+    size_t errors = 0;
+    for (size_t i = 0; i < trial->count; i++) {
+        double probabilities[MAX_TRAINED_LABELS];
+        const struct label_mask verdict = trial_verdict(trial, calibration, i, probabilities);
+        errors += memcmp(&verdict, trial_truth(trial, i), sizeof verdict) != 0;
+    }
+    return errors;
+}
+
+/* The shifts are one number times each label's lean, since a rare label has too few documents to
+ * find a shift of its own. */
+struct search {
+    const struct trial *trial;
+    size_t stride;
+    bool shifts;
+    double leans[MAX_TRAINED_LABELS];
+    double weights[2][MAX_TRAINED_LABELS]; /* of a document without the label, and with it */
+};
+
+struct point {
+    int tail;
+    double log_temperature, shift, loss;
+};
+
+static struct calibration calibration_at(const struct search *search, struct point point)
+{
+    struct calibration calibration = {{exp(point.log_temperature), point.tail}, .loss = point.loss};
+    for (size_t label = 0; label < search->trial->label_count; label++)
+        calibration.shifts[label] = point.shift * search->leans[label];
+    return calibration;
 }
 
 /* As Platt does, it doubts each truth a little, so that a trial without a mistake does not make the
  * model certain. */
-static struct calibration assess(const struct trial *trial, int tail, double log_temperature)
+static struct point assess(const struct search *search, struct point point)
 {
-    const double count = (double)trial->count, doubt = 1 / (count + 2), least = 1e-12;
-    const size_t labels = trial->label_count;
-    struct calibration result = {{exp(log_temperature), tail}};
-    for (size_t i = 0; i < trial->count; i++) {
-        const double *scores = (const double *)trial->scores.data + i * labels;
-        uint32_t truth = ((const uint32_t *)trial->truths.data)[i];
+    const struct trial *trial = search->trial;
+    const struct calibration calibration = calibration_at(search, point);
+    const double doubt = 1 / ((double)trial->count + 2), least = 1e-12;
+    double loss = 0, weight = 0;
+    for (size_t i = 0; i < trial->count; i += search->stride) {
         double probabilities[MAX_TRAINED_LABELS];
-        scores_to_probabilities(scores, labels, result.curve, probabilities);
-        result.loss -= (1 - doubt) * log(probabilities[truth] + least) +
-                       doubt * log(1 - probabilities[truth] + least);
-        result.accuracy += best_label(scores, labels, NO_LABEL) == (int)truth;
+        trial_verdict(trial, &calibration, i, probabilities);
+        for (size_t label = 0; label < trial->label_count; label++) {
+            const bool has = label_mask_has(trial_truth(trial, i), label);
+            if (!has && !trial->is_multi_label)
+                continue;
+            const double right = has ? probabilities[label] : 1 - probabilities[label];
+            loss -= search->weights[has][label] *
+                    ((1 - doubt) * log(right + least) + doubt * log(1 - right + least));
+            weight += search->weights[has][label];
+        }
     }
-    result.loss /= count;
-    result.accuracy /= count;
-    return result;
+    point.loss = loss / weight;
+    return point;
 }
 
 /* Far from its best the loss can be flat, so the search starts wide and narrows around the best so
  * far. */
-static struct calibration best_with_tail(const struct trial *trial, int tail)
+static struct point best_with_tail(const struct search *search, int tail)
 {
-    double centre = 0;
-    struct calibration best = assess(trial, tail, centre);
-    for (int round = 0; round < SEARCH_ROUNDS; round++) {
-        double step = ldexp(WIDEST_STEP, -round), from = centre;
-        for (int side = -1; side <= 1; side += 2) {
-            struct calibration other = assess(trial, tail, from + side * step);
-            if (other.loss < best.loss) {
-                best = other;
-                centre = from + side * step;
+    struct point best = assess(search, (struct point){tail});
+    for (int round = 0; round < SEARCH_ROUNDS << search->shifts; round++) {
+        const double step = WIDEST_STEP * exp2(-round / (1.0 + search->shifts));
+        for (int axis = 0; axis <= search->shifts; axis++) {
+            const struct point from = best;
+            for (int side = -1; side <= 1; side += 2) {
+                struct point other = from;
+                if (axis == 0)
+                    other.log_temperature += side * step;
+                else
+                    other.shift += side * step * exp(from.log_temperature);
+                other = assess(search, other);
+                best = other.loss < best.loss ? other : best;
             }
         }
     }
     return best;
 }
 
-struct calibration calibrate(const struct trial *trial)
+static void weigh_labels(struct search *search, bool balances)
 {
-    struct calibration best = best_with_tail(trial, LONGEST_TAIL);
+    const struct trial *trial = search->trial;
+    double counts[MAX_TRAINED_LABELS] = {0};
+    for (size_t i = 0; i < trial->count; i++)
+        FOR_EACH_LABEL (label, trial_truth(trial, i))
+            counts[label]++;
+    for (size_t label = 0; label < trial->label_count; label++) {
+        const double share = (counts[label] + 1) / ((double)trial->count + 2);
+        search->leans[label] = !balances               ? 1
+                               : trial->is_multi_label ? log((1 - share) / share)
+                                                       : -log(share * (double)trial->label_count);
+        search->weights[false][label] = balances ? 1 / (1 - share) : 1;
+        search->weights[true][label] = balances ? 1 / share : 1;
+    }
+    if (!trial->is_multi_label && trial->label_count == 2) /* their scores stay opposites */
+        search->leans[0] = -(search->leans[1] = (search->leans[1] - search->leans[0]) / 2);
+}
+
+struct calibration calibrate(const struct trial *trial, bool balances)
+{
+    struct search search = {trial, trial->count * trial->label_count / MOST_SCORES_SEARCHED + 1,
+                            balances || trial->is_multi_label};
+    search.stride = balances ? 1 : search.stride; /* the rare ones must not be skipped */
+    weigh_labels(&search, balances);
+    struct point best = best_with_tail(&search, LONGEST_TAIL);
     for (int tail = LONGEST_TAIL / 4; tail >= 2; tail /= 2) {
-        struct calibration other = best_with_tail(trial, tail);
+        const struct point other = best_with_tail(&search, tail);
         best = other.loss < best.loss ? other : best;
     }
-    return best;
+    return calibration_at(&search, best);
 }

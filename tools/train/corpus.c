@@ -1,15 +1,17 @@
 #include "tools/train/corpus.h"
 
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "core/base/file.h"
 #include "core/base/log.h"
+#include "core/format/labels.h"
 
 #define MAX_DOCUMENTS (UINT32_MAX - 1)
 
-bool corpus_open(struct corpus *corpus, struct error *error)
+bool corpus_open(struct corpus *corpus, bool is_multi_label, struct error *error)
 {
-    *corpus = (struct corpus){scratch_file_open(error)};
+    *corpus = (struct corpus){scratch_file_open(error), .is_multi_label = is_multi_label};
     return corpus->fd >= 0;
 }
 
@@ -21,22 +23,74 @@ static bool write_out(struct corpus *corpus, struct error *error)
     return written;
 }
 
-bool corpus_add(struct corpus *corpus, struct bytes name, struct bytes text, struct error *error)
+size_t corpus_find_label(const struct corpus *corpus, struct bytes name)
 {
-    uint32_t label = 0;
+    size_t label = 0;
     while (label < corpus->label_count && !bytes_are(name, corpus->labels[label].name))
         label++;
-    if (label == MAX_TRAINED_LABELS)
-        return fail(error,
-                    "there are more than %d labels, such as \"%.*s\"; is --label-field right?",
-                    MAX_TRAINED_LABELS, BYTES_SHOWN(name));
+    return label;
+}
+
+static bool number_labels(struct corpus *corpus, struct bytes names, struct label_mask *mask,
+                          struct error *error)
+{
+    while (names.size) {
+        const struct bytes name = labels_next(&names);
+        const size_t label = corpus_find_label(corpus, name);
+        if (label == MAX_TRAINED_LABELS)
+            return fail(error,
+                        "there are more than %d labels, such as \"%.*s\"; is --label-field right?",
+                        MAX_TRAINED_LABELS, BYTES_SHOWN(name));
+        if (label == corpus->label_count)
+            corpus->labels[corpus->label_count++].name = memory_print("%.*s", (int)name.size, name.at);
+        label_mask_add(mask, label);
+    }
+    return true;
+}
+
+/* The first entry that has this text, which is the next one if the text is new. */
+static size_t find_twin(struct corpus *corpus, struct bytes text)
+{
+    text = bytes_trim(text);
+    if (text.size == 0)
+        return corpus->count;
+    const uint32_t number = key_map_add(&corpus->texts, XXH3_64bits(text.at, text.size));
+    if (number == BUFFER_COUNT(&corpus->first_entries, uint32_t))
+        buffer_add(&corpus->first_entries, &(uint32_t){(uint32_t)corpus->count}, sizeof number);
+    return BUFFER_ITEMS(&corpus->first_entries, uint32_t)[number];
+}
+
+static void merge_labels(struct corpus *corpus, size_t entry, const struct label_mask *more)
+{
+    struct label_mask *mask = BUFFER_ITEMS(&corpus->masks, struct label_mask) + entry;
+    FOR_EACH_LABEL (label, more) {
+        corpus->labels[label].documents += !label_mask_has(mask, label);
+        label_mask_add(mask, label);
+    }
+}
+
+bool corpus_add(struct corpus *corpus, struct bytes labels, struct bytes text, struct error *error)
+{
+    struct label_mask mask = {0};
+    if (!number_labels(corpus, labels, &mask, error))
+        return false;
     if (corpus->count == MAX_DOCUMENTS)
         return fail(error, "there are more than %u documents", MAX_DOCUMENTS);
-    if (label == corpus->label_count)
-        corpus->labels[corpus->label_count++].name = memory_print("%.*s", (int)name.size, name.at);
-    corpus->labels[label].documents++;
+    const size_t twin = find_twin(corpus, text);
+    const uint32_t label = label_mask_next(&mask, 0) % MAX_TRAINED_LABELS;
+    if (corpus->is_multi_label) {
+        buffer_add(&corpus->masks, &(struct label_mask){0}, twin == corpus->count ? sizeof mask : 0);
+        merge_labels(corpus, twin, &mask);
+        if (twin < corpus->count)
+            return true;
+    } else {
+        corpus->labels[label].documents++;
+    }
+    if (twin < corpus->count && corpus->entries[twin].label != label && corpus->conflicts++ == 0) {
+        corpus->first_conflict[0] = twin;
+        corpus->first_conflict[1] = corpus->count;
+    }
     corpus->labels[label].bytes += text.size;
-
     if ((corpus->count & (corpus->count - 1)) == 0)
         corpus->entries =
             memory_resize(corpus->entries, 2 * corpus->count, sizeof *corpus->entries);
@@ -58,6 +112,12 @@ static void sort_labels(struct corpus *corpus)
     memcpy(corpus->labels, sorted, corpus->label_count * sizeof *sorted);
     for (size_t i = 0; i < corpus->count; i++)
         corpus->entries[i].label = places[corpus->entries[i].label];
+    for (size_t i = 0; corpus->is_multi_label && i < corpus->count; i++) {
+        struct label_mask moved = {0};
+        FOR_EACH_LABEL (label, &corpus_masks(corpus)[i])
+            label_mask_add(&moved, places[label]);
+        BUFFER_ITEMS(&corpus->masks, struct label_mask)[i] = moved;
+    }
 }
 
 bool corpus_close(struct corpus *corpus, struct error *error)
@@ -71,6 +131,8 @@ bool corpus_close(struct corpus *corpus, struct error *error)
     sort_labels(corpus);
     bool written = write_out(corpus, error);
     buffer_free(&corpus->unwritten);
+    key_map_free(&corpus->texts);
+    buffer_free(&corpus->first_entries);
     return written;
 }
 
@@ -97,5 +159,8 @@ void corpus_free(struct corpus *corpus)
     for (size_t i = 0; i < corpus->label_count; i++)
         free(corpus->labels[i].name);
     buffer_free(&corpus->unwritten);
+    buffer_free(&corpus->masks);
+    key_map_free(&corpus->texts);
+    buffer_free(&corpus->first_entries);
     free(corpus->entries);
 }

@@ -2,6 +2,7 @@
  * than memory and so that a pipe can be read more than once. */
 #pragma once
 
+#include "core/base/key_map.h"
 #include "core/model/ngram/ngram.h"
 
 struct corpus {
@@ -11,7 +12,7 @@ struct corpus {
 
     struct entry {
         uint64_t offset;
-        uint32_t size, label;
+        uint32_t size, label; /* of several, the first */
     } * entries;
     size_t count;
 
@@ -21,10 +22,35 @@ struct corpus {
         uint64_t bytes;
     } labels[MAX_TRAINED_LABELS];
     size_t label_count;
+
+    bool is_multi_label, has_mail;
+    struct buffer masks; /* of each entry, if it is multi-label */
+
+    /* The same text under two labels. With several labels it is one document that has both. */
+    struct key_map texts;
+    struct buffer first_entries; /* uint32_t, for each of those */
+    size_t conflicts, first_conflict[2];
 };
 
-bool corpus_open(struct corpus *corpus, struct error *error);
-bool corpus_add(struct corpus *corpus, struct bytes label, struct bytes text, struct error *error);
+/* Free it even on failure. */
+bool corpus_open(struct corpus *corpus, bool is_multi_label, struct error *error);
+
+/* `labels` are as a document has them. */
+bool corpus_add(struct corpus *corpus, struct bytes labels, struct bytes text, struct error *error);
+
+/* The count of labels if there is none of that name. */
+size_t corpus_find_label(const struct corpus *corpus, struct bytes name);
+
+/* Whether it has far less than an equal share of the documents. */
+static inline bool corpus_label_is_rare(const struct corpus *corpus, size_t label)
+{
+    return corpus->labels[label].documents * corpus->label_count * 4 < corpus->count;
+}
+
+static inline const struct label_mask *corpus_masks(const struct corpus *corpus)
+{
+    return BUFFER_ITEMS(&corpus->masks, struct label_mask);
+}
 
 /* Ends the adding, and sorts the labels by name. Fails unless there are two or more. */
 bool corpus_close(struct corpus *corpus, struct error *error);

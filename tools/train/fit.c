@@ -5,7 +5,7 @@
 struct fit fit_run(const struct problem *problem)
 {
     const struct rows *rows = problem->rows;
-    struct fit fit = {columns_for_labels(rows->label_count)};
+    struct fit fit = {columns_for_labels(rows->label_count, rows->masks != NULL)};
     fit.strengths = memory_new(rows->term_count, sizeof(float));
     if (!problem->only_strength)
         fit.weights = memory_new(rows->term_count * fit.columns, sizeof(float));

@@ -3,12 +3,19 @@
 
 #include "tools/train/rows.h"
 
+/* The SVM's settings. */
+struct regimen {
+    double cost;  /* its C: the higher, the less it is regularised */
+    double blend; /* how much of Naive Bayes's weights is added, which steadies a small corpus */
+};
+
 struct problem {
     const struct rows *rows;
     struct subset training;
     enum learner method;
-    double cost;        /* the SVM's C: the higher, the less it is regularised */
-    bool only_strength; /* a rough fit, to choose terms by, that keeps no weights */
+    struct regimen regimen;
+    bool is_rough;      /* a few rounds will do */
+    bool only_strength; /* to choose terms by, so it keeps no weights */
     size_t threads;
 };
 

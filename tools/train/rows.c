@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "core/base/file.h"
-#include "kernels/cpu/kernel.h"
 #include "run/process/console.h"
 #include "run/process/thread.h"
 
@@ -21,8 +20,8 @@ struct reader {
     const struct training *recipe;
     struct key_map *known;
     size_t most_known; /* new terms are numbered until there are this many */
-    struct stretch *stretch;
-    struct buffer text, keys;
+    struct term_lister lister;
+    struct buffer text;
     uint32_t *last_use; /* of each term: the document's index plus one */
     struct buffer terms;
 };
@@ -34,36 +33,24 @@ static struct reader reader_start(const struct corpus *corpus, const struct trai
                            recipe,
                            known,
                            most_known,
-                           pages_new(sizeof(struct stretch)),
                            .last_use =
                                memory_new(GREATER(most_known, known->count), sizeof(uint32_t))};
 }
 
 static void reader_free(struct reader *reader)
 {
-    pages_free(reader->stretch, sizeof *reader->stretch);
+    term_lister_free(&reader->lister);
     buffer_free(&reader->text);
-    buffer_free(&reader->keys);
     buffer_free(&reader->terms);
     free(reader->last_use);
 }
 
 static void add_terms_of_stretch(struct reader *reader, uint32_t document)
 {
-    const struct stretch *stretch = reader->stretch;
-    size_t count = 0, ngrams = reader->recipe->is_baudot ? 1 : reader->recipe->ngrams;
-    uint64_t *keys = (void *)buffer_room(
-        &reader->keys, (stretch->count * ngrams + PREFETCH_DISTANCE) * sizeof *keys);
-    for (size_t first = 0; first < stretch->count; first++) {
-        uint64_t key = 0;
-        for (size_t last = first; last < first + ngrams && last < stretch->count; last++) {
-            keys[count] = key = key_append(key, keys_get(&stretch->stems, last));
-            count += last >= stretch->history;
-        }
-    }
-    memset(keys + count, 0, PREFETCH_DISTANCE * sizeof *keys);
+    const uint64_t *keys = BUFFER_ITEMS(&reader->lister.keys, uint64_t);
+    const size_t count = BUFFER_COUNT(&reader->lister.keys, uint64_t);
     for (size_t i = 0; i < count; i++) {
-        key_map_prefetch(reader->known, keys[i + PREFETCH_DISTANCE]);
+        key_map_prefetch(reader->known, keys[LESSER(i + PREFETCH_DISTANCE, count - 1)]);
         uint32_t term = reader->known->count < reader->most_known
                             ? key_map_add(reader->known, keys[i])
                             : key_map_find(reader->known, keys[i]);
@@ -80,38 +67,16 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* These two return the document's length. */
-static uint32_t read_unicode(struct reader *reader, uint32_t document)
-{
-    uint32_t tokens = 0;
-    stretch_start(reader->stretch, reader->text.data, reader->text.size, SYNTAX_NORMALISED,
-                  WANT_STEMS);
-    while (stretch_advance(reader->stretch, cpu_kernel_at(0), (uint32_t)reader->recipe->ngrams)) {
-        tokens += reader->stretch->count - reader->stretch->history;
-        add_terms_of_stretch(reader, document);
-    }
-    return tokens;
-}
-
-static uint32_t read_baudot(struct reader *reader, uint32_t document)
-{
-    struct baudot_reader text = baudot_start(reader->text.data, reader->text.size, SYNTAX_PLAIN);
-    uint32_t words = 0;
-    while (text.at < text.end) {
-        words += stretch_read_baudot(reader->stretch, &reader->stretch->stems, &text,
-                                     (uint32_t)reader->recipe->ngrams);
-        add_terms_of_stretch(reader, document);
-    }
-    return words;
-}
-
 /* Appends the document's terms to the reader's. */
 static struct row read_row(struct reader *reader, uint32_t document)
 {
     struct row row = {reader->terms.size / sizeof(uint32_t),
-                      .label = reader->corpus->entries[document].label};
+                      .label = reader->corpus->entries[document].label, .document = document};
     corpus_read(reader->corpus, document, &reader->text);
-    row.tokens = (reader->recipe->is_baudot ? read_baudot : read_unicode)(reader, document);
+    term_lister_start(&reader->lister, &reader->recipe->rules, buffer_bytes(&reader->text));
+    while (term_lister_next(&reader->lister))
+        add_terms_of_stretch(reader, document);
+    row.tokens = reader->lister.tokens;
     row.size = (uint32_t)(reader->terms.size / sizeof(uint32_t) - row.start);
     if (!reader->recipe->once && row.size)
         qsort((uint32_t *)reader->terms.data + row.start, row.size, sizeof(uint32_t), ascending);
@@ -149,7 +114,7 @@ void rows_from_sample(struct rows *rows, struct vocabulary *vocabulary, const st
     struct subset order = subset_of_all(documents.count);
     subset_shuffle(order, &(uint64_t){1});
     *rows = (struct rows){memory_new(documents.count, sizeof(struct row)), documents.count, 0,
-                          corpus->label_count};
+                          corpus->label_count, .masks = corpus_masks(corpus)};
     for (size_t i = 0; i < order.count; i++) {
         log_progress("finding terms: %zu%%", 100 * i / order.count);
         rows->rows[order.indexes[i]] = read_row(&reader, documents.indexes[order.indexes[i]]);
@@ -229,7 +194,7 @@ bool rows_from_corpus(struct rows *rows, const struct vocabulary *vocabulary,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .error = error};
     *rows = (struct rows){memory_new(corpus->count, sizeof(struct row)), corpus->count,
-                          vocabulary->count, corpus->label_count};
+                          vocabulary->count, corpus->label_count, .masks = corpus_masks(corpus)};
     if (spooling.fd < 0)
         return false;
     for (size_t term = 0; term < vocabulary->count; term++)
@@ -253,7 +218,7 @@ struct rows rows_restrict(const struct rows *rows, struct subset kept)
 {
     uint32_t *numbers = memory_new(rows->term_count, sizeof *numbers); /* plus one */
     struct rows fewer = {memory_new(rows->count, sizeof(struct row)), rows->count, kept.count,
-                         rows->label_count};
+                         rows->label_count, .masks = rows->masks};
     struct buffer terms = {0};
     for (uint32_t i = 0; i < kept.count; i++)
         numbers[kept.indexes[i]] = i + 1;
@@ -264,7 +229,7 @@ struct rows rows_restrict(const struct rows *rows, struct subset kept)
             to[size] = numbers[rows->terms[at]] - 1;
             size += to[size] != KEY_ABSENT;
         }
-        fewer.rows[i] = (struct row){terms.size / sizeof *to, size, row.tokens, row.label};
+        fewer.rows[i] = (struct row){terms.size / sizeof *to, size, row.tokens, row.label, row.document};
         terms.size += size * sizeof *to;
     }
     fewer.terms = (uint32_t *)terms.data;

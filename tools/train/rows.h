@@ -1,7 +1,7 @@
 /* Documents as rows of term numbers: all that fitting sees of them. */
 #pragma once
 
-#include "core/base/key_map.h"
+#include "core/model/ngram/terms.h"
 #include "tools/train/corpus.h"
 #include "tools/train/subset.h"
 
@@ -10,17 +10,28 @@ enum learner {
     METHOD_NAIVE_BAYES
 };
 
+enum word_parts {
+    PARTS_AUTO,
+    PARTS_YES,
+    PARTS_NO
+};
+
 struct training {
     enum learner method;
-    size_t ngrams, max_terms, threads;
-    bool once, is_baudot;
+    enum word_parts word_parts; /* which training settles in the rules */
+    struct term_rules rules;
+    json_t *mail_facts; /* of the rules' view of mail, or NULL */
+    size_t max_terms, threads;
+    bool once, balances;
 };
+
+#define TRAINING_DEFAULTS {.rules.ngrams = 2, .max_terms = 100000, .threads = 1, .once = true}
 
 struct row {
     uint64_t start;
     uint32_t size;
     uint32_t tokens;
-    uint32_t label;
+    uint32_t label, document;
 };
 
 /* Unless terms count once, a term's repeats lie together in its row. */
@@ -29,7 +40,20 @@ struct rows {
     size_t count, term_count, label_count;
     uint32_t *terms;
     size_t mapped_bytes; /* if `terms` lie in a scratch file */
+    const struct label_mask *masks; /* the corpus's, if documents have several labels */
 };
+
+static inline bool row_has_label(const struct rows *rows, const struct row *row, size_t label)
+{
+    return rows->masks ? label_mask_has(&rows->masks[row->document], label) : row->label == label;
+}
+
+static inline struct label_mask row_labels(const struct rows *rows, const struct row *row)
+{
+    struct label_mask labels = {0};
+    label_mask_add(&labels, row->label);
+    return rows->masks ? rows->masks[row->document] : labels;
+}
 
 /* For each term, its key and a document that has it. */
 struct vocabulary {

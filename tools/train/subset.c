@@ -17,6 +17,13 @@ struct subset subset_of_all(size_t count)
     return all;
 }
 
+struct subset subset_copy(struct subset subset)
+{
+    struct subset copy = subset_new(subset.count);
+    memcpy(copy.indexes, subset.indexes, (copy.count = subset.count) * sizeof *copy.indexes);
+    return copy;
+}
+
 static int ascending(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;

@@ -12,6 +12,7 @@ struct subset {
 /* Empty, with room for `most`. */
 struct subset subset_new(size_t most);
 struct subset subset_of_all(size_t count);
+struct subset subset_copy(struct subset subset);
 
 /* The `count` indexes with the highest values, highest first; the lowest index wins a tie. The
  * values must not be negative. */

@@ -5,7 +5,8 @@
  * fitted by dual coordinate descent (Hsieh et al. 2008), and the model keeps w times r.
  *
  * The time goes on fetching terms from memory, so eight labels are fitted at once: all that they
- * need of a term fills one cache line. */
+ * need of a term fills one cache line. With very many labels, nearly all documents have none of the
+ * eight and barely move their weights, so those take turns to be visited. */
 #include <math.h>
 #include <pthread.h>
 
@@ -17,6 +18,9 @@
 #define SMOOTHING 0.25F
 #define WORKING_BYTES GIB /* for all threads together */
 #define PREFETCH_DISTANCE 24
+#define MEASURED_ROWS 1000 /* are enough to find the mean length */
+#define LABELS_PER_TURN 32
+#define WEIGHTY_DUAL 0.3F /* of the cost: a document with so much is visited in every round */
 
 /* It stops when no document's gradient is further than this from balance. A large corpus has learnt
  * what it can after a few rounds, so the work is bounded too. */
@@ -37,14 +41,17 @@ struct group {
     const struct problem *problem;
     size_t first_label, width;
     struct term *terms;
-    float *duals; /* `width` for each training row */
+    uint8_t *signs; /* for each term, a bit for each lane in which r is negative */
+    float *duals;   /* `width` for each training row */
     lanes bias;
 };
 
 struct fitting {
     const struct problem *problem;
     struct fit *fit;
-    float *documents; /* with each term */
+    float *documents;        /* with each term */
+    float *unseen;           /* each term's log ratio if a label lacks it, before the balance */
+    double total, smoothing; /* of all terms */
     size_t rounds;
     pthread_mutex_t lock; /* guards the fit */
 };
@@ -54,32 +61,44 @@ static const struct row *training_row(const struct problem *problem, size_t i)
     return &problem->rows->rows[problem->training.indexes[i]];
 }
 
-static void find_ratios(struct group *group, const float *documents)
+/* A bit for each lane whose label the row has. */
+static unsigned own_lanes(const struct group *group, const struct row *row)
+{
+    unsigned own = 0;
+    for (size_t lane = 0; lane < group->width; lane++)
+        own |= (unsigned)row_has_label(group->problem->rows, row, group->first_label + lane) << lane;
+    return own;
+}
+
+static void find_ratios(struct group *group, const struct fitting *fitting)
 {
     const struct problem *problem = group->problem;
-    const size_t term_count = problem->rows->term_count;
-    double own_totals[LANES] = {0}, total = 0, smoothing = 0;
+    const float *documents = fitting->documents;
+    double own_totals[LANES] = {0};
+    float balances[LANES] = {0};
     for (size_t i = 0; i < problem->training.count; i++) {
         const struct row *row = training_row(problem, i);
         const uint32_t *terms = problem->rows->terms + row->start;
-        size_t lane = row->label - group->first_label;
-        for (size_t at = 0; lane < group->width && at < row->size; at++) {
-            bool first_use = at == 0 || terms[at] != terms[at - 1];
-            group->terms[terms[at]].squared[lane] += (float)first_use;
-            own_totals[lane] += first_use;
+        for (unsigned own = own_lanes(group, row); own; own &= own - 1) {
+            const int lane = __builtin_ctz(own);
+            for (size_t at = 0; at < row->size; at++) {
+                bool first_use = at == 0 || terms[at] != terms[at - 1];
+                group->terms[terms[at]].squared[lane] += (float)first_use;
+                own_totals[lane] += first_use;
+            }
         }
     }
-    for (size_t term = 0; term < term_count; term++) {
-        total += documents[term];
-        smoothing += documents[term] > 0 ? SMOOTHING : 0;
-    }
-    for (size_t term = 0; term < term_count; term++) {
+    for (size_t lane = 0; lane < group->width; lane++)
+        balances[lane] = (float)log((fitting->total - own_totals[lane] + fitting->smoothing) /
+                                    (own_totals[lane] + fitting->smoothing));
+    for (size_t term = 0; term < problem->rows->term_count; term++) {
         for (size_t lane = 0; lane < group->width && documents[term] > 0; lane++) {
-            float own = group->terms[term].squared[lane];
-            float balance =
-                (float)((total - own_totals[lane] + smoothing) / (own_totals[lane] + smoothing));
-            float ratio = logf((own + SMOOTHING) / (documents[term] - own + SMOOTHING) * balance);
+            const float own = group->terms[term].squared[lane];
+            const float ratio =
+                balances[lane] + (own == 0 ? fitting->unseen[term]
+                                           : logf((own + SMOOTHING) / (documents[term] - own + SMOOTHING)));
             group->terms[term].squared[lane] = ratio * ratio;
+            group->signs[term] |= (uint8_t)((ratio < 0) << lane);
         }
     }
 }
@@ -116,7 +135,9 @@ static void normalise_ratios(struct group *group)
     const struct problem *problem = group->problem;
     double lengths[LANES] = {0};
     lanes scale = {0};
-    for (size_t i = 0; i < problem->training.count; i++) {
+    size_t count = 0;
+    for (size_t i = 0; i < problem->training.count;
+         i += problem->training.count / MEASURED_ROWS + 1, count++) {
         const struct row *row = training_row(problem, i);
         struct term sum = sum_row(group, row);
         for (size_t lane = 0; lane < group->width; lane++)
@@ -124,7 +145,7 @@ static void normalise_ratios(struct group *group)
     }
     for (size_t lane = 0; lane < group->width; lane++)
         scale[lane] =
-            lengths[lane] > 0 ? (float)pow((double)problem->training.count / lengths[lane], 2) : 0;
+            lengths[lane] > 0 ? (float)pow((double)count / lengths[lane], 2) : 0;
     for (size_t term = 0; term < problem->rows->term_count; term++)
         group->terms[term].squared *= scale;
 }
@@ -133,12 +154,13 @@ static void normalise_ratios(struct group *group)
 static float visit_row(struct group *group, size_t i)
 {
     const struct row *row = training_row(group->problem, i);
-    const float slack = (float)(0.5 / group->problem->cost), scale = length_scale(row);
+    const float slack = (float)(0.5 / group->problem->regimen.cost), scale = length_scale(row);
     struct term sum = sum_row(group, row);
     float *duals = group->duals + i * group->width, worst = 0;
+    const unsigned own = own_lanes(group, row);
     lanes step = {0};
     for (size_t lane = 0; lane < group->width; lane++) {
-        float sign = row->label == group->first_label + lane ? 1 : -1;
+        float sign = own >> lane & 1 ? 1 : -1;
         float gradient =
             sign * (sum.weight[lane] * scale + group->bias[lane]) - 1 + slack * duals[lane];
         if (duals[lane] == 0 && gradient >= 0)
@@ -157,10 +179,20 @@ static float visit_row(struct group *group, size_t i)
     return worst;
 }
 
+static bool may_wait(const struct group *group, size_t i)
+{
+    const float weighty = WEIGHTY_DUAL * (float)group->problem->regimen.cost;
+    bool may = own_lanes(group, training_row(group->problem, i)) == 0;
+    for (size_t lane = 0; may && lane < group->width; lane++)
+        may = group->duals[i * group->width + lane] < weighty;
+    return may;
+}
+
 static void descend(struct group *group, size_t rounds)
 {
     struct subset order = subset_of_all(group->problem->training.count);
     uint64_t seed = group->first_label;
+    const size_t turns = GREATER(group->problem->rows->label_count / LABELS_PER_TURN, 1);
     float worst = INFINITY;
     for (size_t round = 0; round < rounds && worst > TOLERANCE; round++) {
         log_progress("fitting %zu documents and %zu terms: label %zu, round %zu", order.count,
@@ -168,11 +200,31 @@ static void descend(struct group *group, size_t rounds)
         subset_shuffle(order, &seed);
         worst = 0;
         for (size_t i = 0; i < order.count; i++) {
+            if ((order.indexes[i] + round) % turns && may_wait(group, order.indexes[i]))
+                continue;
             float imbalance = visit_row(group, order.indexes[i]);
             worst = GREATER(worst, imbalance);
         }
     }
     free(order.indexes);
+}
+
+/* Wang and Manning's interpolation: every feature gets a share of the mean weight. */
+static void blend(struct group *group, const float *documents)
+{
+    const size_t term_count = group->problem->rows->term_count;
+    double sums[LANES] = {0}, seen = 0;
+    for (size_t term = 0; term < term_count; term++) {
+        const struct term *one = &group->terms[term];
+        seen += documents[term] > 0;
+        for (size_t lane = 0; lane < group->width; lane++)
+            sums[lane] += one->squared[lane] > 0 ? fabsf(one->weight[lane]) / sqrtf(one->squared[lane]) : 0;
+    }
+    for (size_t term = 0; term < term_count; term++)
+        for (size_t lane = 0; lane < group->width; lane++)
+            group->terms[term].weight[lane] +=
+                (float)(group->problem->regimen.blend * sums[lane] / GREATER(seen, 1)) *
+                sqrtf(group->terms[term].squared[lane]) * (group->signs[term] >> lane & 1 ? -1.0F : 1.0F);
 }
 
 static void fit_group(void *context, size_t index)
@@ -185,9 +237,12 @@ static void fit_group(void *context, size_t index)
                           LESSER(fit->columns - first_column, LANES),
                           pages_new(term_count * sizeof(struct term))};
     group.duals = memory_new(problem->training.count * group.width, sizeof(float));
-    find_ratios(&group, fitting->documents);
+    group.signs = memory_new(term_count, sizeof *group.signs);
+    find_ratios(&group, fitting);
     normalise_ratios(&group);
     descend(&group, fitting->rounds);
+    if (problem->regimen.blend > 0)
+        blend(&group, fitting->documents);
 
     pthread_mutex_lock(&fitting->lock);
     for (size_t term = 0; term < term_count; term++)
@@ -197,6 +252,7 @@ static void fit_group(void *context, size_t index)
         fit->biases[group.first_label + lane] = group.bias[lane];
     pthread_mutex_unlock(&fitting->lock);
     pages_free(group.terms, term_count * sizeof(struct term));
+    free(group.signs);
     free(group.duals);
 }
 
@@ -204,15 +260,22 @@ void svm_fit(const struct problem *problem, struct fit *fit)
 {
     struct fitting fitting = {problem, fit, count_documents(problem->rows, problem->training),
                               .lock = PTHREAD_MUTEX_INITIALIZER};
+    fitting.unseen = memory_new(problem->rows->term_count, sizeof *fitting.unseen);
+    for (size_t term = 0; term < problem->rows->term_count; term++) {
+        fitting.unseen[term] = logf(SMOOTHING / (fitting.documents[term] + SMOOTHING));
+        fitting.total += fitting.documents[term];
+        fitting.smoothing += fitting.documents[term] > 0 ? SMOOTHING : 0;
+    }
     size_t visits = 1;
     for (size_t i = 0; i < problem->training.count; i++)
         visits += training_row(problem, i)->size;
-    size_t most_rounds = problem->only_strength ? ROUGH_ROUNDS : MOST_ROUNDS;
+    size_t most_rounds = problem->is_rough ? ROUGH_ROUNDS : MOST_ROUNDS;
     fitting.rounds = LESSER(most_rounds, GREATER(MOST_TERM_VISITS / visits, LEAST_ROUNDS));
     size_t bytes =
         problem->rows->term_count * sizeof(struct term) + problem->training.count * sizeof(lanes);
     fit->length_power = 0.5;
     thread_for_each((fit->columns + LANES - 1) / LANES,
                     LESSER(problem->threads, WORKING_BYTES / (bytes + 1) + 1), fit_group, &fitting);
+    free(fitting.unseen);
     free(fitting.documents);
 }

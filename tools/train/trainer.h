@@ -2,12 +2,6 @@
 
 #include "tools/train/rows.h"
 
-struct training_report {
-    size_t terms;
-    size_t held_out; /* 0 if the corpus is too small for that */
-    double accuracy;
-};
-
-/* The same corpus and recipe give the same bytes. */
+/* Logs what it has found, with warnings. The same corpus and recipe give the same bytes. */
 bool train(const struct corpus *corpus, const struct training *recipe, struct container *container,
-           struct training_report *report, struct error *error);
+           struct error *error);

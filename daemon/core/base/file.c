@@ -76,7 +76,9 @@ bool draft_open(struct draft *draft, const char *path, struct error *error)
     }
     if (draft->fd < 0 || (exists && fchmod(draft->fd, old.st_mode & 0777) != 0))
         return cannot_write(draft, error);
-    return true;
+    /* When root replaces a daemon's file, the daemon must still be able to read it. */
+    return !exists || fchown(draft->fd, old.st_uid, old.st_gid) == 0 || errno == EPERM ||
+           errno == EINVAL || cannot_write(draft, error);
 }
 
 bool draft_write(struct draft *draft, struct bytes bytes, struct error *error)

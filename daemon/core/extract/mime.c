@@ -351,6 +351,7 @@ static bool read_entity(struct walk *walk, struct entity *entity, enum place pla
     if (depth == 0) {
         walk->extractor->bodies.outline = entity->outline;
         walk->extractor->bodies.outline.charset = header_charset;
+        walk->extractor->bodies.outline.header_end = place == PLACE_MESSAGE ? walk->out->size : 0;
         walk->extractor->bodies.other_names.size = 0;
     }
 

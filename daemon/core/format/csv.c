@@ -183,8 +183,10 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
         filled = bytes_trim(cell.raw).size ? count + 1 : filled;
         if (count == columns->id && cell.raw.size)
             document_set_id(document, decoder, read_cell(cell, &decoder->scratch));
-        if (count == columns->label)
+        if (count == columns->label) {
             document->label = read_cell(cell, &decoder->label);
+            decoder->has_label_field = true;
+        }
         for (size_t i = 0; i < text_count; i++)
             texts[i] = count == columns->texts[i] ? cell : texts[i];
     }

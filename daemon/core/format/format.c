@@ -1,9 +1,8 @@
 #include "core/format/format.h"
 
-#include <utf8proc.h>
-
 #include "core/base/json_write.h"
 #include "core/base/utf8.h"
+#include "core/format/labels.h"
 #include "core/text/binary.h"
 
 #define FORMAT_NAMES "jsonl, csv, trec, fasttext, mbox, mail, html, warc, pcap, lines or text"
@@ -35,6 +34,8 @@ void read_options_rows(struct read_options *options, struct option_row *rows)
         {"id-field", OPTION_TEXT, &options->id_field, "NAME",
          "where the id is (id; DOCNO in TREC)"},
         {"label-field", OPTION_TEXT, &options->label_field, "NAME", "where the label is (label)"},
+        {"label-separator", OPTION_TEXT, &options->label_separator, "TEXT",
+         "between several labels in one value, such as a comma"},
         {"doc-tag", OPTION_TEXT, &options->doc_tag, "TAG", "the tag around a TREC document (DOC)"},
         {"delimiter", OPTION_TEXT, &options->delimiter, "CHAR",
          "between the columns of CSV; or tab"},
@@ -126,43 +127,12 @@ void document_set_id(struct document *document, struct decoder *decoder, struct 
     document->id = buffer_bytes(&decoder->id);
 }
 
-/* A label is the same label however its accents were saved. */
-static struct bytes compose_accents(struct bytes label, struct buffer *out)
+/* A mail's text starts with its header. */
+static size_t find_header_size(const struct decoder *decoder, struct bytes text)
 {
-    uint8_t *composed = NULL;
-    utf8proc_ssize_t size = utf8proc_map(label.at, (utf8proc_ssize_t)label.size, &composed,
-                                         UTF8PROC_COMPOSE | UTF8PROC_STABLE);
-    out->size = 0;
-    buffer_add(out, memory_check(composed), (size_t)size);
-    free(composed);
-    return buffer_bytes(out);
-}
-
-static bool settle_label(const struct layout *layout, struct decoder *decoder,
-                         struct document *document)
-{
-    struct bytes label = bytes_trim(layout->label ? bytes_of(layout->label) : document->label);
-    if (label.size == 0 && layout->folder)
-        label = bytes_of(layout->folder);
-    if (label.size == 0)
-        return reject(&decoder->rejection, REJECT_NO_LABEL,
-                      "there is no label in \"%s\"; name its field with --label-field, or label a "
-                      "whole input as LABEL=PATH",
-                      label_field_name(layout->options));
-    if (label.size > 2 && bytes_end_caseless(label, ".0") &&
-        strspn((const char *)label.at, "-0123456789") == label.size - 2)
-        label.size -= 2; /* a spreadsheet's or a data frame's way to write a whole number */
-    if (label.size <= MAX_LABEL_BYTES && (bytes_has(label, 0) || !utf8_is_valid(label)))
-        return reject(&decoder->rejection, REJECT_NO_LABEL, "the label \"%.*s\" is not UTF-8 text",
-                      BYTES_SHOWN(label));
-    if (label.size <= MAX_LABEL_BYTES)
-        label = compose_accents(label, &decoder->label);
-    if (label.size > MAX_LABEL_BYTES)
-        return reject(&decoder->rejection, REJECT_NO_LABEL,
-                      "the label \"%.*s...\" is longer than %d bytes", BYTES_SHOWN(label),
-                      MAX_LABEL_BYTES);
-    document->label = label;
-    return true;
+    const size_t end = decoder->extractor.bodies.outline.header_end;
+    const size_t trimmed = (size_t)(text.at - buffer_bytes(&decoder->text).at);
+    return LESSER(end - LESSER(trimmed, end), text.size);
 }
 
 bool document_decode(const struct layout *layout, struct bytes record, struct decoder *decoder,
@@ -173,6 +143,8 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
         return true;
     *document = (struct document){.text = bytes_first(record, 0), .syntax = SYNTAX_PLAIN};
     decoder->text.size = decoder->label.size = decoder->scratch.size = decoder->fields.size = 0;
+    decoder->other_labels.size = decoder->extractor.bodies.outline.header_end = 0;
+    decoder->has_label_field = false;
     extractor_begin(&decoder->extractor, layout->options->extract,
                     layout->options->max_document_bytes);
     struct converters *converters = &decoder->extractor.bodies.converters;
@@ -197,7 +169,9 @@ bool document_decode(const struct layout *layout, struct bytes record, struct de
         return reject(&decoder->rejection, REJECT_MALFORMED, "this system cannot convert from %s",
                       converters->lacked);
     document->has_undeclared_text = converters->met_undeclared && !document->sighting.app;
-    return !layout->options->want_label || settle_label(layout, decoder, document);
+    if (decoder->extractor.bodies.outline.header_end)
+        document->header_size = find_header_size(decoder, document->text);
+    return !layout->options->want_label || labels_settle(layout, decoder, document);
 }
 
 void decoder_reset(struct decoder *decoder, size_t keep)
@@ -206,6 +180,8 @@ void decoder_reset(struct decoder *decoder, size_t keep)
     buffer_reset(&decoder->text, keep);
     buffer_reset(&decoder->id, keep);
     buffer_reset(&decoder->label, keep);
+    buffer_reset(&decoder->other_labels, keep);
+    buffer_reset(&decoder->labels, keep);
     buffer_reset(&decoder->fields, keep);
     buffer_reset(&decoder->scratch, keep);
     extractor_reset(&decoder->extractor, keep);

@@ -14,6 +14,7 @@
 #define MAX_TEXT_FIELDS 8
 #define MAX_LABEL_BYTES 255
 #define JSON_SEPARATOR "\x1e" /* before each record, in RFC 7464 */
+#define JSON_MAIL_START "{\"mail_header_bytes\":" /* of a mail that was decoded before */
 #define DEFAULT_MAX_DOCUMENT_BYTES (64 * MIB)
 
 enum header_choice {
@@ -26,17 +27,17 @@ enum header_choice {
 struct read_options {
     const char *format;
     struct text_list text_fields;
-    const char *id_field, *label_field, *doc_tag;
+    const char *id_field, *label_field, *label_separator, *doc_tag;
     const char *encoding, *delimiter;
     size_t header; /* enum header_choice */
     size_t max_document_bytes;
     const struct extract_options *extract; /* NULL to read only the names of attachments */
-    bool want_label;
+    bool want_label, wants_all_labels;
     struct bytes content_type; /* of a request's body, for web_body_format */
 };
 
 /* Fills `rows` with the options that set them, and the row that ends a table. */
-#define READ_OPTION_ROWS 9
+#define READ_OPTION_ROWS 10
 void read_options_rows(struct read_options *options, struct option_row *rows);
 
 bool read_options_check(const struct read_options *options, struct error *error);
@@ -91,12 +92,14 @@ struct sighting {
 
 struct document {
     struct bytes id;    /* a JSON value; empty if there is none */
-    struct bytes label; /* only if it was wanted */
+    struct bytes label; /* only if it was wanted; if all were, each is followed by a NUL */
     struct bytes text;  /* followed by KERNEL_PADDING */
     enum text_syntax syntax;
     struct bytes markup; /* that `text` was stripped from, if its tags were too hard for kernels */
     unsigned absent;     /* a bit for each text field that it lacks */
     bool has_undeclared_text;      /* that was not UTF-8 */
+    bool has_unused_labels;
+    size_t header_size; /* of a mail: how much of the text's start is its header */
     enum reject_code cut_short_by; /* if its text is only what came before such a fault */
     struct sighting sighting;
     struct bytes fields; /* JSON members for its event, each after a comma */
@@ -118,6 +121,8 @@ struct decoder {
     bool may_leave_json; /* as SYNTAX_JSON, for a device */
     struct json_template template; /* forget it when the read options change */
     struct buffer record, text, id, label, fields, scratch;
+    struct buffer other_labels, labels; /* as found after the first, and all as settled */
+    bool has_label_field;               /* even if it is empty, which is a list of none */
     struct extractor extractor;
     struct rejection rejection;
 };

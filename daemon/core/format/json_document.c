@@ -1,6 +1,7 @@
 #include "core/format/json_document.h"
 
 #include "core/format/json_read.h"
+#include "core/format/labels.h"
 
 enum {
     ID_FIELD,
@@ -48,18 +49,40 @@ static void read_id(struct bytes raw, struct decoder *decoder, struct document *
     }
 }
 
-/* Of a list of labels, the first. */
 static struct bytes read_label(struct bytes raw, struct buffer *out)
 {
-    if (bytes_start_with(raw, "[")) {
-        raw = bytes_trim(bytes_between(raw.at + 1, bytes_end(raw) - 1));
-        raw = is_string(raw) ? raw : bytes_trim(bytes_cut(&raw, ','));
-    }
+    out->size = 0;
     if (is_string(raw)) {
         json_unescape(raw, out);
         return buffer_bytes(out);
     }
     return is_nothing(raw) || raw.at[0] == '{' || raw.at[0] == '[' ? bytes_first(raw, 0) : raw;
+}
+
+/* Of a list that has been checked. */
+static struct bytes take_item(struct bytes *items)
+{
+    size_t end = 0;
+    *items = bytes_trim(*items);
+    if (is_string(*items))
+        for (end = 1; end < items->size && items->at[end] != '"';)
+            end += 1U + (items->at[end] == '\\');
+    const struct bytes item = bytes_first(*items, bytes_find(*items, end, ','));
+    *items = bytes_after(*items, item.size + 1);
+    return bytes_trim(item);
+}
+
+/* Returns the first. */
+static struct bytes read_labels(struct bytes raw, struct decoder *decoder)
+{
+    if (!bytes_start_with(raw, "["))
+        return read_label(raw, &decoder->label);
+    struct bytes items = bytes_trim(bytes_between(raw.at + 1, bytes_end(raw) - 1));
+    decoder->has_label_field = items.size == 0;
+    const struct bytes first = take_item(&items);
+    while (items.size)
+        labels_add_other(decoder, read_label(take_item(&items), &decoder->label));
+    return read_label(first, &decoder->label);
 }
 
 static bool reject_for_missing(struct bytes record, const struct json_field *field,
@@ -156,7 +179,10 @@ bool json_decode(const struct layout *layout, struct bytes record, struct decode
     struct json_field fields[JSON_MAX_FIELDS];
     size_t count = list_fields(layout->options, fields);
     record = bytes_chomp(record);
+    const bool is_mail = bytes_start_with(record, JSON_MAIL_START), was_verbatim = decoder->verbatim;
+    decoder->verbatim |= is_mail;
     bool valid = json_read_object(record, fields, count, decoder, NULL);
+    decoder->verbatim = was_verbatim;
     read_id(fields[ID_FIELD].raw, decoder, document);
     if (!valid)
         return false;
@@ -164,16 +190,19 @@ bool json_decode(const struct layout *layout, struct bytes record, struct decode
                    document) &&
         !use_tree_as_text(record, decoder, document))
         return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
+    if (is_mail)
+        document->header_size = strtoull((const char *)record.at + strlen(JSON_MAIL_START), NULL, 10);
     /* Where records differ, learning is tried ever more seldom. */
     size_t misses = decoder->template.misses;
-    if (count == FIRST_TEXT_FIELD + 1 && !layout->options->want_label && !(misses & (misses - 1)) &&
+    if (count == FIRST_TEXT_FIELD + 1 && !is_mail && !layout->options->want_label && !(misses & (misses - 1)) &&
         is_string(fields[FIRST_TEXT_FIELD].raw) && !fields[FIRST_TEXT_FIELD].is_list)
         json_template_learn(&decoder->template, record, fields[FIRST_TEXT_FIELD].raw,
                             fields[ID_FIELD].raw);
     if (!layout->options->want_label || layout->label)
         return true;
-    document->label = read_label(fields[LABEL_FIELD].raw, &decoder->label);
+    document->label = read_labels(fields[LABEL_FIELD].raw, decoder);
     return document->label.size || layout->folder ||
+           (decoder->has_label_field && layout->options->wants_all_labels) ||
            reject_for_missing(record, &fields[LABEL_FIELD], decoder);
 }
 
@@ -186,6 +215,7 @@ bool json_decode_alike(const struct layout *layout, struct bytes record, struct 
     document->label = bytes_first(record, 0);
     document->absent = document->has_undeclared_text = false;
     document->cut_short_by = REJECT_NONE;
+    document->header_size = 0;
     document->sighting.app = APP_NONE;
     document->markup.size = document->fields.size = 0;
     document->parts.items.size = document->parts.names.size = 0;

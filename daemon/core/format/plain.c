@@ -1,6 +1,7 @@
 /* The formats in which a document is a line, or the whole input. */
 #include "core/format/plain.h"
 
+#include "core/format/labels.h"
 #include "core/extract/http.h"
 #include "core/extract/mime.h"
 #include "core/text/binary.h"
@@ -60,7 +61,7 @@ size_t fasttext_find_label(struct bytes line)
     return at;
 }
 
-/* Labels may stand anywhere in the line. Of several, the first counts. */
+/* Labels may stand anywhere in the line. */
 static bool decode_fasttext(const struct layout *layout, struct bytes record,
                             struct decoder *decoder, struct document *document)
 {
@@ -72,8 +73,11 @@ static bool decode_fasttext(const struct layout *layout, struct bytes record,
         while (size < record.size && !byte_is_space(record.at[size]) &&
                !bytes_start_with(bytes_after(record, size), NO_BREAK_SPACE))
             size++;
+        const struct bytes label = bytes_first(record, size - (size > 1 && record.at[size - 1] == ','));
         if (document->label.size == 0)
-            document->label = bytes_first(record, size - (size > 1 && record.at[size - 1] == ','));
+            document->label = label;
+        else
+            labels_add_other(decoder, label);
         record = bytes_after(record, size);
     }
     if (decoder->text.size)

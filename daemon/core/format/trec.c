@@ -151,15 +151,22 @@ static struct bytes plain_content(struct bytes content, struct buffer *out)
     return bytes_trim(buffer_bytes(out));
 }
 
-/* Of a list such as <D>corn</D><D>wheat</D>, the first. */
-static struct bytes first_item(struct bytes content)
+/* One label, or a list such as <D>corn</D><D>wheat</D>. Returns the first. */
+static struct bytes read_labels(struct bytes content, struct decoder *decoder)
 {
-    content = bytes_trim(content);
-    if (bytes_start_with(content, "<!"))
-        return content;
-    if (bytes_start_with(content, "<"))
-        bytes_cut(&content, '>');
-    return bytes_cut(&content, '<');
+    struct bytes first = content = bytes_trim(content);
+    if (!bytes_start_with(content, "<!")) {
+        if (bytes_start_with(content, "<"))
+            bytes_cut(&content, '>');
+        first = bytes_cut(&content, '<');
+        for (bytes_cut(&content, '>'); content.size; bytes_cut(&content, '>')) {
+            const struct bytes other = bytes_trim(bytes_cut(&content, '<'));
+            markup_strip(other, &decoder->other_labels);
+            buffer_add(&decoder->other_labels, "", other.size > 0);
+        }
+    }
+    markup_strip(first, &decoder->label);
+    return buffer_bytes(&decoder->label);
 }
 
 /* Copies only if text comes before the part, which it seldom does. */
@@ -212,8 +219,8 @@ static bool decode(const struct layout *layout, struct bytes record, struct deco
 
     if (options->label_field || (options->want_label && !layout->label)) {
         struct element label = find_element(document->text, label_field_name(options));
-        markup_strip(first_item(label.content), &decoder->label);
-        document->label = buffer_bytes(&decoder->label);
+        document->label = read_labels(label.content, decoder);
+        decoder->has_label_field = label.whole.size > 0;
         document->text = leave_out(document->text, label.whole, &decoder->scratch);
     }
     if (options->text_fields.count &&

@@ -34,7 +34,7 @@ bool classifier_use_scores(struct classifier *classifier, double default_thresho
 
 bool classifier_use_probabilities(struct classifier *classifier, struct error *error)
 {
-    if (classifier->target == NO_LABEL)
+    if (classifier->target == NO_LABEL && !classifier->model->is_multi_label)
         return isnan(classifier->threshold) ||
                fail(error, "a trained model's threshold needs target=LABEL");
     if (isnan(classifier->threshold))
@@ -106,7 +106,7 @@ static bool read_gate(struct classifier *classifier, const char *gate,
         return fail(error, "gate is \"%s\"; expected NAME:LABEL, with the name of an earlier model",
                     gate);
     classifier->gate = (int)named;
-    for (int label; labels.size; classifier->gate_labels[label] = true)
+    for (int label; labels.size; classifier->gate_labels[1 + label] = true)
         if (!classifier_find_label(&earlier[named], bytes_cut(&labels, ','), &label, error))
             return false;
     return true;
@@ -227,6 +227,6 @@ void classifier_write_settings(const struct classifier *classifier, struct buffe
         if (classifier->apps >> app & 1)
             buffer_print(out, ",protocols=%s", app_name(app));
     for (size_t label = 0; classifier->gate >= 0 && label < MAX_LABELS; label++)
-        if (classifier->gate_labels[label])
+        if (classifier->gate_labels[1 + label])
             buffer_print(out, ",gate=%d:%zu", classifier->gate, label);
 }

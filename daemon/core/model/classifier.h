@@ -22,7 +22,7 @@ struct classifier {
     enum action action; /* that it asks of a mail server or a proxy when it fires */
     unsigned apps;      /* a bit for each enum app whose documents it judges */
     int gate;           /* the earlier model that must have given one of these labels, or -1 */
-    bool gate_labels[MAX_LABELS];
+    bool gate_labels[1 + MAX_LABELS]; /* the first is for no label, and is false */
     size_t matches;          /* that an index lists */
     size_t totals_offset;    /* of its part of a document's totals */
     size_t place;            /* in its set */

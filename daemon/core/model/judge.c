@@ -28,7 +28,8 @@ void judge_use_models(struct judge *judge, struct model_set *models,
     if (!models)
         return;
     judge->scorer = memory_check(scorer_create(kernel, models->tables, models->table_count));
-    judge->totals = memory_new(models->totals_length, sizeof(int64_t));
+    judge->totals = memory_new(models->totals_length * (1 + models->has_mail_views * models->count),
+                               sizeof(int64_t));
     for (size_t i = 0; i < models->count; i++) {
         const struct model *model = models->classifiers[i].model;
         judge->states[i] = model->kind->state_new(model, kernel, accelerator);
@@ -40,6 +41,8 @@ void judge_trim(struct judge *judge, size_t keep)
     decoder_reset(&judge->decoder, keep);
     normaliser_reset(&judge->normaliser, keep);
     secrets_reset(&judge->secrets, keep);
+    for (size_t i = 0; i < MAX_MODELS; i++)
+        buffer_reset(&judge->views[i].text, keep);
 }
 
 void judge_free(struct judge *judge)
@@ -48,25 +51,70 @@ void judge_free(struct judge *judge)
     judge_trim(judge, 0);
 }
 
-const int64_t *judge_probe(struct judge *judge, const struct document *document)
+static const int64_t *probe(struct judge *judge, const struct document *document, int64_t *totals)
 {
     struct bytes text = document->text;
     enum text_syntax syntax = document->syntax;
-    if (!scorer_run(judge->scorer, text.at, text.size, syntax, judge->totals, NULL)) {
+    if (!scorer_run(judge->scorer, text.at, text.size, syntax, totals, NULL)) {
         struct bytes normal = normalise(&judge->normaliser, text, syntax);
-        scorer_run(judge->scorer, normal.at, normal.size, SYNTAX_NORMALISED, judge->totals, NULL);
+        scorer_run(judge->scorer, normal.at, normal.size, SYNTAX_NORMALISED, totals, NULL);
     }
     text = document_unstripped(document, &syntax);
-    scorer_add_baudot(judge->scorer, text.at, text.size, syntax, judge->totals, NULL);
-    return judge->totals;
+    scorer_add_baudot(judge->scorer, text.at, text.size, syntax, totals, NULL);
+    return totals;
+}
+
+const int64_t *judge_probe(struct judge *judge, const struct document *document)
+{
+    return probe(judge, document, judge->totals);
+}
+
+/* Models that see the same text share one probe. */
+static void view_mail(struct judge *judge, size_t index)
+{
+    const struct model *model = judge->models->classifiers[index].model;
+    struct viewed_mail *own = &judge->views[index];
+    own->document = *judge->input.document;
+    own->input = judge->input;
+    if (!model->dictionary)
+        return;
+    if (model->mail_view)
+        own->document.text =
+            mail_view_apply(model->mail_view, own->document.text, own->document.header_size,
+                            &judge->normaliser.header_names, &own->text);
+    own->input.document = &own->document;
+    for (const struct viewed_mail *other = judge->views; other < own; other++)
+        if (other->input.totals && bytes_equal(other->document.text, own->document.text))
+            own->input.totals = other->input.totals;
+    if (!own->input.totals)
+        own->input.totals =
+            probe(judge, &own->document, judge->totals + (index + 1) * judge->models->totals_length);
+}
+
+/* Those without a dictionary, and the event's count of tokens, make do with the first one's totals. */
+static void view_mail_for_all(struct judge *judge)
+{
+    const size_t count = judge->models->count;
+    for (size_t i = 0; i < count; i++)
+        view_mail(judge, i);
+    for (size_t i = 0; !judge->input.totals; i++)
+        judge->input.totals = judge->views[i].input.totals;
+    for (size_t i = 0; i < count; i++)
+        if (!judge->views[i].input.totals)
+            judge->views[i].input.totals = judge->input.totals;
+}
+
+static inline const struct model_input *input_for(const struct judge *judge, size_t model)
+{
+    return judge->has_views ? &judge->views[model].input : &judge->input;
 }
 
 static bool is_for(const struct classifier *classifier, const struct document *document,
                    const struct verdict *earlier)
 {
-    int label = classifier->gate < 0 ? NO_LABEL : earlier[classifier->gate].label;
     return (classifier->apps >> document->sighting.app & 1) &&
-           (classifier->gate < 0 || (label != NO_LABEL && classifier->gate_labels[label]));
+           (classifier->gate < 0 ||
+            verdict_has_any(&earlier[classifier->gate], classifier->gate_labels + 1));
 }
 
 /* The models take turns, so a gate saves all of a later one's work but the probing. */
@@ -78,7 +126,7 @@ static inline bool ask_models(struct judge *judge)
         const struct classifier *classifier = &judge->models->classifiers[i];
         if (!is_for(classifier, document, judge->verdicts))
             judge->verdicts[i] = VERDICT_WITHHELD;
-        else if (!classifier->model->kind->judge(classifier, judge->states[i], &judge->input,
+        else if (!classifier->model->kind->judge(classifier, judge->states[i], input_for(judge, i),
                                                  &judge->verdicts[i], &judge->decoder.rejection))
             return false;
     }
@@ -89,10 +137,13 @@ bool judge_document(struct judge *judge, const struct format *format, struct byt
                     const struct document *document, const int64_t *totals)
 {
     const bool is_from_device = totals != NULL;
-    if (!is_from_device)
+    judge->has_views = judge->models->has_mail_views && document->header_size && !is_from_device;
+    if (!is_from_device && !judge->has_views)
         totals = judge_probe(judge, document);
     judge->input = (struct model_input){
         format, record, document, totals, &judge->normaliser, is_from_device, &judge->secrets};
+    if (judge->has_views)
+        view_mail_for_all(judge);
     return ask_models(judge);
 }
 
@@ -100,6 +151,7 @@ void judge_take_reduced(struct judge *judge, const struct document *document,
                         const struct reduced *reduced)
 {
     judge->input = (struct model_input){.document = document, .reduced = reduced};
+    judge->has_views = false;
     ask_models(judge);
 }
 
@@ -115,7 +167,7 @@ bool judge_record(struct judge *judge, const struct layout *layout, struct bytes
 void judge_score_labels(struct judge *judge, size_t model, struct label_scores *all)
 {
     const struct classifier *classifier = &judge->models->classifiers[model];
-    classifier->model->kind->score_labels(classifier, judge->states[model], &judge->input, all);
+    classifier->model->kind->score_labels(classifier, judge->states[model], input_for(judge, model), all);
 }
 
 static void write_result(struct judge *judge, size_t index, const struct result_style *style,
@@ -124,7 +176,7 @@ static void write_result(struct judge *judge, size_t index, const struct result_
     const struct classifier *classifier = &judge->models->classifiers[index];
     const struct verdict *verdict = &judge->verdicts[index];
     verdict_write_label(classifier, verdict->label, out);
-    classifier->model->kind->write_result(classifier, judge->states[index], &judge->input, verdict,
+    classifier->model->kind->write_result(classifier, judge->states[index], input_for(judge, index), verdict,
                                           style, out);
     if (style->checksum)
         buffer_print(out, ",\"checksum\":\"%s\"", model_checksum(classifier->model).text);

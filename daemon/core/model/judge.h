@@ -6,17 +6,26 @@
 #include "core/model/kind.h"
 #include "core/model/model_set.h"
 
+/* A mail as one model sees it. */
+struct viewed_mail {
+    struct buffer text;
+    struct document document;
+    struct model_input input;
+};
+
 struct judge {
     struct decoder decoder; /* its rejection says why a document has no verdicts */
     struct normaliser normaliser;
 
     struct model_set *models; /* held, or NULL */
     struct scorer *scorer;
-    int64_t *totals;
+    int64_t *totals; /* with room for one more set for each model, if some have views */
     void *states[MAX_MODELS];
 
     /* Of the last document. */
     struct model_input input;
+    bool has_views; /* then each model's input is the one in `views` */
+    struct viewed_mail views[MAX_MODELS];
     struct verdict verdicts[MAX_MODELS];
     struct secrets secrets;
 };

@@ -50,6 +50,7 @@ static struct model *open_within(struct container container, struct budget *budg
 {
     struct model *model = memory_new(1, sizeof *model);
     model->container = container;
+    model->references = 1;
     model->kind = find_kind(container.header, error);
     if (model->kind && read_metadata(model, budget, error) &&
         model->kind->open(model, budget, error))
@@ -142,9 +143,15 @@ struct model *model_load_built_in(const char *name, struct budget *budget, struc
     return made ? open_within(container, budget, error) : NULL;
 }
 
+struct model *model_hold(struct model *model)
+{
+    model->references++;
+    return model;
+}
+
 void model_free(struct model *model)
 {
-    if (!model)
+    if (!model || --model->references > 0)
         return;
     if (model->kind && model->data)
         model->kind->close(model->data);

@@ -2,13 +2,15 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdatomic.h>
 
 #include "core/base/container.h"
+#include "core/model/label_mask.h"
 #include "core/table/dictionary.h"
+#include "core/text/mail_view.h"
 #include "kernels/embedding.h"
 
 #define MAX_LABELS 8192
-#define MAX_TRAINED_LABELS 256 /* of the models and indexes that gramsift makes itself */
 #define NO_LABEL (-1)
 
 /* The section that holds a JSON object, in every kind's file. */
@@ -19,6 +21,7 @@ struct model {
     const struct model_kind *kind;
     struct container container;
     json_t *metadata;
+    atomic_size_t references;
 
     /* The kind sets the rest when it opens the model. */
     size_t label_count;
@@ -31,6 +34,9 @@ struct model {
     /* Or NULL. A device adds up its rows too. On a CPU the kind does that when it is asked, so that
      * a gate saves the work. */
     const struct embedding_table *embedding;
+
+    const struct mail_view *mail_view; /* or NULL, for all of a mail */
+    bool is_multi_label;               /* its verdicts have a set of labels */
 
     /* Otherwise a decoder may turn an escaped quotation mark or line break into spaces. */
     bool needs_verbatim_text;
@@ -50,7 +56,8 @@ bool model_is_foreign(const char *path);
 bool model_is_built_in(const char *name);
 struct model *model_load_built_in(const char *name, struct budget *budget, struct error *error);
 
-/* Takes NULL. */
+/* It is freed when each who has opened or held it has freed it. That takes NULL. */
+struct model *model_hold(struct model *model);
 void model_free(struct model *model);
 
 /* For kinds: takes the labels from the metadata. */

@@ -18,6 +18,7 @@ static bool add_classifier(struct model_set *set, const char *spec, struct budge
     classifier->first_slot = set->label_slots;
     set->label_slots += 1 + classifier->model->label_count;
     set->needs_verbatim_text |= classifier->model->needs_verbatim_text;
+    set->has_mail_views |= classifier->model->mail_view != NULL;
     return model_set_find(set, bytes_of(classifier->name)) == (int)place ||
            fail(error, "two models are named \"%s\"; name them apart with NAME=FILE",
                 classifier->name);
@@ -94,8 +95,8 @@ static void add_heads(struct model_set *set)
         set->heads[i] = classifier->head;
         set->heads[i].first_bias = (uint32_t)BUFFER_COUNT(&set->biases, double);
         buffer_add(&set->biases, biases, classifier->head.labels * sizeof *biases);
-        set->has_heads &=
-            !model->dictionary->table.shape.baudot_words; /* it needs the text as it is */
+        /* Baudot needs the text as it is, and a device's verdict has room for one label. */
+        set->has_heads &= !model->dictionary->table.shape.baudot_words && !model->is_multi_label;
     }
 }
 

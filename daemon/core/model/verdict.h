@@ -15,7 +15,31 @@ struct verdict {
     int subject; /* the label that the score and probability describe */
     double score, probability;
     bool is_withheld; /* the model is not for this document, and the rest means nothing */
+    struct label_mask labels; /* of a multi-label model: all that it gave, `label` among them */
 };
+
+/* `label` may be NO_LABEL. */
+static inline bool verdict_has(const struct verdict *verdict, int label)
+{
+    return verdict->label == label || label_mask_has(&verdict->labels, (size_t)label);
+}
+
+/* Whether any of its labels, or else NO_LABEL, is marked. `marks` points at the first label's. */
+static inline bool verdict_has_any(const struct verdict *verdict, const bool *marks)
+{
+    bool has = marks[verdict->label];
+    FOR_EACH_LABEL (label, &verdict->labels)
+        has |= marks[label];
+    return has;
+}
+
+/* Adds one to the count of each of its labels, or else of NO_LABEL. `counts` is as `marks` above. */
+static inline void verdict_count(const struct verdict *verdict, uint64_t *counts)
+{
+    counts[verdict->label] += !verdict->is_withheld;
+    FOR_EACH_LABEL (label, &verdict->labels)
+        counts[label] += (int)label != verdict->label;
+}
 
 #define VERDICT_WITHHELD ((struct verdict){NO_LABEL, .is_withheld = true})
 

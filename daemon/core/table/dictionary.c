@@ -1,6 +1,8 @@
 #include "core/table/dictionary.h"
 
+#include "core/text/baudot_text.h"
 #include "core/text/normalise.h"
+#include "core/text/word_part_text.h"
 
 uint64_t term_key(struct bytes spelling, bool whole, uint32_t *tokens)
 {
@@ -8,6 +10,21 @@ uint64_t term_key(struct bytes spelling, bool whole, uint32_t *tokens)
     for (*tokens = 0; spelling.size; ++*tokens)
         key = key_append(key, spelled_token_key(bytes_cut(&spelling, ' '), whole));
     return key;
+}
+
+bool dictionary_find_key(const struct dictionary *dictionary, uint32_t slot, uint64_t *key)
+{
+    const struct table_shape *shape = &dictionary->table.shape;
+    const struct bytes spelling = dictionary_spelling(dictionary, slot);
+    struct word_part part;
+    uint32_t tokens, found;
+    if (shape->baudot_words)
+        *key = baudot_key(baudot_term_of(spelling, BAUDOT_MAX_WORDS));
+    else if (shape->has_word_parts && word_part_parse(spelling, &part))
+        *key = word_part_key(part);
+    else
+        *key = term_key(spelling, shape->exact, &tokens);
+    return table_find(&dictionary->table, *key, true, &found) && found == slot;
 }
 
 uint32_t row_bytes_for(bool exact, uint32_t columns)

@@ -21,6 +21,7 @@ static struct table_shape joint_shape(const struct dictionary *const *parts, siz
     for (size_t i = 0; i < count; i++) {
         shape.columns += fusion_columns(parts[i]);
         shape.lengths |= parts[i]->table.shape.lengths;
+        shape.has_word_parts |= parts[i]->table.shape.has_word_parts;
     }
     shape.row_bytes = row_bytes_for(shape.exact, shape.columns);
     return shape;
@@ -40,18 +41,15 @@ bool fusion_is_worthwhile(const struct dictionary *const *parts, size_t count)
            joint.lengths >> WIDE_TERM_MAX_TOKENS == 0;
 }
 
-/* A trained row holds only part of its key, so keys come from the spellings. Returns where the
- * list ends, or NULL if a spelling is not its row's. */
+/* Returns where the list ends, or NULL if a spelling is not its row's. */
 static struct term *list_terms(const struct dictionary *part, struct term *terms)
 {
-    const struct term_table *table = &part->table;
-    for (uint32_t slot = 0, tokens, found; slot < table->shape.slots; slot++) {
-        uint64_t key = term_key(dictionary_spelling(part, slot), table->shape.exact, &tokens);
-        if (tokens == 0)
+    for (uint32_t slot = 0; slot < part->table.shape.slots; slot++) {
+        if (dictionary_spelling(part, slot).size == 0)
             continue;
-        if (!table_find(table, key, true, &found) || found != slot)
+        *terms = (struct term){.slot = slot};
+        if (!dictionary_find_key(part, slot, &terms++->key))
             return NULL;
-        *terms++ = (struct term){key, slot};
     }
     return terms;
 }

@@ -8,6 +8,7 @@
 struct mail_outline {
     struct bytes from, to, cc, subject, message_id;
     const char *charset; /* of raw bytes in them that are no UTF-8, or NULL */
+    size_t header_end;   /* in the text that it was decoded into */
 };
 
 /* Working space for one thread. All zeros is ready for use. */

@@ -7,7 +7,7 @@
 #include "core/base/utf8.h"
 #include "core/text/json_escape.h"
 #include "core/text/markup.h"
-#include "kernels/term.h"
+#include "core/text/word_part_text.h"
 
 #define GROWTH 18 /* the longest decomposition of one character */
 #define MOST_CODES ((SEGMENT_BYTES + 4) * GROWTH)
@@ -162,11 +162,9 @@ uint64_t spelled_token_key(struct bytes spelled, bool whole)
     uint64_t key = 0;
     spelled = bytes_first(spelled, whole ? TOKEN_MAX_BYTES : TOKEN_STEM_BYTES);
     do {
-        uint64_t words[2] = {0};
-        for (size_t i = 0; i < LESSER(spelled.size, sizeof words); i++)
-            words[i / 8] |= (uint64_t)spelled.at[i] << i % 8 * 8;
-        key = key_absorb(key, words[0], words[1]);
-        spelled = bytes_after(spelled, sizeof words);
+        const struct stem stem = stem_of(spelled);
+        key = key_absorb(key, stem.first, stem.second);
+        spelled = bytes_after(spelled, sizeof stem);
     } while (spelled.size);
     return key;
 }

@@ -17,6 +17,7 @@ enum buffer_role {
     BUFFER_TAGS,
     BUFFER_STEMS,
     BUFFER_WHOLES,
+    BUFFER_STEM_BYTES,
     BUFFER_SEEN,
     BUFFER_RESULTS,
     BUFFER_ROLES,
@@ -31,7 +32,7 @@ struct plan {
         cl_uint first, end;
     } by_group, by_item;
     cl_uint row_size, head_count;
-    cl_uint want_stems, want_wholes;
+    cl_uint want_stems, want_wholes, want_bytes;
     size_t keys, seen;
     size_t shared_seen; /* the start of the set, which the host has cleared */
     bool tags_cross_pieces, has_json, has_baudot;
@@ -154,7 +155,7 @@ static inline void cut_pieces(struct job *job, uint32_t document, bool for_group
     struct plan *plan = &job->plan;
     const struct span *span = &job->work.spans[document];
     const uint32_t step = for_group ? group_piece_bytes(job) : span->size;
-    const bool has_own_set = for_group && span->size <= step && !plan->has_baudot;
+    const bool has_own_set = for_group && span->size <= step && !plan->has_baudot && !plan->want_bytes;
     struct piece piece = {.end = span->offset,
                           .document_start = span->offset,
                           .document_end = span->offset + span->size,
@@ -162,7 +163,7 @@ static inline void cut_pieces(struct job *job, uint32_t document, bool for_group
                           .first = plan->by_item.end,
                           .document = document,
                           .seen = (uint32_t)plan->seen,
-                          .seen_size = has_own_set ? 0 : span->size + 16};
+                          .seen_size = has_own_set ? 0 : (span->size << plan->want_bytes) + 16};
     do {
         piece.start = piece.end;
         piece.end = LESSER(piece.start + step, piece.document_end);
@@ -196,6 +197,7 @@ static bool make_plan(struct job *job, const struct device_tables *tables, struc
         const struct table_shape *shape = &tables->tables[i].shape;
         *(shape->exact ? &plan->want_wholes : &plan->want_stems) |= !shape->baudot_words;
         plan->row_size += table_totals(shape);
+        plan->want_bytes |= shape->has_word_parts;
         once |= shape->once;
         plan->has_baudot |= shape->baudot_words > 0;
     }
@@ -245,6 +247,7 @@ static bool reserve_buffers(struct job *job, struct error *error)
         [BUFFER_TAGS] = plan->by_item.end * sizeof(uint32_t),
         [BUFFER_STEMS] = plan->want_stems * plan->keys * sizeof(uint64_t),
         [BUFFER_WHOLES] = plan->want_wholes * plan->keys * sizeof(uint64_t),
+        [BUFFER_STEM_BYTES] = plan->want_bytes * plan->keys * TOKEN_STEM_BYTES,
         [BUFFER_SEEN] = plan->seen * sizeof(uint32_t),
         [BUFFER_RESULTS] = results_size(plan),
     };
@@ -347,8 +350,10 @@ static bool tokenise(struct job *job, bool by_group, struct error *error)
         BUFFER(buffers[BUFFER_TAGS]),
         BUFFER(buffers[BUFFER_STEMS]),
         BUFFER(buffers[BUFFER_WHOLES]),
+        BUFFER(buffers[BUFFER_STEM_BYTES]),
         VALUE(plan->want_stems),
         VALUE(plan->want_wholes),
+        VALUE(plan->want_bytes),
         {0}};
     return (!plan->has_json || run_kernel(job, KERNEL_UNESCAPE, range, sharers, for_json, error)) &&
            (!by_group || !plan->tags_cross_pieces ||
@@ -377,6 +382,7 @@ static bool score_range(struct job *job, enum kernel_role role, struct piece_ran
         VALUE(table->shape),
         VALUE(totals_offset),
         BUFFER(buffers[BUFFER_SEEN]),
+        BUFFER(buffers[BUFFER_STEM_BYTES]),
         {role == KERNEL_BAUDOT ? &is_first : NULL, sizeof is_first},
         {0}};
     size_t sharers = role == KERNEL_SCORE_BY_GROUP ? job->device->tuning.group_size : 1;

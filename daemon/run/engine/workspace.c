@@ -67,6 +67,8 @@ static inline bool decode_for_device(struct judge *judge, const struct run *run,
     struct document *document = &batch->documents[index];
     if (!document_decode(&run->layout, batch_record(batch, index), &judge->decoder, document))
         return false;
+    if (models->has_mail_views && document->header_size) /* each model may see another text */
+        return false;
     if (models->has_baudot) /* it may need a second text, and a device gets one */
         return document->markup.size == 0;
     if (models->embedding_count && document->syntax == SYNTAX_MARKUP) { /* devices embed none */

@@ -4,6 +4,12 @@
 #include "core/base/log.h"
 #include "core/format/json_read.h"
 
+struct rule {
+    size_t model;
+    bool keeps;
+    bool fits[MAX_LABELS + 1]; /* the first is for no label */
+};
+
 /* A label may itself hold a colon or a comma, so what names a label as a whole is one. */
 static bool apply_rule(struct selection *selection, const struct model_set *models,
                        const char *rule, bool keeps, struct error *error)
@@ -15,23 +21,42 @@ static bool apply_rule(struct selection *selection, const struct model_set *mode
     else
         named = 0;
     const struct classifier *classifier = &models->classifiers[named];
-    bool fits[MAX_LABELS + 1] = {0},
-                           whole = model_find_label(classifier->model, labels) != NO_LABEL;
+    const bool whole = model_find_label(classifier->model, labels) != NO_LABEL;
+    struct rule read = {(size_t)named, keeps};
     do {
         int label;
         if (!classifier_find_label(classifier, bytes_cut(&labels, whole ? 0 : ','), &label, error))
             return fail_within(error, "--%s %s", keeps ? "keep" : "drop", rule);
-        fits[label + 1] = true;
+        read.fits[label + 1] = true;
     } while (labels.size);
-    for (size_t i = 0; i <= MAX_LABELS; i++)
-        selection->passes[named][i] &= fits[i] == keeps;
+    buffer_add(&selection->rules, &read, sizeof read);
     return true;
+}
+
+/* Only the rules of one model, unless that is SIZE_MAX and `verdicts` has one for each. */
+static bool passes(const struct selection *selection, const struct verdict *verdicts, size_t model)
+{
+    const struct rule *rules = BUFFER_ITEMS(&selection->rules, struct rule);
+    for (size_t i = 0; i < BUFFER_COUNT(&selection->rules, struct rule); i++) {
+        const struct verdict *verdict = model == SIZE_MAX ? &verdicts[rules[i].model] : verdicts;
+        if ((model == SIZE_MAX || model == rules[i].model) &&
+            verdict_has_any(verdict, rules[i].fits + 1) != rules[i].keeps)
+            return false;
+    }
+    return true;
+}
+
+static bool may_pass(const struct selection *selection, const struct classifier *classifier)
+{
+    bool may = classifier->model->is_multi_label;
+    for (int label = NO_LABEL; !may && label < (int)classifier->model->label_count; label++)
+        may = passes(selection, &(struct verdict){label}, classifier->place);
+    return may;
 }
 
 bool selection_resolve(struct selection *selection, const struct model_set *models,
                        struct error *error)
 {
-    memset(selection->passes, true, sizeof selection->passes);
     if (selection->annotation_key)
         json_write_string(&selection->quoted_key, bytes_of(selection->annotation_key));
     for (size_t i = 0; i < selection->keep.count; i++)
@@ -41,7 +66,7 @@ bool selection_resolve(struct selection *selection, const struct model_set *mode
         if (!apply_rule(selection, models, selection->drop.items[i], false, error))
             return false;
     for (size_t i = 0; i < models->count; i++)
-        if (!memchr(selection->passes[i], true, models->classifiers[i].model->label_count + 1))
+        if (!may_pass(selection, &models->classifiers[i]))
             return fail(
                 error,
                 "no record could fit every --keep; for any of several labels, write --keep a,b");
@@ -99,9 +124,8 @@ static void annotate(const struct selection *selection, const struct outcome *ou
 static void render(const void *context, const struct outcome *outcome, struct buffer *out)
 {
     const struct selection *selection = context;
-    for (size_t i = 0; i < outcome->models->count; i++)
-        if (!selection->passes[i][outcome->verdicts[i].label + 1])
-            return;
+    if (!passes(selection, outcome->verdicts, SIZE_MAX))
+        return;
     if (selection->annotation_key && outcome->run->layout.format == &jsonl_format)
         annotate(selection, outcome, out);
     else
@@ -120,5 +144,6 @@ void selection_free(struct selection *selection)
 {
     text_list_free(&selection->keep);
     text_list_free(&selection->drop);
+    buffer_free(&selection->rules);
     buffer_free(&selection->quoted_key);
 }

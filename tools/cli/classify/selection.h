@@ -9,7 +9,7 @@ struct selection {
     const struct event_style *style;
     bool keeps_encoding; /* else records become UTF-8 */
 
-    bool passes[MAX_MODELS][MAX_LABELS + 1]; /* the first is for no label */
+    struct buffer rules; /* struct rule */
     struct buffer quoted_key;
 };
 

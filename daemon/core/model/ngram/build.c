@@ -63,13 +63,23 @@ static char *complete_facts(const struct blueprint *blueprint)
     return memory_check(json_dumps(facts, JSON_COMPACT));
 }
 
+/* A program that knows only the first version would misread a model with any of these. */
+static uint32_t version_for(const json_t *facts)
+{
+    static const char *const newer[] = {"word_parts", "multi_label", "mail", "corrections"};
+    for (size_t i = 0; i < COUNT_OF(newer); i++)
+        if (json_object_get(facts, newer[i]))
+            return 2;
+    return 1;
+}
+
 bool model_build(const struct blueprint *blueprint, struct container *container,
                  struct error *error)
 {
     const struct term_set *terms = blueprint->terms;
     struct table_shape shape = {.exact = blueprint->kind == KIND_TERM_LIST};
-    shape.columns =
-        columns_for_labels(json_array_size(json_object_get(blueprint->facts, "labels")));
+    shape.columns = columns_for_labels(json_array_size(json_object_get(blueprint->facts, "labels")),
+                                       json_object_get(blueprint->facts, "multi_label"));
     shape.row_bytes = row_bytes_for(shape.exact, shape.columns);
     if (terms->count > MAX_TERMS || terms->count * 2 * shape.row_bytes > MAX_ROWS_BYTES ||
         terms->spellings.size > UINT32_MAX)
@@ -87,8 +97,18 @@ bool model_build(const struct blueprint *blueprint, struct container *container,
         [SECTION_ROWS] = (size_t)shape.slots * shape.row_bytes,
         [SECTION_SPELLING_STARTS] = (shape.slots + (size_t)1) * sizeof(uint32_t),
         [SECTION_SPELLINGS] = terms->spellings.size,
+        [SECTION_CORRECTIONS] = blueprint->corrections.size,
+        [SECTION_UNCORRECTED] = blueprint->uncorrected.size,
     };
-    *container = container_new(blueprint->kind, sizes, NGRAM_SECTIONS);
+    *container = container_new(blueprint->kind, sizes,
+                               blueprint->corrections.size ? NGRAM_SECTIONS : SECTION_CORRECTIONS);
+    container->header->version = version_for(blueprint->facts);
+    if (blueprint->corrections.size) {
+        memcpy(container_section(container, SECTION_CORRECTIONS), blueprint->corrections.at,
+               blueprint->corrections.size);
+        memcpy(container_section(container, SECTION_UNCORRECTED), blueprint->uncorrected.at,
+               blueprint->uncorrected.size);
+    }
     memcpy(container_section(container, SECTION_METADATA), facts, sizes[SECTION_METADATA]);
     memcpy(container_section(container, SECTION_BUCKETS), placement.buckets,
            sizes[SECTION_BUCKETS]);

@@ -23,7 +23,7 @@ static bool read_table(const struct model *model, struct term_table *table, stru
     uint32_t most_tokens = shape->exact && container->header->alphabet == ALPHABET_UNICODE
                                ? TERM_MAX_TOKENS
                                : MAX_TRAINED_TOKENS;
-    shape->columns = columns_for_labels(model->label_count);
+    shape->columns = columns_for_labels(model->label_count, model->is_multi_label);
     shape->row_bytes = row_bytes_for(shape->exact, shape->columns);
     shape->slots = (uint32_t)(rows_size / shape->row_bytes);
     if (buckets < 2 || buckets > GIB || (buckets & (buckets - 1)) || shape->slots == 0 ||
@@ -31,6 +31,8 @@ static bool read_table(const struct model *model, struct term_table *table, stru
         container_section_size(container, SECTION_SPELLING_STARTS) !=
             (shape->slots + (size_t)1) * sizeof(uint32_t))
         return fail(error, "its table has an impossible shape");
+    shape->has_word_parts = !shape->exact && container->header->alphabet == ALPHABET_UNICODE &&
+                            json_is_true(json_object_get(model->metadata, "word_parts"));
     if (container->header->alphabet == ALPHABET_BAUDOT) {
         shape->baudot_words = table_max_tokens(shape);
         shape->lengths = 1;

@@ -18,6 +18,8 @@ enum ngram_section {
     SECTION_ROWS,
     SECTION_SPELLING_STARTS,
     SECTION_SPELLINGS,
+    SECTION_CORRECTIONS,
+    SECTION_UNCORRECTED,
     NGRAM_SECTIONS,
 };
 
@@ -33,11 +35,24 @@ struct curve {
 
 extern const struct model_kind term_list_kind, trained_kind;
 
-/* With two labels there is one column, which counts for the second and against the first. */
-static inline uint32_t columns_for_labels(size_t labels)
+/* Two labels that exclude each other have one column, which counts for the second and against the
+ * first. */
+static inline uint32_t columns_for_labels(size_t labels, bool is_multi_label)
 {
-    return labels == 2 ? 1 : (uint32_t)labels;
+    return labels == 2 && !is_multi_label ? 1 : (uint32_t)labels;
 }
+
+struct trained_model {
+    struct dictionary dictionary;
+    double biases[MAX_TRAINED_LABELS];
+    double unit;         /* what a weight of 1 adds to a score */
+    double length_power; /* 0 or 0.5 */
+    struct curve curve;
+    struct mail_view mail_view;
+};
+
+/* Of a label that does not compete with others: as if its absence had the opposite score. */
+double score_to_probability(double score, struct curve curve);
 
 void scores_to_probabilities(const double *scores, size_t count, struct curve curve,
                              double *probabilities);

@@ -6,19 +6,13 @@
 #include "core/model/ngram/explain.h"
 #include "core/model/ngram/ngram.h"
 
-struct trained_model {
-    struct dictionary dictionary;
-    double biases[MAX_TRAINED_LABELS];
-    double unit;         /* what a weight of 1 adds to a score */
-    double length_power; /* 0 or 0.5 */
-    struct curve curve;
-};
-
 static bool read_trained(struct model *model, struct trained_model *trained, struct error *error)
 {
     const double limit = 1e9;
     struct curve *curve = &trained->curve;
-    json_t *biases;
+    json_t *biases, *mail = json_object_get(model->metadata, "mail");
+    model->is_multi_label = json_object_get(model->metadata, "multi_label") != NULL;
+    model->mail_view = mail ? &trained->mail_view : NULL;
     if (!ngram_open(model, &trained->dictionary, false, error) ||
         !ngram_unpack(model, error, "{s:o,s:F,s:F,s:F,s:i}", "biases", &biases, "unit",
                       &trained->unit, "length_power", &trained->length_power, "temperature",
@@ -32,6 +26,7 @@ static bool read_trained(struct model *model, struct trained_model *trained, str
         trained->biases[i] = json_number_value(json_array_get(biases, i));
         sane &= fabs(trained->biases[i]) < limit;
     }
+    sane &= !mail || mail_view_read(&trained->mail_view, mail);
     return sane || fail(error, "its metadata is not a trained model's");
 }
 
@@ -63,6 +58,13 @@ void scores_to_probabilities(const double *scores, size_t count, struct curve cu
         probabilities[i] /= total;
 }
 
+double score_to_probability(double score, struct curve curve)
+{
+    const double odds =
+        linear_odds(curve.temperature * curve.tail, squarings_of(curve), 2 * fabs(score));
+    return (score > 0 ? 1 : odds) / (1 + odds);
+}
+
 /* Baudot has its own count of words. */
 static const double *describe_head(const struct classifier *classifier, struct linear_head *head)
 {
@@ -90,15 +92,74 @@ static void score_labels(const struct classifier *classifier, void *state,
     const double unit = linear_unit(head, input->totals);
     (void)state;
     assert(head->labels >= 2);
+    if (classifier->model->is_multi_label) {
+        const int64_t *sums = input->totals + head->totals_offset + 1;
+        for (uint32_t label = 0; label < head->labels; label++) {
+            all->scores[label] = trained->biases[label] + (double)sums[label] * unit;
+            all->probabilities[label] = score_to_probability(all->scores[label], trained->curve);
+        }
+        return;
+    }
     for (uint32_t label = 0; label < head->labels; label++)
         all->scores[label] = linear_score(head, trained->biases, input->totals, unit, label);
     scores_to_probabilities(all->scores, head->labels, trained->curve, all->probabilities);
+}
+
+/* With a target, the threshold is that label's alone. */
+static struct verdict choose_labels(const struct classifier *classifier,
+                                    const struct model_input *input)
+{
+    struct label_scores all;
+    struct verdict verdict = {NO_LABEL};
+    const int target = classifier->target, count = (int)classifier->model->label_count;
+    const bool knows_a_term = input->totals[classifier->totals_offset] > 0;
+    score_labels(classifier, NULL, input, &all);
+    for (int label = 0; knows_a_term && label < count; label++) {
+        const double threshold = target == NO_LABEL || target == label ? classifier->threshold : 0.5;
+        if (all.probabilities[label] <= threshold ||
+            all.probabilities[label] < classifier->min_probability)
+            continue;
+        label_mask_add(&verdict.labels, (size_t)label);
+        if (verdict.label == NO_LABEL || label == target ||
+            (verdict.label != target && all.scores[label] > all.scores[verdict.label]))
+            verdict.label = label;
+    }
+    verdict.subject = target != NO_LABEL ? target : best_label(all.scores, (size_t)count, NO_LABEL);
+    verdict.score = all.scores[verdict.subject];
+    verdict.probability = all.probabilities[verdict.subject];
+    return verdict;
+}
+
+/* The likeliest first. */
+static void write_labels(const struct classifier *classifier, const struct model_input *input,
+                         const struct verdict *verdict, struct buffer *out)
+{
+    struct label_scores all;
+    const size_t count = classifier->model->label_count;
+    size_t left = 0;
+    score_labels(classifier, NULL, input, &all);
+    for (size_t label = 0; label < count; label++) {
+        left += label_mask_has(&verdict->labels, label);
+        all.scores[label] = label_mask_has(&verdict->labels, label) ? all.scores[label] : -INFINITY;
+    }
+    buffer_add_text(out, ",\"labels\":[");
+    while (left--) {
+        const int label = best_label(all.scores, count, NO_LABEL);
+        buffer_add_bytes(out, buffer_bytes(&classifier->quoted_labels[label]));
+        buffer_add(out, ",", left > 0);
+        all.scores[label] = -INFINITY;
+    }
+    buffer_add_byte(out, ']');
 }
 
 static bool judge(const struct classifier *classifier, void *state, const struct model_input *input,
                   struct verdict *verdict, struct rejection *rejection)
 {
     const struct trained_model *trained = classifier->model->data;
+    if (classifier->model->is_multi_label) {
+        *verdict = choose_labels(classifier, input);
+        return true;
+    }
     const struct reduced reduced =
         input->reduced ? input->reduced[classifier->place]
                        : linear_reduce(&classifier->head, trained->biases, input->totals);
@@ -115,13 +176,15 @@ static void write_result(const struct classifier *classifier, void *state,
 {
     const struct trained_model *trained = classifier->model->data;
     verdict_write_probability(verdict->score, verdict->probability, out);
+    if (classifier->model->is_multi_label)
+        write_labels(classifier, input, verdict, out);
     if (style->top) {
         struct label_scores all;
         score_labels(classifier, state, input, &all);
         verdict_write_top(classifier, &all, style->top, out);
     }
     if (style->explain) {
-        bool has_two_labels = classifier->model->label_count == 2;
+        bool has_two_labels = trained->dictionary.table.shape.columns == 1;
         struct weighting weighting = {.column = has_two_labels ? 0 : (uint32_t)verdict->subject,
                                       .sign = has_two_labels && verdict->subject == 0 ? -1 : 1,
                                       .unit = linear_unit(&classifier->head, input->totals),
