@@ -3,9 +3,9 @@
  *
  * A part is cut from a token's stem, which is its first 16 bytes. To find letters without decoding,
  * all are taken to be as wide as the first; in a Latin word, an accented letter counts as two. A
- * token of three letters or more has as parts its first two, three and five letters, and each run of
- * four, of which the last may be short. A token that starts with a digit also has its shape, in which
- * all digits are alike and all letters are.
+ * token of three letters or more has as parts its first two, three and five letters, and each run
+ * of four, of which the last may be short. A token that starts with a digit also has its shape, in
+ * which all digits are alike and all letters are.
  *
  * Stored models depend on all of this. */
 #pragma once

@@ -231,7 +231,8 @@ static void connect_admin(struct server *server, uint64_t started)
     server->admission.reactors = server->reactors;
     server->admission.admit_to_control = control_admit;
     server->admission.control = admin->control;
-    server->reactors->clients = (struct clients_shared){&server->loop, admin_write_report, admin};
+    server->reactors->clients =
+        (struct clients_shared){&server->loop, admin_write_report, admin_teach, admin};
 }
 
 static void announce(const struct server *server)
@@ -271,7 +272,8 @@ static bool start(struct server *server, struct error *error)
 static bool stop(struct server *server)
 {
     uint64_t patience = (uint64_t)(GREATER(server->settings->drain_timeout, 1) * SECOND);
-    bool reload_is_stuck = !reload_stop(server->admin.reload);
+    const bool is_stuck =
+        !reload_stop(server->admin.reload) || !learning_stop(server->admin.learning);
     reactors_stop(server->reactors);
     loop_run_tasks(&server->loop);
     bool complete = taps_free(server->taps);
@@ -279,8 +281,9 @@ static bool stop(struct server *server)
     reactors_free(server->reactors);
     complete &= outputs_close(&server->destinations.outputs, patience);
     complete &= pool_leave(server->pool, patience);
-    if (reload_is_stuck) {
-        log_warning("a reload has not finished reading its files, and is left behind");
+    if (is_stuck) {
+        log_warning(
+            "a reload or a correction has not finished reading its files, and is left behind");
         _exit(complete ? EXIT_DONE : EXIT_PARTLY_DONE);
     }
     admin_close(&server->admin);

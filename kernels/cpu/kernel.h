@@ -37,8 +37,8 @@ struct stretch {
     struct scanner scanner;
     unsigned wanted; /* which of `stems`, `whole` and `parts` */
     bool finished;
-    uint32_t history; /* leading tokens kept from earlier stretches, for terms across the edge */
-    uint32_t count;   /* tokens, history included */
+    uint32_t history;    /* leading tokens kept from earlier stretches, for terms across the edge */
+    uint32_t count;      /* tokens, history included */
     uint32_t part_count; /* of the new tokens' parts, which are in no particular order */
     struct keys stems, whole;
 
@@ -65,7 +65,8 @@ struct cpu_kernel {
     /* Appends the keys of the next tokens, and sets `finished` with the last of them. */
     void (*tokenise)(struct stretch *stretch);
 
-    /* Lists the slot of each term that ends in a new token, and of each part. `slots` has room for STRETCH_TERMS. */
+    /* Lists the slot of each term that ends in a new token, and of each part. `slots` has room for
+     * STRETCH_TERMS. */
     size_t (*find)(const struct term_table *table, struct stretch *stretch, uint32_t *slots);
 
     /* Gives each slot the stamp, keeps those that did not have it yet, and returns how many. */

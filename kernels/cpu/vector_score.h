@@ -38,8 +38,9 @@ static inline void fetch_buckets(const struct term_table *table, const uint32_t 
 }
 
 /* Appends to the candidates those of keys [from, to) that pass their bucket's filter. */
-static inline size_t filter_terms(const struct term_table *table, const uint32_t *highs, const uint32_t *lows,
-                                  size_t from, size_t to, struct stretch *stretch, size_t count)
+static inline size_t filter_terms(const struct term_table *table, const uint32_t *highs,
+                                  const uint32_t *lows, size_t from, size_t to,
+                                  struct stretch *stretch, size_t count)
 {
     struct candidates *out = &stretch->candidates;
     const uint32_t *fetched = stretch->buckets;
@@ -122,7 +123,8 @@ static size_t find(const struct term_table *table, struct stretch *stretch, uint
             terms = &stretch->terms;
         }
         if (lengths & 1)
-            candidates = filter_terms(table, terms->high, terms->low, from, to, stretch, candidates);
+            candidates =
+                filter_terms(table, terms->high, terms->low, from, to, stretch, candidates);
     }
     if (table->shape.has_word_parts)
         candidates = filter_terms(table, stretch->parts.high, stretch->parts.low, 0,

@@ -256,7 +256,8 @@ static void hash_word_parts(struct stretch *stretch, uint32_t count)
         load_stems(stretch->folded, stretch->starts + i, &first[0], &second[0]);
         load_stems(stretch->folded, stretch->starts + i + LANES / 2, &first[1], &second[1]);
         parts = add_word_parts(stems_of(first[0], second[0]), stems_of(first[1], second[1]),
-                               (uint32_t)(first_bits(count - i) & first_bits(LANES)), &stretch->parts, parts);
+                               (uint32_t)(first_bits(count - i) & first_bits(LANES)),
+                               &stretch->parts, parts);
     }
     stretch->part_count = parts;
 }

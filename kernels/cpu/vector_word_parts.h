@@ -41,9 +41,9 @@ static inline wide_lanes absorb_stems(uint64_t seed, wide_lanes first, wide_lane
 
 static inline wide_lanes keys_of_letters(const struct stems *stems, uint64_t seed, uint32_t letters)
 {
-    return absorb_stems(seed,
-                     stems->first & bytes_by_width(stems, 0, letters, 2 * letters, 3 * letters),
-                     stems->second & bytes_by_width(stems, 1, letters, 2 * letters, 3 * letters));
+    return absorb_stems(
+        seed, stems->first & bytes_by_width(stems, 0, letters, 2 * letters, 3 * letters),
+        stems->second & bytes_by_width(stems, 1, letters, 2 * letters, 3 * letters));
 }
 
 /* Not zero where a stem is long enough for that prefix. */
@@ -80,7 +80,8 @@ static inline uint32_t store_parts(struct part_keys *parts, uint32_t count, wide
     return count + count_bits(chosen);
 }
 
-/* Appends the parts of the `present` tokens to the `count` that there are. Returns the new count. */
+/* Appends the parts of the `present` tokens to the `count` that there are. Returns the new count.
+ */
 static inline uint32_t add_word_parts(struct stems a, struct stems b, uint32_t present,
                                       struct part_keys *parts, uint32_t count)
 {
@@ -90,12 +91,14 @@ static inline uint32_t add_word_parts(struct stems a, struct stems b, uint32_t p
         count = store_parts(
             parts, count,
             absorb_stems(SEED_OF_SHAPE, a.first & PART_SHAPE_BITS, a.second & PART_SHAPE_BITS),
-            absorb_stems(SEED_OF_SHAPE, b.first & PART_SHAPE_BITS, b.second & PART_SHAPE_BITS), chosen);
+            absorb_stems(SEED_OF_SHAPE, b.first & PART_SHAPE_BITS, b.second & PART_SHAPE_BITS),
+            chosen);
 #pragma GCC unroll 3
     for (uint32_t index = PART_FIRST_PREFIX; index < PART_FIRST_RUN; index++)
-        count = store_parts(parts, count, keys_of_letters(&a, SEED_OF_PREFIX, prefix_letters(index)),
-                            keys_of_letters(&b, SEED_OF_PREFIX, prefix_letters(index)),
-                            present & tokens_where(beyond_least(&a, index), beyond_least(&b, index)));
+        count =
+            store_parts(parts, count, keys_of_letters(&a, SEED_OF_PREFIX, prefix_letters(index)),
+                        keys_of_letters(&b, SEED_OF_PREFIX, prefix_letters(index)),
+                        present & tokens_where(beyond_least(&a, index), beyond_least(&b, index)));
     while ((chosen = present & tokens_where(beyond_least(&a, third_letter),
                                             beyond_least(&b, third_letter)))) {
         count = store_parts(parts, count, keys_of_letters(&a, SEED_OF_RUN, PART_RUN_LETTERS),

@@ -7,7 +7,8 @@
     __global const struct piece *pieces, uint first_piece, uint piece_count,                 \
         __global long *results, uint row_size, __global const uchar *text,                   \
         __global const uint *glyphs, __global const uint *tag_events, __global ulong *stems, \
-        __global ulong *wholes, __global struct stem *stem_bytes, uint want_stems, uint want_wholes, uint want_bytes
+        __global ulong *wholes, __global struct stem *stem_bytes, uint want_stems,           \
+        uint want_wholes, uint want_bytes
 
 #define SCORE_PARAMETERS(input)                                                     \
     __global const struct piece *pieces, uint first_piece, uint piece_count,        \
@@ -15,13 +16,13 @@
         __global const uchar *rows, struct table_shape shape, uint totals_offset,   \
         __global uint *seen, __global const struct stem *stem_bytes
 
-#define STORE_KEYS(index, token)           \
-    do {                                   \
-        if (want_stems)                    \
-            stems[index] = (token).stem;   \
-        if (want_wholes)                   \
-            wholes[index] = (token).whole; \
-        if (want_bytes) \
+#define STORE_KEYS(index, token)                    \
+    do {                                            \
+        if (want_stems)                             \
+            stems[index] = (token).stem;            \
+        if (want_wholes)                            \
+            wholes[index] = (token).whole;          \
+        if (want_bytes)                             \
             stem_bytes[index] = (token).stem_bytes; \
     } while (0)
 
@@ -68,5 +69,7 @@ DEFINE_FIRST_USE(first_use_alone, __global, claim_alone)
 /* Enough for all the terms of so many tokens. */
 static inline uint set_size_for(uint tokens, const struct table_shape *shape)
 {
-    return tokens * (popcount(shape->lengths) + shape->has_word_parts * PARTS_PER_TOKEN / 2) * 5 / 4 + 8;
+    return tokens * (popcount(shape->lengths) + shape->has_word_parts * PARTS_PER_TOKEN / 2) * 5 /
+               4 +
+           8;
 }

@@ -1,6 +1,7 @@
 /* Scoring for GPUs: in each round, every item of a work-group probes the terms that start at one
- * token, or a few of that token's parts. With one column an item keeps its own sum. With more, the round's hits are listed and the
- * items share out the columns, so that neighbours read neighbouring weights of a row. */
+ * token, or a few of that token's parts. With one column an item keeps its own sum. With more, the
+ * round's hits are listed and the items share out the columns, so that neighbours read neighbouring
+ * weights of a row. */
 
 #define MAX_COLUMNS 256
 #define GROUP_SET_SIZE (GROUP_SIZE < 256 ? 16 * GROUP_SIZE : 4096)

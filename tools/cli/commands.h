@@ -12,6 +12,8 @@ struct command {
 };
 
 int train_main(int argc, char **argv);
+int learn_main(int argc, char **argv);
+int unlearn_main(int argc, char **argv);
 int compile_main(int argc, char **argv);
 int classify_main(int argc, char **argv);
 int eval_main(int argc, char **argv);

@@ -1,6 +1,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/ctl/ask.h"
 #include "tools/cli/ctl/screen.h"
+#include "tools/cli/ctl/teach.h"
 #include "tools/cli/ctl/top.h"
 
 #define DEFAULT_SOCKET "/run/gramsift/control"
@@ -22,12 +23,14 @@ static int print_summary(const char *path)
 int ctl_main(int argc, char **argv)
 {
     const char *path = DEFAULT_SOCKET;
+    const char *model = NULL;
     double interval = 1;
     const struct option_row flags[] = {
         {"socket", OPTION_TEXT, &path, "PATH", "the daemon's --control (" DEFAULT_SOCKET ")",
          .letter = 's'},
         {"interval", OPTION_NUMBER, &interval, "SECONDS", "between the pictures of top (1)", 0.1,
          3600},
+        {"model", OPTION_TEXT, &model, "NAME", "that is to learn, if several can", .letter = 'm'},
         {0},
     };
     const struct usage usage = {
@@ -37,6 +40,8 @@ int ctl_main(int argc, char **argv)
         "  models   the models in use\n"
         "  reload   read the models and certificates again, all or nothing\n"
         "  reopen   open the output again, after it was rotated\n"
+        "  learn    correct a model with the documents of each [LABEL=]FILE that follows\n"
+        "  unlearn  take those documents back\n"
         "  summary  the main totals as a few lines of text, in place of JSON\n"
         "  top      a live view, in place of JSON; q quits",
         "gramsift ctl -s ./ctl stats",
@@ -48,6 +53,11 @@ int ctl_main(int argc, char **argv)
         return top_run(path, interval);
     if (words.count == 1 && strcmp(words.items[0], "summary") == 0)
         return print_summary(path);
+    if (strcmp(words.items[0], "learn") == 0 || strcmp(words.items[0], "unlearn") == 0) {
+        if (words.count == 1)
+            command_line_refuse(&usage, "name a file, or - for standard input");
+        return teach_daemon(path, model, &words);
+    }
     struct buffer command = {0}, answer = {0};
     for (size_t i = 0; i < words.count; i++)
         buffer_print(&command, "%s%c", words.items[i], i + 1 < words.count ? ' ' : '\n');

@@ -6,15 +6,19 @@
 static void render(const void *tally, const struct outcome *outcome, struct buffer *out)
 {
     struct judged judged = tally_judge(tally, &outcome->workspace->judge);
+    judged.has_unused_labels = outcome->document.has_unused_labels;
     buffer_add(out, &judged, sizeof judged);
     buffer_add_bytes(out, outcome->document.label);
 }
 
 static bool consume(void *tally, struct input *input, struct bytes rendered, struct error *error)
 {
-    (void)input;
     struct judged judged;
     memcpy(&judged, rendered.at, sizeof judged);
+    if (judged.has_unused_labels && ((struct tally *)tally)->with_unused_labels++ == 0)
+        log_warning(
+            "%s has documents with several labels; this model gives one, so only the first counts",
+            input_name(input));
     return tally_add(tally, bytes_after(rendered, sizeof judged), judged, error);
 }
 
@@ -25,6 +29,7 @@ static int evaluate(struct pipeline *pipeline, const struct text_list *inputs, b
     struct tally *tally = tally_new(classifier);
     size_t labels = classifier->model->label_count;
     pipeline->read_options.want_label = true;
+    pipeline->read_options.wants_all_labels = classifier->model->is_multi_label;
     pipeline->renderer = (struct renderer){render, tally};
     pipeline->consumer = (struct consumer){consume, tally};
     int status = pipeline_run(pipeline, inputs);

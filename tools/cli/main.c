@@ -6,6 +6,8 @@
 
 static const struct command commands[] = {
     {"train", train_main, "learn a model from labelled documents"},
+    {"learn", learn_main, "correct a trained model with more documents"},
+    {"unlearn", unlearn_main, "take such corrections back"},
     {"compile", compile_main, "make a model from a list of weighted terms"},
     {"index", index_main, "make a model that finds which reference a document resembles"},
     {"relatedness", relatedness_main, "make the table of related words that gtm needs"},

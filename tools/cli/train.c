@@ -50,9 +50,10 @@ static bool learn(struct gathered *gathered, const struct training *recipe, bool
 {
     struct container container = {0};
     if (gathered->with_unused_labels)
-        log_warning("%zu documents have several labels, and only the first of each is learnt; "
-                    "--multi-label learns them all",
-                    gathered->with_unused_labels);
+        log_warning(
+            "%zu %s several labels, and only the first is learnt; --multi-label learns them all",
+            gathered->with_unused_labels,
+            gathered->with_unused_labels == 1 ? "document has" : "documents have");
     if (!corpus_close(&gathered->corpus, error))
         return false;
     if (names_mail && !gathered->corpus.has_mail)
@@ -75,10 +76,11 @@ static int read_and_learn(struct pipeline *pipeline, const struct text_list *inp
     pipeline->renderer = (struct renderer){render, &recipe->rules, recipe->rules.is_baudot};
     pipeline->consumer = (struct consumer){consume, &gathered};
     /* The output is opened first, so that a wrong path does not waste the training. */
-    int status = draft_open(&draft, output, &error) &&
-                         corpus_open(&gathered.corpus, pipeline->read_options.wants_all_labels, &error)
-                     ? pipeline_run(pipeline, inputs)
-                     : log_failure(&error);
+    int status =
+        draft_open(&draft, output, &error) &&
+                corpus_open(&gathered.corpus, pipeline->read_options.wants_all_labels, &error)
+            ? pipeline_run(pipeline, inputs)
+            : log_failure(&error);
     pipeline_free(pipeline);
     if (status != EXIT_NOT_DONE && !learn(&gathered, recipe, names_mail, &draft, &error))
         status = log_failure(&error);
@@ -141,7 +143,8 @@ int train_main(int argc, char **argv)
     if (alphabet && word_parts == PARTS_YES)
         command_line_refuse(&usage, "the baudot alphabet has no parts of words");
     struct mail_view view;
-    recipe.mail_facts = keeps_headers ? NULL : mail_view_facts(is_body_only, &headers, &subject_tags);
+    recipe.mail_facts =
+        keeps_headers ? NULL : mail_view_facts(is_body_only, &headers, &subject_tags);
     recipe.rules.mail_view = mail_view_read(&view, recipe.mail_facts) ? &view : NULL;
     recipe.rules.is_baudot = alphabet;
     recipe.word_parts = (enum word_parts)word_parts;

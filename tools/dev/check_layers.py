@@ -24,6 +24,7 @@ LAYERS = [
     "daemon/run/device",
     "daemon/run/engine",
     "daemon/run/files",
+    "daemon/run/learn",
     "daemon/server/net",
     "daemon/server/nats",
     "daemon/server/config",
@@ -43,7 +44,12 @@ BANNED_IN_CORE = re.compile(
 
 MODELS = Path("daemon/core/model")
 # The known-answer test builds n-gram models to try the kernels on.
-MAY_INCLUDE_KINDS = [MODELS / "kinds.c", Path("daemon/run/engine/known_answer.c")]
+# Only those models learn.
+MAY_INCLUDE_KINDS = [
+    MODELS / "kinds.c",
+    Path("daemon/run/engine/known_answer.c"),
+    Path("daemon/run/learn/lesson.h"),
+]
 
 Includes = dict[Path, list[Path]]
 

@@ -6,6 +6,7 @@
 
 #define WIDEST_STEP 4.0 /* in the logarithm of the temperature */
 #define SEARCH_ROUNDS 10
+#define ENOUGH_FOR_A_SHIFT 10       /* documents with a label, and without it */
 #define MOST_SCORES_SEARCHED 100000 /* with many labels, some of the documents are enough */
 
 void trial_add(struct trial *trial, const struct fit *fit, const struct rows *rows,
@@ -77,7 +78,7 @@ struct search {
     const struct trial *trial;
     size_t stride;
     bool shifts;
-    double leans[MAX_TRAINED_LABELS];
+    double counts[MAX_TRAINED_LABELS], leans[MAX_TRAINED_LABELS];
     double weights[2][MAX_TRAINED_LABELS]; /* of a document without the label, and with it */
 };
 
@@ -145,7 +146,9 @@ static struct point best_with_tail(const struct search *search, int tail)
 static void weigh_labels(struct search *search, bool balances)
 {
     const struct trial *trial = search->trial;
-    double counts[MAX_TRAINED_LABELS] = {0};
+    double *counts = search->counts;
+    /* Independent labels each raise false alarms of their own, so they are only half balanced. */
+    const double power = !balances ? 0 : trial->is_multi_label ? 0.5 : 1;
     for (size_t i = 0; i < trial->count; i++)
         FOR_EACH_LABEL (label, trial_truth(trial, i))
             counts[label]++;
@@ -154,11 +157,43 @@ static void weigh_labels(struct search *search, bool balances)
         search->leans[label] = !balances               ? 1
                                : trial->is_multi_label ? log((1 - share) / share)
                                                        : -log(share * (double)trial->label_count);
-        search->weights[false][label] = balances ? 1 / (1 - share) : 1;
-        search->weights[true][label] = balances ? 1 / share : 1;
+        search->weights[false][label] = pow(1 - share, -power);
+        search->weights[true][label] = pow(share, -power);
     }
     if (!trial->is_multi_label && trial->label_count == 2) /* their scores stay opposites */
         search->leans[0] = -(search->leans[1] = (search->leans[1] - search->leans[0]) / 2);
+}
+
+static double loss_of_label(const struct search *search, struct curve curve, size_t label,
+                            double shift)
+{
+    const struct trial *trial = search->trial;
+    double loss = 0;
+    for (size_t i = 0; i < trial->count; i++) {
+        const bool has = label_mask_has(trial_truth(trial, i), label);
+        const double score =
+            BUFFER_ITEMS(&trial->scores, double)[i * trial->label_count + label] + shift;
+        loss -= search->weights[has][label] *
+                log(score_to_probability(has ? score : -score, curve) + 1e-12);
+    }
+    return loss;
+}
+
+/* Where labels do not compete, one that has documents enough finds its own shift after all. */
+static void refine_shift(const struct search *search, struct calibration *calibration, size_t label)
+{
+    double *shift = &calibration->shifts[label];
+    double least = loss_of_label(search, calibration->curve, label, *shift);
+    for (int round = 0; round < SEARCH_ROUNDS; round++) {
+        const double from = *shift,
+                     step = ldexp(WIDEST_STEP * calibration->curve.temperature, -round);
+        for (int side = -1; side <= 1; side += 2) {
+            const double loss =
+                loss_of_label(search, calibration->curve, label, from + side * step);
+            *shift = loss < least ? from + side * step : *shift;
+            least = fmin(loss, least);
+        }
+    }
 }
 
 struct calibration calibrate(const struct trial *trial, bool balances)
@@ -172,5 +207,10 @@ struct calibration calibrate(const struct trial *trial, bool balances)
         const struct point other = best_with_tail(&search, tail);
         best = other.loss < best.loss ? other : best;
     }
-    return calibration_at(&search, best);
+    struct calibration calibration = calibration_at(&search, best);
+    for (size_t label = 0; trial->is_multi_label && label < trial->label_count; label++)
+        if (LESSER(search.counts[label], (double)trial->count - search.counts[label]) >=
+            ENOUGH_FOR_A_SHIFT)
+            refine_shift(&search, &calibration, label);
+    return calibration;
 }

@@ -27,8 +27,8 @@ struct calibration {
     double loss;                       /* the mean negative log probability of the truth */
 };
 
-/* Finds the curve with the least loss. With `balances`, a rare label counts as much as a common one.
- * The trial must not be empty. */
+/* Finds the curve with the least loss. With `balances`, a rare label counts as much as a common
+ * one. The trial must not be empty. */
 struct calibration calibrate(const struct trial *trial, bool balances);
 
 /* What a model with that calibration says of one of the trial's documents. */

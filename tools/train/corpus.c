@@ -42,7 +42,8 @@ static bool number_labels(struct corpus *corpus, struct bytes names, struct labe
                         "there are more than %d labels, such as \"%.*s\"; is --label-field right?",
                         MAX_TRAINED_LABELS, BYTES_SHOWN(name));
         if (label == corpus->label_count)
-            corpus->labels[corpus->label_count++].name = memory_print("%.*s", (int)name.size, name.at);
+            corpus->labels[corpus->label_count++].name =
+                memory_print("%.*s", (int)name.size, name.at);
         label_mask_add(mask, label);
     }
     return true;
@@ -79,7 +80,8 @@ bool corpus_add(struct corpus *corpus, struct bytes labels, struct bytes text, s
     const size_t twin = find_twin(corpus, text);
     const uint32_t label = label_mask_next(&mask, 0) % MAX_TRAINED_LABELS;
     if (corpus->is_multi_label) {
-        buffer_add(&corpus->masks, &(struct label_mask){0}, twin == corpus->count ? sizeof mask : 0);
+        buffer_add(&corpus->masks, &(struct label_mask){0},
+                   twin == corpus->count ? sizeof mask : 0);
         merge_labels(corpus, twin, &mask);
         if (twin < corpus->count)
             return true;

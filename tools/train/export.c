@@ -51,11 +51,12 @@ bool export_model(const struct fit *fit, const struct vocabulary *vocabulary,
         json_array_append_new(biases, json_real(fit->biases[label]));
     }
     json_object_update_new(
-        facts, memory_check(json_pack("{s:o,s:o,s:f,s:f,s:o*,s:o*,s:O*}", "labels", labels, "biases", biases,
-                                      "unit", unit, "length_power", fit->length_power,
-                                      "word_parts", rules->has_word_parts ? json_true() : NULL,
-                                      "multi_label", corpus->is_multi_label ? json_true() : NULL,
-                                      "mail", corpus->has_mail ? recipe->mail_facts : NULL)));
+        facts,
+        memory_check(json_pack("{s:o,s:o,s:f,s:f,s:o*,s:o*,s:O*}", "labels", labels, "biases",
+                               biases, "unit", unit, "length_power", fit->length_power,
+                               "word_parts", rules->has_word_parts ? json_true() : NULL,
+                               "multi_label", corpus->is_multi_label ? json_true() : NULL, "mail",
+                               corpus->has_mail ? recipe->mail_facts : NULL)));
     struct blueprint blueprint = {KIND_TRAINED, facts,
                                   recipe->once, &speller.terms,
                                   weights,      rules->is_baudot ? (uint32_t)rules->ngrams : 0};

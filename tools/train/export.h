@@ -3,8 +3,8 @@
 
 #include "tools/train/fit.h"
 
-/* Training knows terms by their keys. This finds their spellings again, in documents that have them.
- * The speller's numbers are places in `terms`. */
+/* Training knows terms by their keys. This finds their spellings again, in documents that have
+ * them. The speller's numbers are places in `terms`. */
 void spell_terms(struct speller *speller, const struct vocabulary *vocabulary, struct subset terms,
                  const struct corpus *corpus);
 

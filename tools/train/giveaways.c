@@ -8,7 +8,7 @@
 #define MOST_WARNINGS 3
 #define LEAST_DOCUMENTS 20 /* with the label, and without it */
 #define LEAST_COVERED 0.9  /* of the label's documents, by the terms together */
-#define LEAST_PURITY 0.98  /* of each term's documents, the share that has the label */
+#define MOST_OTHERS 0.02   /* of a term's documents, and of those without the label */
 
 struct giveaway {
     uint32_t terms[MOST_TERMS];
@@ -29,12 +29,14 @@ static struct giveaway find_giveaway(const struct rows *rows, struct subset own,
 {
     struct giveaway found = {0};
     float *with_label = count_documents(rows, own);
+    const float others = (float)(rows->count - own.count);
     for (const double enough = LEAST_COVERED * (double)own.count;
          found.count < MOST_TERMS && (double)found.covered < enough; found.count++) {
         float *left = count_documents(rows, own), most = 0;
         size_t kept = 0;
         for (uint32_t term = 0; term < rows->term_count; term++) {
-            if (left[term] > most && with_label[term] >= LEAST_PURITY * documents[term]) {
+            if (left[term] > most && documents[term] - with_label[term] <=
+                                         MOST_OTHERS * LESSER(documents[term], others)) {
                 most = left[term];
                 found.terms[found.count] = term;
             }
@@ -61,12 +63,12 @@ static void warn(struct giveaway found, const struct vocabulary *vocabulary,
     for (size_t i = 0; i < speller.terms.count; i++)
         buffer_print(&list, "%s\"%.*s\"", i ? " or " : "",
                      BYTES_SHOWN(term_set_spelling(&speller.terms, i)));
-    log_warning("a few terms give the label \"%s\" away: %.0f%% of its documents have %s, and hardly "
-                "any other does. If new documents will lack that, the figures above are too good%s",
-                corpus->labels[label].name,
-                100.0 * (double)found.covered / (double)corpus->labels[label].documents,
-                buffer_text(&list),
-                corpus->has_mail ? "; --ignore-header NAME or --body-only leaves it out" : "");
+    log_warning(
+        "a few terms give the label \"%s\" away: %.0f%% of its documents have %s, and hardly "
+        "any other does. If new documents will lack that, the figures above are too good%s",
+        corpus->labels[label].name,
+        100.0 * (double)found.covered / (double)corpus->labels[label].documents, buffer_text(&list),
+        corpus->has_mail ? "; --ignore-header NAME or --body-only leaves it out" : "");
     buffer_free(&list);
     speller_free(&speller);
 }
@@ -76,7 +78,8 @@ void warn_of_giveaways(const struct rows *rows, const struct vocabulary *vocabul
 {
     struct subset own = subset_of_all(rows->count);
     float *documents = count_documents(rows, own);
-    for (size_t label = 0, warned = 0; label < rows->label_count && warned < MOST_WARNINGS; label++) {
+    for (size_t label = 0, warned = 0; label < rows->label_count && warned < MOST_WARNINGS;
+         label++) {
         own.count = 0;
         for (size_t i = 0; i < rows->count; i++)
             if (row_has_label(rows, &rows->rows[i], label))

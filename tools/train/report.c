@@ -28,10 +28,12 @@ static void warn_of_joined_labels(const struct corpus *corpus)
     for (size_t i = 0; i < corpus->label_count; i++) {
         const char *name = corpus->labels[i].name;
         const size_t end = strcspn(name, ",;|");
-        if (!name[end] || corpus_find_label(corpus, bytes_first(bytes_of(name), end)) == corpus->label_count)
+        if (!name[end] ||
+            corpus_find_label(corpus, bytes_first(bytes_of(name), end)) == corpus->label_count)
             continue;
         log_warning("\"%s\" was taken for one label; if it is several, add --multi-label "
-                    "--label-separator '%c'", name, name[end]);
+                    "--label-separator '%c'",
+                    name, name[end]);
         return;
     }
 }
@@ -41,9 +43,10 @@ static void warn_of_conflicts(const struct corpus *corpus)
     struct buffer text = {0};
     corpus_read(corpus, corpus->first_conflict[0], &text);
     const struct bytes shown = utf8_first(bytes_trim(buffer_bytes(&text)), SHOWN_BYTES);
-    log_warning("%zu documents have the same text as an earlier one with another label, such as "
+    log_warning("%zu %s the same text as an earlier one with another label, such as "
                 "\"%.*s\" under \"%s\" and \"%s\"; if both labels are right, add --multi-label",
-                corpus->conflicts, (int)shown.size, shown.at,
+                corpus->conflicts, corpus->conflicts == 1 ? "document has" : "documents have",
+                (int)shown.size, shown.at,
                 corpus->labels[corpus->entries[corpus->first_conflict[0]].label].name,
                 corpus->labels[corpus->entries[corpus->first_conflict[1]].label].name);
     buffer_free(&text);
@@ -128,19 +131,27 @@ static double find_threshold(const struct study *study, size_t label, struct tal
 static void warn_of_missed_labels(const struct study *study, const struct corpus *corpus,
                                   const struct tally *tallies)
 {
-    for (size_t label = 0, warned = 0; label < corpus->label_count && warned < MOST_THRESHOLDS; label++) {
+    for (size_t label = 0, warned = 0; label < corpus->label_count && warned < MOST_THRESHOLDS;
+         label++) {
         struct tally tally = tallies[label];
         const char *name = corpus->labels[label].name;
         const double recall = share(tally.right, tally.present);
-        if (!corpus_label_is_rare(corpus, label) || tally.present < FEW_DOCUMENTS || recall >= POOR_RECALL)
+        if (!corpus_label_is_rare(corpus, label) || tally.present < FEW_DOCUMENTS ||
+            recall >= POOR_RECALL)
             continue;
         const double threshold = find_threshold(study, label, &tally);
+        struct buffer advice = {0};
+        if (threshold < 0.5)
+            buffer_print(&advice,
+                         "Used with ,target=%s,threshold=%.3g it finds %.1f%%, and %.1f%% of "
+                         "what it finds is right. ",
+                         name, threshold, 100 * share(tally.right, tally.present),
+                         100 * share(tally.right, tally.given));
         log_warning("only %.1f%% of the documents are \"%s\", and the model finds %.1f%% of those. "
-                    "Used with ,target=%s,threshold=%.3g it finds %.1f%%, and %.1f%% of what it finds "
-                    "is right. Or train with --balance, to find the most",
+                    "%sWith --balance, training finds the most, and makes more false alarms",
                     100 * share(corpus->labels[label].documents, corpus->count), name, 100 * recall,
-                    name, threshold, 100 * share(tally.right, tally.present),
-                    100 * share(tally.right, tally.given));
+                    buffer_text(&advice));
+        buffer_free(&advice);
         warned++;
     }
 }
@@ -166,20 +177,23 @@ void report_training(const struct study *study, const struct corpus *corpus,
              corpus->label_count, corpus->count,
              recipe->rules.has_word_parts ? ", with parts of words" : "");
     if (trial->count == 0) {
-        log_warning("there are too few documents to hold any out, so probabilities are not calibrated");
+        log_warning(
+            "there are too few documents to hold any out, so probabilities are not calibrated");
         return;
     }
     tally_labels(study, tallies);
     for (size_t label = 0; label < corpus->label_count; label++)
         commonest = tallies[label].present > tallies[commonest].present ? label : commonest;
-    log_info("held-out accuracy %.2f%%, on %zu documents; always guessing \"%s\" would score %.2f%%",
-             100 - 100 * share(trial_errors(trial, &study->calibration), trial->count), trial->count,
-             corpus->labels[commonest].name, 100 * share(count_alone(trial, commonest), trial->count));
+    log_info(
+        "held-out accuracy %.2f%%, on %zu documents; always guessing \"%s\" would score %.2f%%",
+        100 - 100 * share(trial_errors(trial, &study->calibration), trial->count), trial->count,
+        corpus->labels[commonest].name, 100 * share(count_alone(trial, commonest), trial->count));
     log_info("documents  precision  recall  label");
     for (size_t label = 0; label < corpus->label_count; label++)
         log_info("%9zu  %8.1f%%  %5.1f%%  %s", corpus->labels[label].documents,
                  100 * share(tallies[label].right, tallies[label].given),
-                 100 * share(tallies[label].right, tallies[label].present), corpus->labels[label].name);
+                 100 * share(tallies[label].right, tallies[label].present),
+                 corpus->labels[label].name);
     if (!recipe->balances)
         warn_of_missed_labels(study, corpus, tallies);
 }

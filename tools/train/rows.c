@@ -29,10 +29,7 @@ struct reader {
 static struct reader reader_start(const struct corpus *corpus, const struct training *recipe,
                                   struct key_map *known, size_t most_known)
 {
-    return (struct reader){corpus,
-                           recipe,
-                           known,
-                           most_known,
+    return (struct reader){corpus, recipe, known, most_known,
                            .last_use =
                                memory_new(GREATER(most_known, known->count), sizeof(uint32_t))};
 }
@@ -229,7 +226,8 @@ struct rows rows_restrict(const struct rows *rows, struct subset kept)
             to[size] = numbers[rows->terms[at]] - 1;
             size += to[size] != KEY_ABSENT;
         }
-        fewer.rows[i] = (struct row){terms.size / sizeof *to, size, row.tokens, row.label, row.document};
+        fewer.rows[i] =
+            (struct row){terms.size / sizeof *to, size, row.tokens, row.label, row.document};
         terms.size += size * sizeof *to;
     }
     fewer.terms = (uint32_t *)terms.data;

@@ -25,7 +25,10 @@ struct training {
     bool once, balances;
 };
 
-#define TRAINING_DEFAULTS {.rules.ngrams = 2, .max_terms = 100000, .threads = 1, .once = true}
+#define TRAINING_DEFAULTS                                                  \
+    {                                                                      \
+        .rules.ngrams = 2, .max_terms = 100000, .threads = 1, .once = true \
+    }
 
 struct row {
     uint64_t start;
@@ -39,7 +42,7 @@ struct rows {
     struct row *rows;
     size_t count, term_count, label_count;
     uint32_t *terms;
-    size_t mapped_bytes; /* if `terms` lie in a scratch file */
+    size_t mapped_bytes;            /* if `terms` lie in a scratch file */
     const struct label_mask *masks; /* the corpus's, if documents have several labels */
 };
 

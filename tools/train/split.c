@@ -7,7 +7,7 @@ void split_free(struct split *split)
 }
 
 struct split split_by_label(const struct corpus *corpus, struct subset documents,
-                                   struct subset order, double from, double to)
+                            struct subset order, double from, double to)
 {
     struct split split = {subset_new(documents.count), subset_new(documents.count)};
     size_t totals[MAX_TRAINED_LABELS] = {0}, passed[MAX_TRAINED_LABELS] = {0};
@@ -36,8 +36,7 @@ static uint64_t label_quota(const struct corpus *corpus, uint64_t budget)
     return quota;
 }
 
-struct subset draw_sample(const struct corpus *corpus, struct subset candidates,
-                                 uint64_t budget)
+struct subset draw_sample(const struct corpus *corpus, struct subset candidates, uint64_t budget)
 {
     uint64_t quota = label_quota(corpus, budget), taken[MAX_TRAINED_LABELS] = {0};
     bool *drawn = memory_new(corpus->count, sizeof *drawn);
@@ -54,4 +53,3 @@ struct subset draw_sample(const struct corpus *corpus, struct subset candidates,
     free(drawn);
     return sample;
 }
-

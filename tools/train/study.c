@@ -81,8 +81,9 @@ static void explore(void *context, size_t task)
     struct study *study = rehearsal->study;
     const struct training *recipe = rehearsal->recipe;
     const size_t folds = rehearsal->folds;
-    struct problem problem = {&study->rows, .method = recipe->method,
-                              .threads = LESSER((recipe->threads + folds) / (folds + 1) + 1, recipe->threads)};
+    struct problem problem = {
+        &study->rows, .method = recipe->method,
+        .threads = LESSER((recipe->threads + folds) / (folds + 1) + 1, recipe->threads)};
     if (task < folds) {
         rehearse_fold(rehearsal, task, problem);
         return;
@@ -106,7 +107,6 @@ static void choose_regimen(struct rehearsal *rehearsal)
         }
         const struct calibration calibration =
             all.count ? calibrate(&all, rehearsal->recipe->balances) : study->calibration;
-        if (getenv("DBG")) fprintf(stderr, "parts %d quick %d regimen %zu: errors %zu of %zu loss %.4f\n", rehearsal->recipe->rules.has_word_parts, rehearsal->is_quick, i, trial_errors(&all, &calibration), all.count, calibration.loss);
         if (all.count && (i == 0 || calibration.loss < study->calibration.loss)) {
             const struct trial worse = study->trial;
             study->regimen = regimens[i];
@@ -123,7 +123,9 @@ static size_t count_folds(const struct corpus *corpus, size_t documents)
     size_t folds = (size_t)ENOUGH_HELD_OUT * FOLDS / GREATER(documents, 1) + 1;
     for (size_t label = 0; label < corpus->label_count; label++)
         if (corpus_label_is_rare(corpus, label) && corpus->label_count <= FOLDS)
-            folds = GREATER(folds, (size_t)ENOUGH_OF_A_RARE_LABEL * FOLDS / corpus->labels[label].documents + 1);
+            folds = GREATER(
+                folds,
+                (size_t)ENOUGH_OF_A_RARE_LABEL * FOLDS / corpus->labels[label].documents + 1);
     return documents < LEAST_TO_HOLD_OUT ? 0 : LESSER(folds, FOLDS);
 }
 
@@ -133,7 +135,8 @@ static void rehearse(struct rehearsal *rehearsal)
     const struct training *recipe = rehearsal->recipe;
     struct study *study = rehearsal->study;
     *study = (struct study){0};
-    rows_from_sample(&study->rows, &study->vocabulary, rehearsal->corpus, rehearsal->sample, recipe);
+    rows_from_sample(&study->rows, &study->vocabulary, rehearsal->corpus, rehearsal->sample,
+                     recipe);
     if (study->vocabulary.count == 0)
         return;
     rehearsal->folds = count_folds(rehearsal->corpus, rehearsal->sample.count);
@@ -176,7 +179,8 @@ bool word_parts_would_help(const struct corpus *corpus, struct subset sample,
     for (int has_parts = 0; has_parts < 2; has_parts++) {
         variant.rules.has_word_parts = has_parts;
         rehearse(&rehearsal);
-        errors[has_parts] = (double)trial_errors(&study.trial, &study.calibration) / (double)GREATER(study.trial.count, 1);
+        errors[has_parts] = (double)trial_errors(&study.trial, &study.calibration) /
+                            (double)GREATER(study.trial.count, 1);
         losses[has_parts] = study.calibration.loss;
         study_free(&study);
     }

@@ -1,6 +1,6 @@
 /* What a sample of the corpus teaches: which terms to keep, how to fit them, and how well that will
- * do. It rehearses: it holds out a fifth of the sample, chooses terms and fits on the rest, once for
- * each regimen, and compares those on the part that was held out. */
+ * do. It rehearses: it holds out a fifth of the sample, chooses terms and fits on the rest, once
+ * for each regimen, and compares those on the part that was held out. */
 #pragma once
 
 #include "tools/train/calibrate.h"

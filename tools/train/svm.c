@@ -66,7 +66,8 @@ static unsigned own_lanes(const struct group *group, const struct row *row)
 {
     unsigned own = 0;
     for (size_t lane = 0; lane < group->width; lane++)
-        own |= (unsigned)row_has_label(group->problem->rows, row, group->first_label + lane) << lane;
+        own |= (unsigned)row_has_label(group->problem->rows, row, group->first_label + lane)
+               << lane;
     return own;
 }
 
@@ -95,8 +96,9 @@ static void find_ratios(struct group *group, const struct fitting *fitting)
         for (size_t lane = 0; lane < group->width && documents[term] > 0; lane++) {
             const float own = group->terms[term].squared[lane];
             const float ratio =
-                balances[lane] + (own == 0 ? fitting->unseen[term]
-                                           : logf((own + SMOOTHING) / (documents[term] - own + SMOOTHING)));
+                balances[lane] +
+                (own == 0 ? fitting->unseen[term]
+                          : logf((own + SMOOTHING) / (documents[term] - own + SMOOTHING)));
             group->terms[term].squared[lane] = ratio * ratio;
             group->signs[term] |= (uint8_t)((ratio < 0) << lane);
         }
@@ -144,8 +146,7 @@ static void normalise_ratios(struct group *group)
             lengths[lane] += sqrtf(sum.squared[lane]) * length_scale(row);
     }
     for (size_t lane = 0; lane < group->width; lane++)
-        scale[lane] =
-            lengths[lane] > 0 ? (float)pow((double)count / lengths[lane], 2) : 0;
+        scale[lane] = lengths[lane] > 0 ? (float)pow((double)count / lengths[lane], 2) : 0;
     for (size_t term = 0; term < problem->rows->term_count; term++)
         group->terms[term].squared *= scale;
 }
@@ -218,13 +219,15 @@ static void blend(struct group *group, const float *documents)
         const struct term *one = &group->terms[term];
         seen += documents[term] > 0;
         for (size_t lane = 0; lane < group->width; lane++)
-            sums[lane] += one->squared[lane] > 0 ? fabsf(one->weight[lane]) / sqrtf(one->squared[lane]) : 0;
+            sums[lane] +=
+                one->squared[lane] > 0 ? fabsf(one->weight[lane]) / sqrtf(one->squared[lane]) : 0;
     }
     for (size_t term = 0; term < term_count; term++)
         for (size_t lane = 0; lane < group->width; lane++)
             group->terms[term].weight[lane] +=
                 (float)(group->problem->regimen.blend * sums[lane] / GREATER(seen, 1)) *
-                sqrtf(group->terms[term].squared[lane]) * (group->signs[term] >> lane & 1 ? -1.0F : 1.0F);
+                sqrtf(group->terms[term].squared[lane]) *
+                (group->signs[term] >> lane & 1 ? -1.0F : 1.0F);
 }
 
 static void fit_group(void *context, size_t index)

@@ -22,7 +22,8 @@ static bool wants_word_parts(const struct corpus *corpus, struct subset candidat
 {
     if (recipe->word_parts != PARTS_AUTO || recipe->rules.is_baudot)
         return recipe->word_parts == PARTS_YES;
-    struct subset copy = subset_copy(candidates), sample = draw_sample(corpus, copy, PARTS_SAMPLE_BYTES);
+    struct subset copy = subset_copy(candidates),
+                  sample = draw_sample(corpus, copy, PARTS_SAMPLE_BYTES);
     const bool would_help = word_parts_would_help(corpus, sample, recipe);
     free(copy.indexes);
     free(sample.indexes);

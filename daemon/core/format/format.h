@@ -13,7 +13,7 @@
 
 #define MAX_TEXT_FIELDS 8
 #define MAX_LABEL_BYTES 255
-#define JSON_SEPARATOR "\x1e" /* before each record, in RFC 7464 */
+#define JSON_SEPARATOR "\x1e"                     /* before each record, in RFC 7464 */
 #define JSON_MAIL_START "{\"mail_header_bytes\":" /* of a mail that was decoded before */
 #define DEFAULT_MAX_DOCUMENT_BYTES (64 * MIB)
 
@@ -97,9 +97,9 @@ struct document {
     enum text_syntax syntax;
     struct bytes markup; /* that `text` was stripped from, if its tags were too hard for kernels */
     unsigned absent;     /* a bit for each text field that it lacks */
-    bool has_undeclared_text;      /* that was not UTF-8 */
+    bool has_undeclared_text; /* that was not UTF-8 */
     bool has_unused_labels;
-    size_t header_size; /* of a mail: how much of the text's start is its header */
+    size_t header_size;            /* of a mail: how much of the text's start is its header */
     enum reject_code cut_short_by; /* if its text is only what came before such a fault */
     struct sighting sighting;
     struct bytes fields; /* JSON members for its event, each after a comma */

@@ -179,7 +179,8 @@ bool json_decode(const struct layout *layout, struct bytes record, struct decode
     struct json_field fields[JSON_MAX_FIELDS];
     size_t count = list_fields(layout->options, fields);
     record = bytes_chomp(record);
-    const bool is_mail = bytes_start_with(record, JSON_MAIL_START), was_verbatim = decoder->verbatim;
+    const bool is_mail = bytes_start_with(record, JSON_MAIL_START),
+               was_verbatim = decoder->verbatim;
     decoder->verbatim |= is_mail;
     bool valid = json_read_object(record, fields, count, decoder, NULL);
     decoder->verbatim = was_verbatim;
@@ -191,11 +192,13 @@ bool json_decode(const struct layout *layout, struct bytes record, struct decode
         !use_tree_as_text(record, decoder, document))
         return reject_for_missing(record, &fields[FIRST_TEXT_FIELD], decoder);
     if (is_mail)
-        document->header_size = strtoull((const char *)record.at + strlen(JSON_MAIL_START), NULL, 10);
+        document->header_size =
+            strtoull((const char *)record.at + strlen(JSON_MAIL_START), NULL, 10);
     /* Where records differ, learning is tried ever more seldom. */
     size_t misses = decoder->template.misses;
-    if (count == FIRST_TEXT_FIELD + 1 && !is_mail && !layout->options->want_label && !(misses & (misses - 1)) &&
-        is_string(fields[FIRST_TEXT_FIELD].raw) && !fields[FIRST_TEXT_FIELD].is_list)
+    if (count == FIRST_TEXT_FIELD + 1 && !is_mail && !layout->options->want_label &&
+        !(misses & (misses - 1)) && is_string(fields[FIRST_TEXT_FIELD].raw) &&
+        !fields[FIRST_TEXT_FIELD].is_list)
         json_template_learn(&decoder->template, record, fields[FIRST_TEXT_FIELD].raw,
                             fields[ID_FIELD].raw);
     if (!layout->options->want_label || layout->label)

@@ -44,7 +44,8 @@ static bool add_label(struct bytes label, struct buffer *out, struct rejection *
 
 static bool add_labels(struct bytes list, const char *separator, struct decoder *decoder)
 {
-    for (size_t end; list.size; list = bytes_after(list, end + (separator ? strlen(separator) : 0))) {
+    for (size_t end; list.size;
+         list = bytes_after(list, end + (separator ? strlen(separator) : 0))) {
         end = separator ? bytes_search(list, 0, separator) : list.size;
         if (!add_label(bytes_first(list, end), &decoder->labels, &decoder->rejection))
             return false;
@@ -56,7 +57,8 @@ bool labels_settle(const struct layout *layout, struct decoder *decoder, struct 
 {
     const struct read_options *options = layout->options;
     struct bytes first = bytes_trim(layout->label ? bytes_of(layout->label) : document->label);
-    struct bytes others = bytes_first(buffer_bytes(&decoder->other_labels), layout->label ? 0 : SIZE_MAX);
+    struct bytes others =
+        bytes_first(buffer_bytes(&decoder->other_labels), layout->label ? 0 : SIZE_MAX);
     if (first.size == 0 && layout->folder)
         first = bytes_of(layout->folder);
     decoder->labels.size = 0;

@@ -1,9 +1,9 @@
 /* The formats in which a document is a line, or the whole input. */
 #include "core/format/plain.h"
 
-#include "core/format/labels.h"
 #include "core/extract/http.h"
 #include "core/extract/mime.h"
+#include "core/format/labels.h"
 #include "core/text/binary.h"
 #include "core/text/header.h"
 #include "core/text/parameter.h"
@@ -73,7 +73,8 @@ static bool decode_fasttext(const struct layout *layout, struct bytes record,
         while (size < record.size && !byte_is_space(record.at[size]) &&
                !bytes_start_with(bytes_after(record, size), NO_BREAK_SPACE))
             size++;
-        const struct bytes label = bytes_first(record, size - (size > 1 && record.at[size - 1] == ','));
+        const struct bytes label =
+            bytes_first(record, size - (size > 1 && record.at[size - 1] == ','));
         if (document->label.size == 0)
             document->label = label;
         else

@@ -115,12 +115,14 @@ static bool read_gate(struct classifier *classifier, const char *gate,
 /* A file comes before a built-in model of its name. */
 static bool load_model(struct classifier *classifier, struct budget *budget, struct error *error)
 {
-    if (model_is_built_in(classifier->path) && access(classifier->path, F_OK) != 0) {
-        classifier->model = model_load_built_in(classifier->path, budget, error);
+    const bool is_built_in =
+        model_is_built_in(classifier->path) && access(classifier->path, F_OK) != 0;
+    if (!classifier->model)
+        classifier->model = (is_built_in ? model_load_built_in
+                                         : model_load_within)(classifier->path, budget, error);
+    if (is_built_in) {
         free(classifier->path);
         classifier->path = NULL;
-    } else {
-        classifier->model = model_load_within(classifier->path, budget, error);
     }
     return classifier->model != NULL;
 }
@@ -156,11 +158,13 @@ static bool load_spec(struct classifier *classifier, char *spec, const struct cl
            (check_settings(classifier, target, error) || fail_within(error, "%s", spec));
 }
 
-bool classifier_load(struct classifier *classifier, const char *spec,
+bool classifier_load(struct classifier *classifier, const char *spec, struct model *model,
                      const struct classifier *earlier, size_t count, struct budget *budget,
                      struct error *error)
 {
     char *copy = memory_print("%s", spec);
+    classifier->spec = memory_print("%s", spec);
+    classifier->model = model ? model_hold(model) : NULL;
     bool loaded = load_spec(classifier, copy, earlier, count, budget, error);
     free(copy);
     if (!loaded)
@@ -178,6 +182,7 @@ void classifier_free(struct classifier *classifier)
         buffer_free(&classifier->quoted_labels[i]);
     free(classifier->quoted_labels);
     model_free(classifier->model);
+    free(classifier->spec);
     free(classifier->name);
     free(classifier->path);
     buffer_free(&classifier->quoted_name);

@@ -14,6 +14,7 @@
 
 struct classifier {
     struct model *model;
+    char *spec;
     char *name, *path; /* a built-in model has no path */
     int target;        /* or NO_LABEL */
     int firing_label;  /* its target, or else `match`; or NO_LABEL */
@@ -23,19 +24,19 @@ struct classifier {
     unsigned apps;      /* a bit for each enum app whose documents it judges */
     int gate;           /* the earlier model that must have given one of these labels, or -1 */
     bool gate_labels[1 + MAX_LABELS]; /* the first is for no label, and is false */
-    size_t matches;          /* that an index lists */
-    size_t totals_offset;    /* of its part of a document's totals */
-    size_t place;            /* in its set */
-    size_t first_slot;       /* among its set's label slots */
-    struct linear_head head; /* if its kind has one */
+    size_t matches;                   /* that an index lists */
+    size_t totals_offset;             /* of its part of a document's totals */
+    size_t place;                     /* in its set */
+    size_t first_slot;                /* among its set's label slots */
+    struct linear_head head;          /* if its kind has one */
 
     /* Its name and labels as JSON strings. */
     struct buffer quoted_name, *quoted_labels;
 };
 
 /* Loads a MODEL_SPEC into a zeroed classifier, which must be freed even on failure. Its gate is one
- * of the `count` earlier ones. */
-bool classifier_load(struct classifier *classifier, const char *spec,
+ * of the `count` earlier ones. With a `model`, it holds that and reads no file. */
+bool classifier_load(struct classifier *classifier, const char *spec, struct model *model,
                      const struct classifier *earlier, size_t count, struct budget *budget,
                      struct error *error);
 void classifier_free(struct classifier *classifier);

@@ -87,11 +87,12 @@ static void view_mail(struct judge *judge, size_t index)
         if (other->input.totals && bytes_equal(other->document.text, own->document.text))
             own->input.totals = other->input.totals;
     if (!own->input.totals)
-        own->input.totals =
-            probe(judge, &own->document, judge->totals + (index + 1) * judge->models->totals_length);
+        own->input.totals = probe(judge, &own->document,
+                                  judge->totals + (index + 1) * judge->models->totals_length);
 }
 
-/* Those without a dictionary, and the event's count of tokens, make do with the first one's totals. */
+/* Those without a dictionary, and the event's count of tokens, make do with the first one's totals.
+ */
 static void view_mail_for_all(struct judge *judge)
 {
     const size_t count = judge->models->count;
@@ -167,7 +168,8 @@ bool judge_record(struct judge *judge, const struct layout *layout, struct bytes
 void judge_score_labels(struct judge *judge, size_t model, struct label_scores *all)
 {
     const struct classifier *classifier = &judge->models->classifiers[model];
-    classifier->model->kind->score_labels(classifier, judge->states[model], input_for(judge, model), all);
+    classifier->model->kind->score_labels(classifier, judge->states[model], input_for(judge, model),
+                                          all);
 }
 
 static void write_result(struct judge *judge, size_t index, const struct result_style *style,
@@ -176,8 +178,8 @@ static void write_result(struct judge *judge, size_t index, const struct result_
     const struct classifier *classifier = &judge->models->classifiers[index];
     const struct verdict *verdict = &judge->verdicts[index];
     verdict_write_label(classifier, verdict->label, out);
-    classifier->model->kind->write_result(classifier, judge->states[index], input_for(judge, index), verdict,
-                                          style, out);
+    classifier->model->kind->write_result(classifier, judge->states[index], input_for(judge, index),
+                                          verdict, style, out);
     if (style->checksum)
         buffer_print(out, ",\"checksum\":\"%s\"", model_checksum(classifier->model).text);
 }

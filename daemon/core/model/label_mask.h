@@ -32,6 +32,6 @@ static inline size_t label_mask_next(const struct label_mask *mask, size_t from)
     return MAX_TRAINED_LABELS;
 }
 
-#define FOR_EACH_LABEL(label, mask)                                           \
+#define FOR_EACH_LABEL(label, mask)                                             \
     for (size_t label = label_mask_next(mask, 0); (label) < MAX_TRAINED_LABELS; \
          (label) = label_mask_next(mask, (label) + 1))

@@ -7,13 +7,13 @@
 
 #define DEFAULT_SPEC "starter"
 
-static bool add_classifier(struct model_set *set, const char *spec, struct budget *budget,
-                           struct error *error)
+static bool add_classifier(struct model_set *set, const char *spec, struct model *model,
+                           struct budget *budget, struct error *error)
 {
     size_t place = set->count++;
     struct classifier *classifier = &set->classifiers[place];
     classifier->place = place;
-    if (!classifier_load(classifier, spec, set->classifiers, place, budget, error))
+    if (!classifier_load(classifier, spec, model, set->classifiers, place, budget, error))
         return false;
     classifier->first_slot = set->label_slots;
     set->label_slots += 1 + classifier->model->label_count;
@@ -124,11 +124,13 @@ static uint64_t fingerprint_of(const struct model_set *set)
     return fingerprint;
 }
 
-static bool fill(struct model_set *set, const struct text_list *specs, size_t threads,
-                 struct budget *budget, struct error *error)
+/* `models` is NULL, or has one for each spec. */
+static bool fill(struct model_set *set, const struct text_list *specs, struct model *const *models,
+                 size_t threads, struct budget *budget, struct error *error)
 {
     for (size_t i = 0; i < GREATER(specs->count, 1); i++)
-        if (!add_classifier(set, specs->count ? specs->items[i] : DEFAULT_SPEC, budget, error))
+        if (!add_classifier(set, specs->count ? specs->items[i] : DEFAULT_SPEC,
+                            models ? models[i] : NULL, budget, error))
             return false;
     for (size_t i = 0; i < set->count; i++)
         if (awaits_table(&set->classifiers[i]) && !add_group(set, i, budget, error))
@@ -140,8 +142,8 @@ static bool fill(struct model_set *set, const struct text_list *specs, size_t th
     return reserve_states(set, threads, budget, error);
 }
 
-static struct model_set *load(const struct text_list *specs, struct budget budget, size_t threads,
-                              struct error *error)
+static struct model_set *load(const struct text_list *specs, struct model *const *models,
+                              struct budget budget, size_t threads, struct error *error)
 {
     size_t count = GREATER(specs->count, 1);
     if (count > MAX_MODELS) {
@@ -154,7 +156,7 @@ static struct model_set *load(const struct text_list *specs, struct budget budge
     struct model_set *set = memory_new(1, size);
     set->references = 1;
     set->totals_length = 1;
-    if (fill(set, specs, threads, &budget, error))
+    if (fill(set, specs, models, threads, &budget, error))
         return set;
     model_set_release(set);
     return NULL;
@@ -163,12 +165,31 @@ static struct model_set *load(const struct text_list *specs, struct budget budge
 struct model_set *model_set_load_within(const struct text_list *specs, size_t spare_bytes,
                                         size_t threads, struct error *error)
 {
-    return load(specs, (struct budget){spare_bytes, .copies_writable_files = true}, threads, error);
+    return load(specs, NULL, (struct budget){spare_bytes, .copies_writable_files = true}, threads,
+                error);
 }
 
 struct model_set *model_set_load(const struct text_list *specs, struct error *error)
 {
-    return load(specs, *BUDGET_UNLIMITED, 0, error);
+    return load(specs, NULL, *BUDGET_UNLIMITED, 0, error);
+}
+
+struct model_set *model_set_of(struct model *model, const char *spec, struct error *error)
+{
+    return load(&(struct text_list){&spec, 1}, &model, *BUDGET_UNLIMITED, 0, error);
+}
+
+struct model_set *model_set_replace(const struct model_set *old, const char *path,
+                                    struct model *model, struct error *error)
+{
+    const char *specs[MAX_MODELS];
+    struct model *models[MAX_MODELS];
+    for (size_t i = 0; i < old->count; i++) {
+        const struct classifier *one = &old->classifiers[i];
+        specs[i] = one->spec;
+        models[i] = one->path && strcmp(one->path, path) == 0 ? model : one->model;
+    }
+    return load(&(struct text_list){specs, old->count}, models, *BUDGET_UNLIMITED, 0, error);
 }
 
 struct model_set *model_set_hold(struct model_set *set)

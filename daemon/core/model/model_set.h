@@ -12,8 +12,8 @@
 struct model_set {
     atomic_size_t references;
     size_t count;
-    uint64_t fingerprint;     /* of the models and their settings */
-    size_t label_slots;       /* every label of every model, and one more for each model's null */
+    uint64_t fingerprint; /* of the models and their settings */
+    size_t label_slots;   /* every label of every model, and one more for each model's null */
     bool needs_verbatim_text, has_mail_views; /* for any of its models */
 
     /* What the kernels probe: the models' dictionaries, some of them fused. */
@@ -40,6 +40,13 @@ struct model_set *model_set_load(const struct text_list *specs, struct error *er
  * them, need more than `spare_bytes` or than the system gives. It never takes more than that. */
 struct model_set *model_set_load_within(const struct text_list *specs, size_t spare_bytes,
                                         size_t threads, struct error *error);
+
+/* Of a model that is open already, which it holds. The spec's file is not read. */
+struct model_set *model_set_of(struct model *model, const char *spec, struct error *error);
+
+/* The same models and settings, but with `model` wherever the file at `path` was. */
+struct model_set *model_set_replace(const struct model_set *old, const char *path,
+                                    struct model *model, struct error *error);
 
 /* Both take NULL. */
 struct model_set *model_set_hold(struct model_set *set);

@@ -14,7 +14,7 @@ struct verdict {
     int label;   /* or NO_LABEL */
     int subject; /* the label that the score and probability describe */
     double score, probability;
-    bool is_withheld; /* the model is not for this document, and the rest means nothing */
+    bool is_withheld;         /* the model is not for this document, and the rest means nothing */
     struct label_mask labels; /* of a multi-label model: all that it gave, `label` among them */
 };
 
@@ -33,7 +33,8 @@ static inline bool verdict_has_any(const struct verdict *verdict, const bool *ma
     return has;
 }
 
-/* Adds one to the count of each of its labels, or else of NO_LABEL. `counts` is as `marks` above. */
+/* Adds one to the count of each of its labels, or else of NO_LABEL. `counts` is as `marks` above.
+ */
 static inline void verdict_count(const struct verdict *verdict, uint64_t *counts)
 {
     counts[verdict->label] += !verdict->is_withheld;

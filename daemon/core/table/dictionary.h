@@ -20,8 +20,8 @@ static inline struct bytes dictionary_spelling(const struct dictionary *dictiona
 /* The key of a spelled term, and the number of its tokens. */
 uint64_t term_key(struct bytes spelling, bool whole, uint32_t *tokens);
 
-/* A trained row holds only part of its key, so this works it out from the spelling. False if that is
- * not the row's. */
+/* A trained row holds only part of its key, so this works it out from the spelling. False if that
+ * is not the row's. */
 bool dictionary_find_key(const struct dictionary *dictionary, uint32_t slot, uint64_t *key);
 
 static inline size_t row_key_bytes(const struct table_shape *shape)

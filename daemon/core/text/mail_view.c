@@ -92,7 +92,8 @@ static size_t tag_word_at(const struct mail_view *view, struct bytes text, size_
 {
     for (size_t i = 0; !is_in_word(text, at - 1) && i < json_array_size(view->subject_tags); i++) {
         const char *word = json_string_value(json_array_get(view->subject_tags, i));
-        if (bytes_start_caseless(bytes_after(text, at), word) && !is_in_word(text, at + strlen(word)))
+        if (bytes_start_caseless(bytes_after(text, at), word) &&
+            !is_in_word(text, at + strlen(word)))
             return strlen(word);
     }
     return 0;
@@ -108,7 +109,8 @@ static size_t enclosed_tag_size(const struct mail_view *view, struct bytes text)
     const struct bytes near = bytes_first(text, LONGEST_TAG);
     const size_t end = bytes_find(near, 1, (uint8_t)closings[kind]);
     const bool is_starred = openings[kind] == closings[kind];
-    if (end == near.size || (is_starred && text.at[0] != '*' && (end + 1 == text.size || text.at[end + 1] != text.at[0])))
+    if (end == near.size || (is_starred && text.at[0] != '*' &&
+                             (end + 1 == text.size || text.at[end + 1] != text.at[0])))
         return 0;
     for (size_t at = 1; at < end; at++)
         if (tag_word_at(view, bytes_first(text, end), at))
@@ -128,7 +130,8 @@ static size_t leading_tag_size(const struct mail_view *view, struct bytes text)
 static size_t find_tag(const struct mail_view *view, struct bytes subject, size_t *at)
 {
     size_t size = *at == 0 ? leading_tag_size(view, subject) : 0;
-    while (!size && *at < subject.size && !(size = enclosed_tag_size(view, bytes_after(subject, *at))))
+    while (!size && *at < subject.size &&
+           !(size = enclosed_tag_size(view, bytes_after(subject, *at))))
         ++*at;
     return size;
 }

@@ -27,7 +27,7 @@ struct name_cache {
     uint64_t entries[512];
 };
 
-/* Of a mail's text, which starts with that much header. The result is the text itself, a part of it,
- * or what was put in `out`. */
+/* Of a mail's text, which starts with that much header. The result is the text itself, a part of
+ * it, or what was put in `out`. */
 struct bytes mail_view_apply(const struct mail_view *view, struct bytes text, size_t header_size,
                              struct name_cache *cache, struct buffer *out);

@@ -16,7 +16,8 @@ void word_part_spell(struct word_part part, struct buffer *out)
     const uint8_t *bytes = (const uint8_t *)&part.bytes;
     buffer_add(out, "-", part.seed == SEED_OF_RUN);
     for (size_t i = 0; i < sizeof part.bytes && bytes[i]; i++)
-        buffer_add_byte(out, part.seed == SEED_OF_SHAPE ? (uint8_t)shape_signs[bytes[i] >> 5] : bytes[i]);
+        buffer_add_byte(out, part.seed == SEED_OF_SHAPE ? (uint8_t)shape_signs[bytes[i] >> 5]
+                                                        : bytes[i]);
     buffer_add(out, "-", part.seed != SEED_OF_SHAPE);
 }
 
@@ -32,7 +33,8 @@ bool word_part_parse(struct bytes spelling, struct word_part *part)
     if (!bytes_end_caseless(spelling, "-"))
         return false;
     const bool is_run = bytes_start_with(spelling, "-");
-    *part = (struct word_part){is_run ? SEED_OF_RUN : SEED_OF_PREFIX,
-                               stem_of(bytes_after(bytes_first(spelling, spelling.size - 1), is_run))};
+    *part =
+        (struct word_part){is_run ? SEED_OF_RUN : SEED_OF_PREFIX,
+                           stem_of(bytes_after(bytes_first(spelling, spelling.size - 1), is_run))};
     return true;
 }

@@ -1,5 +1,6 @@
 /* Parts of words as people read them: "wir-" starts a word, "-ire-" lies anywhere in one, and "##a"
- * is the shape of two digits and a letter. No token has those signs, so a spelling gives its key. */
+ * is the shape of two digits and a letter. No token has those signs, so a spelling gives its key.
+ */
 #pragma once
 
 #include "core/base/buffer.h"

@@ -155,7 +155,8 @@ static inline void cut_pieces(struct job *job, uint32_t document, bool for_group
     struct plan *plan = &job->plan;
     const struct span *span = &job->work.spans[document];
     const uint32_t step = for_group ? group_piece_bytes(job) : span->size;
-    const bool has_own_set = for_group && span->size <= step && !plan->has_baudot && !plan->want_bytes;
+    const bool has_own_set =
+        for_group && span->size <= step && !plan->has_baudot && !plan->want_bytes;
     struct piece piece = {.end = span->offset,
                           .document_start = span->offset,
                           .document_end = span->offset + span->size,

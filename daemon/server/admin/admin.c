@@ -1,5 +1,6 @@
 #include "server/admin/admin.h"
 
+#include "server/admin/control_teaching.h"
 #include "server/admin/metrics.h"
 #include "server/admin/stats.h"
 #include "server/net/answer.h"
@@ -26,7 +27,7 @@ static json_t *reopen(struct admin *admin)
     return json_pack("{s:b}", "ok", true);
 }
 
-#define COMMAND_NAMES "stats, models, reload or reopen"
+#define COMMAND_NAMES "stats, models, reload, reopen, learn or unlearn"
 static const struct {
     const char *name;
     json_t *(*answer)(struct admin *admin);
@@ -36,10 +37,15 @@ static const struct {
     {"reopen", reopen},
 };
 
-static json_t *obey(void *self, struct bytes command, uint64_t *ticket)
+static json_t *obey(void *self, struct bytes command, struct bytes body, uint64_t *ticket)
 {
     struct admin *admin = self;
     struct error error;
+    struct bytes query = command;
+    const struct bytes name = bytes_cut(&query, ' ');
+    if (bytes_are(name, "learn") || bytes_are(name, "unlearn"))
+        return control_teach(admin->control, admin->learning, admin->status.settings,
+                             bytes_are(name, "unlearn"), bytes_trim(query), body, ticket);
     if (bytes_are(command, "reload")) {
         outputs_reopen(&admin->status.reactors->destinations.outputs);
         *ticket = reload_request(admin->reload);
@@ -95,9 +101,16 @@ void admin_tick(struct admin *admin, uint64_t now)
     history_add(&admin->history, stats_report(status, &admin->health));
 }
 
+void admin_teach(void *self, struct teaching *teaching)
+{
+    learning_submit(((struct admin *)self)->learning, teaching);
+}
+
 static void tell_reloaded(void *self, uint64_t number, json_t *answer)
 {
-    control_answer(((struct admin *)self)->control, number, answer);
+    struct admin *admin = self;
+    control_answer(admin->control, number, answer);
+    learning_go_on(admin->learning);
 }
 
 void admin_open(struct admin *admin, struct loop *main_loop, struct listeners *listeners)
@@ -108,10 +121,12 @@ void admin_open(struct admin *admin, struct loop *main_loop, struct listeners *l
     history_add(&admin->history, stats_report(&admin->status, &admin->health));
     admin->control = control_new(main_loop, obey, admin);
     admin->reload = reload_new(main_loop, &admin->status, listeners, tell_reloaded, admin);
+    admin->learning = learning_new(main_loop, &admin->status, admin->reload);
 }
 
 void admin_close(struct admin *admin)
 {
+    learning_free(admin->learning);
     reload_free(admin->reload);
     control_free(admin->control);
     history_free(&admin->history);

@@ -5,7 +5,7 @@
 #include "server/admin/control.h"
 #include "server/admin/health.h"
 #include "server/admin/history.h"
-#include "server/admin/reload.h"
+#include "server/admin/learning.h"
 
 /* All zeros is not open. */
 struct admin {
@@ -14,6 +14,7 @@ struct admin {
     struct history history;
     struct control *control;
     struct reload *reload;
+    struct learning *learning;
 };
 
 /* The status must have its parts. */
@@ -25,3 +26,4 @@ void admin_tick(struct admin *admin, uint64_t now);
 
 /* For clients_shared. */
 bool admin_write_report(void *self, enum report report, struct buffer *out);
+void admin_teach(void *self, struct teaching *teaching);

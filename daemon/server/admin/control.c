@@ -8,6 +8,7 @@
 
 #define MAX_CALLERS 64
 #define MAX_COMMAND_BYTES 4096
+#define MAX_BODY_BYTES (64 * MIB)
 #define MAX_UNREAD_BYTES MIB
 
 struct caller {
@@ -35,11 +36,46 @@ static void send_answer(struct caller *caller, json_t *answer)
     buffer_free(&line);
 }
 
-static void obey(struct caller *caller, struct bytes command)
+static void obey(struct caller *caller, struct bytes command, struct bytes body)
 {
-    json_t *answer = caller->control->obey(caller->control->self, command, &caller->awaited);
-    if (!caller->awaited)
+    json_t *answer = caller->control->obey(caller->control->self, command, body, &caller->awaited);
+    if (answer)
         send_answer(caller, answer);
+}
+
+/* Takes it off the command. */
+static uint64_t take_body_size(struct bytes *command)
+{
+    struct bytes number = bytes_after_last(*command, ' ');
+    const size_t word_size = number.size;
+    uint64_t size;
+    if (!bytes_are(bytes_cut(&number, '='), "bytes") || !bytes_as_count(number, 10, &size))
+        return 0;
+    *command = bytes_trim(bytes_first(*command, command->size - word_size));
+    return size;
+}
+
+/* Returns how much it took; 0 if the command is not whole yet. */
+static size_t take_command(struct caller *caller, struct bytes in)
+{
+    struct bytes rest = in;
+    const bool whole = bytes_has(bytes_first(in, MAX_COMMAND_BYTES), '\n');
+    caller->finished |= !whole && in.size >= MAX_COMMAND_BYTES;
+    if (!whole && !caller->finished)
+        return 0;
+    struct bytes command = bytes_trim(bytes_cut(&rest, '\n'));
+    const uint64_t size = take_body_size(&command);
+    if (size > MAX_BODY_BYTES || (size > rest.size && caller->finished)) {
+        send_answer(caller,
+                    answer_refusal(&(struct error){"the body is cut short, or exceeds 64M"}));
+        caller->finished = true;
+        return in.size;
+    }
+    const size_t needed = in.size - rest.size + size;
+    bufferevent_setwatermark(caller->connection, EV_READ, needed > in.size ? needed : 0, 0);
+    if (needed <= in.size && command.size)
+        obey(caller, command, bytes_first(rest, size));
+    return needed <= in.size ? needed : 0;
 }
 
 static void close_caller(struct caller *caller)
@@ -58,15 +94,11 @@ static void serve(struct bufferevent *connection, void *argument)
                     *out = bufferevent_get_output(connection);
     while (!caller->awaited && evbuffer_get_length(in) &&
            evbuffer_get_length(out) < MAX_UNREAD_BYTES) {
-        struct bytes rest = {evbuffer_pullup(in, -1), evbuffer_get_length(in)};
-        bool whole = bytes_has(rest, '\n');
-        caller->finished |= !whole && rest.size >= MAX_COMMAND_BYTES;
-        if (!whole && !caller->finished)
+        const size_t taken =
+            take_command(caller, (struct bytes){evbuffer_pullup(in, -1), evbuffer_get_length(in)});
+        if (taken == 0)
             break;
-        struct bytes command = bytes_trim(bytes_cut(&rest, '\n'));
-        if (command.size)
-            obey(caller, command);
-        evbuffer_drain(in, evbuffer_get_length(in) - rest.size);
+        evbuffer_drain(in, taken);
     }
     bool listens =
         !caller->finished && !caller->awaited && evbuffer_get_length(out) < MAX_UNREAD_BYTES;

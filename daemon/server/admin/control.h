@@ -1,4 +1,5 @@
-/* The control socket: a command line in, one line of JSON out. */
+/* The control socket: a command line in, one line of JSON out. A line that ends with bytes=N is
+ * followed by a body of that size. */
 #pragma once
 
 #include <jansson.h>
@@ -7,7 +8,8 @@
 #include "server/net/loop.h"
 
 /* Returns a new answer; or NULL, and sets `ticket` for an answer that control_answer will bring. */
-typedef json_t *command_handler(void *self, struct bytes command, uint64_t *ticket);
+typedef json_t *command_handler(void *self, struct bytes command, struct bytes body,
+                                uint64_t *ticket);
 
 struct control *control_new(struct loop *loop, command_handler *handler, void *self);
 

@@ -28,7 +28,7 @@ struct reload {
 
     pthread_t thread;
     uint64_t number; /* of the latest that was begun */
-    bool is_running, is_wanted_again;
+    bool is_running, is_paused, is_wanted_again;
     struct attempt attempt;
 };
 
@@ -116,9 +116,7 @@ static json_t *put_in_use(struct reload *reload)
     struct status *status = reload->status;
     struct attempt *attempt = &reload->attempt;
     struct model_set *models = attempt->models;
-    reactors_use_models(status->reactors, models);
-    status_update(status, true);
-    label_counts_prune(status->labels, models);
+    status_use_models(status, models);
     for (size_t i = 0; i < reload->listeners->count; i++) {
         struct door *door = &reload->listeners->items[i].door;
         SSL_CTX *old = door->tls;
@@ -159,18 +157,30 @@ static void finish(void *argument)
         mistakes_add(&attempt->mistakes, &attempt->settings, 0, &error);
     json_t *answer =
         attempt->mistakes.count || !attempt->models ? refuse(reload) : put_in_use(reload);
-    reload->on_result(reload->self, reload->number, answer);
-    json_decref(answer);
     clear_attempt(reload);
     if (!reload->status->is_stopping)
         sd_notify(false, "READY=1");
+    reload->on_result(reload->self, reload->number, answer);
+    json_decref(answer);
+    if (reload->is_wanted_again && !reload->is_paused && !reload->is_running)
+        begin(reload);
+}
+
+bool reload_pause(struct reload *reload)
+{
+    return reload->is_paused = !reload->is_running;
+}
+
+void reload_resume(struct reload *reload)
+{
+    reload->is_paused = false;
     if (reload->is_wanted_again)
         begin(reload);
 }
 
 uint64_t reload_request(struct reload *reload)
 {
-    if (reload->is_running)
+    if (reload->is_running || reload->is_paused)
         reload->is_wanted_again = true;
     else
         begin(reload);

@@ -14,6 +14,10 @@ struct reload *reload_new(struct loop *main_loop, struct status *status,
 /* Returns the number of a reload that begins no earlier than now. */
 uint64_t reload_request(struct reload *reload);
 
+/* No reload begins between these two. False, with nothing paused, if one is under way. */
+bool reload_pause(struct reload *reload);
+void reload_resume(struct reload *reload);
+
 /* Gives up a reload that is under way. False if its thread is stuck, and so may yet look at the
  * settings and the doors. Free it once the main loop has no more tasks. Both take NULL. */
 bool reload_stop(struct reload *reload);

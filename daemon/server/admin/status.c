@@ -26,6 +26,13 @@ void status_update(struct status *status, bool with_labels)
     counters_add(&status->counts.counters, &status->own);
 }
 
+void status_use_models(struct status *status, struct model_set *models)
+{
+    reactors_use_models(status->reactors, models);
+    status_update(status, true);
+    label_counts_prune(status->labels, models);
+}
+
 size_t status_figures(const struct status *status, struct figure *figures)
 {
     const struct tap_totals *taps = taps_totals(status->taps);

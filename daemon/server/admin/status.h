@@ -32,6 +32,8 @@ void status_free(struct status *status);
 /* Asks every reactor. Labels cost more, so they are counted only if they are needed. */
 void status_update(struct status *status, bool with_labels);
 
+void status_use_models(struct status *status, struct model_set *models);
+
 #define MAX_FIGURES 64
 
 /* Returns how many there are. */

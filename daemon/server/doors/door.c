@@ -34,7 +34,7 @@ size_t door_count(const struct settings *settings)
 static bool read_keys(struct door *door, struct error *error)
 {
     struct text_list networks = {0};
-    struct option_row keys[COMMON_KEYS + 1 + READ_OPTION_ROWS] = {
+    struct option_row keys[COMMON_KEYS + 3 + READ_OPTION_ROWS] = {
         {"allow", OPTION_LIST, &networks, "a network"},
         {"certificate", OPTION_TEXT, &door->tls_files.certificate, "a file"},
         {"key", OPTION_TEXT, &door->tls_files.key, "a file"},
@@ -43,6 +43,10 @@ static bool read_keys(struct door *door, struct error *error)
     struct option_row *more = keys + COMMON_KEYS;
     if (door->kind == DOOR_HTTP)
         *more++ = (struct option_row){"host", OPTION_LIST, &door->hosts, "a name"};
+    if (door->kind == DOOR_HTTP || door->kind == DOOR_SPAMD) {
+        *more++ = (struct option_row){"learn", OPTION_SWITCH, &door->learns};
+        *more++ = (struct option_row){"learn_model", OPTION_TEXT, &door->pupil, "a model's name"};
+    }
     if (door->kind == DOOR_PUBLISH)
         *more = (struct option_row){"text", OPTION_SWITCH, &door->offers_text};
     else if (!door_is_in_line(door->kind))

@@ -33,7 +33,8 @@ struct door {
     enum door_kind kind;
     char *spec; /* the settings below point into it */
     struct read_options read_options;
-    bool offers_text;
+    bool offers_text, learns;
+    const char *pupil;      /* the only model that its clients may teach, or NULL */
     struct text_list hosts; /* that HTTP may be asked for on loopback, beside localhost */
     struct network *allowed;
     size_t allowed_count;

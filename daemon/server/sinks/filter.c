@@ -196,7 +196,8 @@ bool filter_passes(struct filter *filter, const struct event_list *events, size_
     if (verdict->is_withheld)
         return !filter->labels && !filter->has_min_score;
     return (!filter->wanted ||
-            verdict_has_any(verdict, filter->wanted + label_slot(&events->models->classifiers[model], 0))) &&
+            verdict_has_any(verdict,
+                            filter->wanted + label_slot(&events->models->classifiers[model], 0))) &&
            (!filter->has_min_score || verdict->score >= filter->min_score);
 }
 

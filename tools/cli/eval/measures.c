@@ -2,13 +2,14 @@
 
 #include <math.h>
 
+#include "core/format/labels.h"
 #include "core/model/index/index_kind.h"
 
 /* The target, or else the second label, as in ham and spam, unless that is "not" something. */
 static int choose_positive(const struct classifier *classifier)
 {
     const struct model *model = classifier->model;
-    if (model->label_count != 2)
+    if (model->label_count != 2 || model->is_multi_label)
         return NO_LABEL;
     if (classifier->target != NO_LABEL && model_has_probabilities(model))
         return classifier->target;
@@ -47,7 +48,8 @@ struct judged tally_judge(const struct tally *tally, struct judge *judge)
 {
     const struct verdict *verdict = &judge->verdicts[0];
     const struct model *model = tally->classifier->model;
-    struct judged judged = {verdict->label, verdict->label, 1, {verdict->score, verdict->score}};
+    struct judged judged = {
+        verdict->label, verdict->label, 1, {verdict->score, verdict->score}, verdict->labels};
     if (model_index(model) && model_index(model)->votes && verdict->subject != tally->positive)
         judged.ranked = (struct ranked){1 - verdict->score, 1 - verdict->score};
     if (!model_has_probabilities(model))
@@ -62,17 +64,51 @@ struct judged tally_judge(const struct tally *tally, struct judge *judge)
     return judged;
 }
 
+static bool find_class(struct tally *tally, struct bytes name, int *kind, struct error *error)
+{
+    for (*kind = 0; (size_t)*kind < tally->class_count && !bytes_are(name, tally->names[*kind]);)
+        ++*kind;
+    const int most = 2 * (int)GREATER(tally->unlabelled, MAX_TRAINED_LABELS);
+    if (*kind == most)
+        return fail(error, "the documents have more than %d labels; is --label-field right?", most);
+    if ((size_t)*kind == tally->class_count)
+        add_class(tally, name);
+    return true;
+}
+
+static bool add_labels(struct tally *tally, struct bytes names, const struct label_mask *given,
+                       struct error *error)
+{
+    struct label_mask truth = {0};
+    bool is_exact = true;
+    for (int kind; names.size;) {
+        if (!find_class(tally, labels_next(&names), &kind, error))
+            return false;
+        const bool is_right = label_mask_has(given, (size_t)kind);
+        if (label_mask_has(&truth, (size_t)kind))
+            continue;
+        if (kind < MAX_TRAINED_LABELS)
+            label_mask_add(&truth, (size_t)kind);
+        tally->of_labels[kind].present++;
+        tally->of_labels[kind].right += is_right;
+        is_exact &= is_right;
+    }
+    FOR_EACH_LABEL (label, given) {
+        tally->of_labels[label].given++;
+        is_exact &= label_mask_has(&truth, label);
+    }
+    tally->exact += is_exact;
+    return true;
+}
+
 bool tally_add(struct tally *tally, struct bytes truth, struct judged judged, struct error *error)
 {
-    int kind = 0;
-    while ((size_t)kind < tally->class_count && !bytes_are(truth, tally->names[kind]))
-        kind++;
-    const int most = 2 * (int)GREATER(tally->unlabelled, MAX_TRAINED_LABELS);
-    if (kind == most)
-        return fail(error, "the documents have more than %d labels; is --label-field right?", most);
-    if ((size_t)kind == tally->class_count)
-        add_class(tally, truth);
+    int kind;
     tally->documents++;
+    if (tally->classifier->model->is_multi_label)
+        return add_labels(tally, truth, &judged.labels, error);
+    if (!find_class(tally, truth, &kind, error))
+        return false;
     tally->confusion[kind][judged.label == NO_LABEL ? tally->unlabelled : (size_t)judged.label]++;
     struct bin *bin =
         &tally->bins[LESSER((int)(judged.confidence * CALIBRATION_BINS), CALIBRATION_BINS - 1)];
@@ -92,12 +128,13 @@ static double share(double part, uint64_t whole)
 struct class_measures measure_class(const struct tally *tally, size_t kind)
 {
     bool in_model = kind < tally->classifier->model->label_count;
-    struct class_measures measures = {0};
+    struct class_measures measures = {tally->of_labels[kind].present, tally->of_labels[kind].given};
     for (size_t verdict = 0; verdict <= tally->unlabelled; verdict++)
         measures.support += tally->confusion[kind][verdict];
     for (size_t truth = 0; in_model && truth < tally->class_count; truth++)
         measures.chosen += tally->confusion[truth][kind];
-    double right = in_model ? (double)tally->confusion[kind][kind] : 0;
+    double right =
+        in_model ? (double)(tally->confusion[kind][kind] + tally->of_labels[kind].right) : 0;
     measures.precision = share(right, measures.chosen);
     measures.recall = share(right, measures.support);
     measures.f1 = share(2 * right, measures.support + measures.chosen);
@@ -106,10 +143,20 @@ struct class_measures measure_class(const struct tally *tally, size_t kind)
 
 double measure_accuracy(const struct tally *tally)
 {
-    uint64_t right = 0;
+    uint64_t right = tally->exact;
     for (size_t label = 0; label < tally->classifier->model->label_count; label++)
         right += tally->confusion[label][label];
     return share((double)right, tally->documents);
+}
+
+double measure_micro_f1(const struct tally *tally)
+{
+    uint64_t right = 0, all = 0;
+    for (size_t kind = 0; kind < tally->class_count; kind++) {
+        right += tally->of_labels[kind].right;
+        all += tally->of_labels[kind].present + tally->of_labels[kind].given;
+    }
+    return share(2 * (double)right, all);
 }
 
 double measure_macro_f1(const struct tally *tally)

@@ -23,6 +23,13 @@ struct tally {
     } bins[CALIBRATION_BINS];
     int positive;         /* NO_LABEL unless the model has two labels */
     struct buffer ranked; /* of struct ranked */
+    uint64_t with_unused_labels;
+
+    /* For a multi-label model, in place of the confusion and the bins. */
+    uint64_t exact;
+    struct label_tally {
+        uint64_t present, given, right;
+    } of_labels[MAX_CLASSES];
 };
 
 /* What a worker makes of one document. */
@@ -31,6 +38,8 @@ struct judged {
     int likeliest;     /* whatever the model's settings */
     double confidence; /* in that */
     struct ranked ranked;
+    struct label_mask labels;
+    bool has_unused_labels;
 };
 
 struct tally *tally_new(const struct classifier *classifier);
@@ -47,6 +56,9 @@ struct class_measures {
 
 struct class_measures measure_class(const struct tally *tally, size_t kind);
 double measure_accuracy(const struct tally *tally);
+
+/* Of a multi-label model, over all pairs of a document and a label. */
+double measure_micro_f1(const struct tally *tally);
 
 /* Over the classes that occur as a truth or as a verdict. */
 double measure_macro_f1(const struct tally *tally);

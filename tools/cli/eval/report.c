@@ -146,6 +146,11 @@ void report_as_text(struct tally *tally, double false_positive_rate)
     printf("accuracy           %.4f (%.0f wrong)\n", accuracy,
            (1 - accuracy) * (double)tally->documents);
     printf("macro F1           %.4f\n", measure_macro_f1(tally));
+    if (model_of(tally)->is_multi_label) {
+        printf("micro F1           %.4f\n", measure_micro_f1(tally));
+        print_classes(tally, name_columns(tally));
+        return;
+    }
     if (model_has_probabilities(model_of(tally)))
         printf("calibration error  %.4f\n", measure_calibration_error(tally));
     if (measure_ranking(tally, false_positive_rate, &ranking)) {
@@ -184,6 +189,10 @@ static void add_classes(json_t *report, const struct tally *tally)
     }
     json_object_update_new(report, json_pack("{s:o,s:o,s:o}", "labels", labels, "confusion",
                                              confusion, "unlabelled", unlabelled));
+    if (model_of(tally)->is_multi_label) {
+        json_object_del(report, "confusion");
+        json_object_del(report, "unlabelled");
+    }
 }
 
 void report_as_json(struct tally *tally, double false_positive_rate)
@@ -192,7 +201,9 @@ void report_as_json(struct tally *tally, double false_positive_rate)
     json_t *report =
         json_pack("{s:I,s:f,s:f}", "documents", (json_int_t)tally->documents, "accuracy",
                   measure_accuracy(tally), "macro_f1", measure_macro_f1(tally));
-    if (model_has_probabilities(model_of(tally)))
+    if (model_of(tally)->is_multi_label)
+        json_object_set_new(report, "micro_f1", json_real(measure_micro_f1(tally)));
+    else if (model_has_probabilities(model_of(tally)))
         json_object_set_new(report, "calibration_error",
                             json_real(measure_calibration_error(tally)));
     if (measure_ranking(tally, false_positive_rate, &ranking))

@@ -98,7 +98,7 @@ bool model_build(const struct blueprint *blueprint, struct container *container,
         [SECTION_SPELLING_STARTS] = (shape.slots + (size_t)1) * sizeof(uint32_t),
         [SECTION_SPELLINGS] = terms->spellings.size,
         [SECTION_CORRECTIONS] = blueprint->corrections.size,
-        [SECTION_UNCORRECTED] = blueprint->uncorrected.size,
+        [SECTION_CORRECTED_TERMS] = blueprint->corrected_terms.size,
     };
     *container = container_new(blueprint->kind, sizes,
                                blueprint->corrections.size ? NGRAM_SECTIONS : SECTION_CORRECTIONS);
@@ -106,8 +106,8 @@ bool model_build(const struct blueprint *blueprint, struct container *container,
     if (blueprint->corrections.size) {
         memcpy(container_section(container, SECTION_CORRECTIONS), blueprint->corrections.at,
                blueprint->corrections.size);
-        memcpy(container_section(container, SECTION_UNCORRECTED), blueprint->uncorrected.at,
-               blueprint->uncorrected.size);
+        memcpy(container_section(container, SECTION_CORRECTED_TERMS), blueprint->corrected_terms.at,
+               blueprint->corrected_terms.size);
     }
     memcpy(container_section(container, SECTION_METADATA), facts, sizes[SECTION_METADATA]);
     memcpy(container_section(container, SECTION_BUCKETS), placement.buckets,

@@ -24,7 +24,7 @@ struct blueprint {
     const struct term_set *terms;
     const void *weights;   /* per term, an int64_t for a term list, or else an int16_t per column */
     uint32_t baudot_words; /* as in a table's shape */
-    struct bytes corrections, uncorrected; /* sections, as corrections.h has them */
+    struct bytes corrections, corrected_terms; /* sections, as corrections.c has them */
 };
 
 bool model_build(const struct blueprint *blueprint, struct container *container,

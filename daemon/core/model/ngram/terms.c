@@ -20,7 +20,8 @@ void terms_prepare(const struct term_rules *rules, const struct document *docume
         buffer_add_bytes(out, normalise(normaliser, text, syntax));
 }
 
-void term_lister_start(struct term_lister *lister, const struct term_rules *rules, struct bytes text)
+void term_lister_start(struct term_lister *lister, const struct term_rules *rules,
+                       struct bytes text)
 {
     if (!lister->stretch)
         lister->stretch = pages_new(sizeof *lister->stretch);

@@ -22,12 +22,13 @@ struct term_lister {
     const struct term_rules *rules;
     struct stretch *stretch;
     struct baudot_reader baudot;
-    uint32_t tokens; /* so far */
+    uint32_t tokens;    /* so far */
     struct buffer keys; /* with repeats, in the same order on every machine */
 };
 
 /* The text is followed by KERNEL_PADDING. */
-void term_lister_start(struct term_lister *lister, const struct term_rules *rules, struct bytes text);
+void term_lister_start(struct term_lister *lister, const struct term_rules *rules,
+                       struct bytes text);
 
 /* Replaces the keys with the next ones. False when there are no more. */
 bool term_lister_next(struct term_lister *lister);

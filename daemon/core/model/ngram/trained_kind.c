@@ -115,7 +115,8 @@ static struct verdict choose_labels(const struct classifier *classifier,
     const bool knows_a_term = input->totals[classifier->totals_offset] > 0;
     score_labels(classifier, NULL, input, &all);
     for (int label = 0; knows_a_term && label < count; label++) {
-        const double threshold = target == NO_LABEL || target == label ? classifier->threshold : 0.5;
+        const double threshold =
+            target == NO_LABEL || target == label ? classifier->threshold : 0.5;
         if (all.probabilities[label] <= threshold ||
             all.probabilities[label] < classifier->min_probability)
             continue;

@@ -39,6 +39,7 @@ struct client {
     uint64_t stream, seq;
     bool was_answered;
     struct submission *submission;
+    struct teaching teaching;
 };
 
 struct protocol {
@@ -60,6 +61,9 @@ struct protocol {
     bool (*take_end)(struct client *client);
     void (*on_answered)(struct client *client);
     void (*cut)(struct client *client);
+
+    /* Optional: replies after client_teach, and takes the answer over. */
+    void (*on_taught)(struct client *client, json_t *answer);
 
     /* Optional: is called a few times a second amid a document. True if it added to `out`. */
     bool (*on_silence)(struct client *client, uint64_t length);
@@ -87,6 +91,9 @@ size_t client_body_limit(const struct client *client);
 /* Adds what there is room for, and returns the rest. Once anything is left over, `gaps` says why,
  * and nothing more is added. */
 struct bytes client_add_body(struct client *client, struct bytes data);
+
+/* Has the body learnt, as those of the request's fields say that the client can know. */
+void client_teach(struct client *client, struct teaching teaching);
 
 /* Has the body judged. The client waits for the protocol's `reply`, which finds the body still
  * there only if it `keeps` it. */

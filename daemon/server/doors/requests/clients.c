@@ -122,6 +122,39 @@ void client_submit(struct client *client, bool keeps)
     client->submission = submission_start(client, keeps);
 }
 
+static void reply_to_teacher(void *argument)
+{
+    struct client *client = *(struct client **)argument;
+    client_set_state(client, CLIENT_ANSWERED);
+    client->protocol->on_taught(client, client->teaching.answer);
+    client_go_on(client);
+}
+
+/* These two run on the main loop. */
+static void return_answer(struct teaching *teaching, json_t *answer)
+{
+    struct client *client = teaching->client;
+    teaching->answer = answer;
+    loop_post(client->clients->loop, reply_to_teacher, &client, sizeof(struct client *));
+}
+
+static void pass_teaching_on(void *argument)
+{
+    struct client *client = *(struct client **)argument;
+    client->clients->shared->teach(client->clients->shared->admin, &client->teaching);
+}
+
+void client_teach(struct client *client, struct teaching teaching)
+{
+    client->teaching = teaching;
+    client->teaching.documents = buffer_bytes(&client->body);
+    client->teaching.on_answer = return_answer;
+    client->teaching.client = client;
+    client_set_state(client, CLIENT_WAITING);
+    loop_post(client->clients->shared->main_loop, pass_teaching_on, &client,
+              sizeof(struct client *));
+}
+
 static bool is_listened_to(const struct client *client)
 {
     return client->state == CLIENT_ASKING && unsent(client) <= MOST_UNSENT;

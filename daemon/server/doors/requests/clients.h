@@ -9,12 +9,13 @@
 #include "server/doors/feeds.h"
 #include "server/doors/requests/http_routes.h"
 
-/* What the clients of all loops share. The owner sets the first three. */
+/* What the clients of all loops share. The owner sets the first four. */
 struct clients_shared {
-    /* Reports are written on the main loop. False makes the status 503. */
+    /* These two are called on the main loop. A report that returns false has the status 503. */
     struct loop *main_loop;
-    bool (*write_report)(void *reporter, enum report report, struct buffer *out);
-    void *reporter;
+    bool (*write_report)(void *admin, enum report report, struct buffer *out);
+    void (*teach)(void *admin, struct teaching *teaching);
+    void *admin;
 
     atomic_size_t posts, held_bytes;
     atomic_uint_least64_t last_crowded; /* when a body last found no room */

@@ -37,7 +37,8 @@ static const char *phrase_of(int status)
                    {404, "Not Found"},
                    {405, "Method Not Allowed"},
                    {413, "Content Too Large"},
-                   {431, "Request Header Fields Too Large"}};
+                   {431, "Request Header Fields Too Large"},
+                   {500, "Internal Server Error"}};
     for (size_t i = 0; i < COUNT_OF(phrases); i++)
         if (phrases[i].status == status)
             return phrases[i].phrase;
@@ -97,14 +98,30 @@ static void write_report(void *argument)
     struct response *response = argument;
     const struct clients *clients = response->http->client.clients;
     enum report report = route_of(&response->http->request)->report;
-    if (!clients->shared->write_report(clients->shared->reporter, report, &response->body))
+    if (!clients->shared->write_report(clients->shared->admin, report, &response->body))
         response->status = 503;
     LOOP_POST(clients->loop, send_report, *response);
+}
+
+/* Without a count of the documents that failed, it was not they that did. */
+static void on_taught(struct client *client, json_t *answer)
+{
+    const int status = json_is_true(json_object_get(answer, "ok")) ? 200
+                       : json_object_get(answer, "failed")         ? 400
+                                                                   : 500;
+    struct response response = {(struct http_client *)client, status, "application/json"};
+    answer_write(answer, &response.body);
+    respond(&response);
 }
 
 static void answer(struct http_client *http)
 {
     struct client *client = &http->client;
+    if (routes_is_teaching(&http->request)) {
+        http->post.teaching.options = http->post.read_options;
+        client_teach(client, http->post.teaching);
+        return;
+    }
     if (routes_is_post(&http->request)) {
         write_head(http, 200, "application/x-ndjson");
         buffer_add_text(&client->out,
@@ -214,6 +231,6 @@ static void on_answered(struct client *client)
                               .owner = {take_back, client}});
 }
 
-const struct protocol http_door_protocol = {sizeof(struct http_client), .take = take,
-                                            .forget = forget, .on_answered = on_answered,
-                                            .cut = cut};
+const struct protocol http_door_protocol = {
+    sizeof(struct http_client), .take = take, .forget = forget,
+    .on_answered = on_answered, .cut = cut,   .on_taught = on_taught};

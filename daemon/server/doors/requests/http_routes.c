@@ -5,7 +5,7 @@
 #include "core/extract/http.h"
 #include "core/text/header.h"
 #include "core/text/parameter.h"
-#include "core/text/transfer.h"
+#include "server/net/query.h"
 
 #define JSON "application/json"
 #define OWN_KEYS 4
@@ -67,12 +67,15 @@ bool routes_allow(const struct door *door, const struct request *request, struct
     if (request->origin.at && !is_same_origin(door, request))
         return refuse_request(refusal, 403, "the Origin \"%.*s\" is foreign",
                               BYTES_SHOWN(request->origin));
+    if (routes_is_teaching(request) && !door->learns)
+        return refuse_request(refusal, 403, "this door does not learn; its ,learn=yes allows that");
     if (routes_is_post(request))
         return bytes_are(request->method, "POST") ||
                refuse_request(refusal, 405, "expected POST, with documents as its body");
     if (!route_of(request))
-        return refuse_request(refusal, 404,
-                              "expected /, /classify, /healthz, /history, /metrics or /stats");
+        return refuse_request(
+            refusal, 404,
+            "expected /, /classify, /healthz, /history, /learn, /metrics, /stats or /unlearn");
     return bytes_are(request->method, "GET") || bytes_are(request->method, "HEAD") ||
            refuse_request(refusal, 405, "expected GET");
 }
@@ -90,7 +93,8 @@ static const char *format_for(struct bytes content_type)
     return NULL;
 }
 
-static bool read_query(struct post_options *post, struct bytes query, struct error *error)
+static bool read_query(struct post_options *post, const struct request *request,
+                       struct error *error)
 {
     struct option_row keys[OWN_KEYS + READ_OPTION_ROWS] = {
         {"top", OPTION_COUNT, &post->style.top, .most = MAX_LABELS},
@@ -98,17 +102,12 @@ static bool read_query(struct post_options *post, struct bytes query, struct err
         {"snippets", OPTION_SWITCH, &post->style.snippets},
         {"publish", OPTION_SWITCH, &post->publishes},
     };
-    const char *given[COUNT_OF(keys)] = {0};
-    read_options_rows(&post->read_options, keys + OWN_KEYS);
-    buffer_room(&post->query, 2 * query.size); /* so that it never moves */
-    while (query.size) {
-        char *assignment = (char *)post->query.data + post->query.size;
-        percent_decode(bytes_cut(&query, '&'), true, &post->query);
-        buffer_add_byte(&post->query, 0);
-        if (*assignment && !option_assign(keys, assignment, given, error))
-            return false;
-    }
-    return true;
+    const bool teaches = routes_is_teaching(request);
+    if (teaches)
+        teaching_rows(&post->teaching, keys);
+    read_options_rows(&post->read_options, keys + (teaches ? TEACHING_KEYS : OWN_KEYS));
+    post->teaching.takes_back = bytes_are(request->path, "/unlearn");
+    return query_read(keys, request->query, &post->query, error);
 }
 
 bool routes_read_post(const struct door *door, const struct request *request,
@@ -120,7 +119,11 @@ bool routes_read_post(const struct door *door, const struct request *request,
         .read_options = door->read_options, .style = *style, .publishes = true};
     read_options->text_fields = (struct text_list){0};
     refusal->status = 400;
-    bool good = read_query(post, request->query, &refusal->why);
+    bool good = read_query(post, request, &refusal->why);
+    if (door->pupil && post->teaching.model && strcmp(door->pupil, post->teaching.model) != 0)
+        good =
+            refuse_request(refusal, 403, "at this door only the model \"%s\" learns", door->pupil);
+    post->teaching.model = door->pupil ? door->pupil : post->teaching.model;
     post->text_fields = read_options->text_fields;
     if (post->text_fields.count == 0)
         read_options->text_fields = door->read_options.text_fields;

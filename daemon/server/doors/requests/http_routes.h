@@ -3,6 +3,7 @@
 
 #include "server/doors/door.h"
 #include "server/doors/requests/http_request.h"
+#include "server/doors/teaching.h"
 
 /* What the daemon tells of itself. */
 enum report {
@@ -18,21 +19,27 @@ struct route {
     enum report report;
 };
 
-/* What a POST to /classify asks for. */
+/* What a POST asks for. */
 struct post_options {
     struct buffer query; /* the texts below point into it */
     struct read_options read_options;
     struct text_list text_fields;
     struct event_style style;
     bool publishes;
+    struct teaching teaching; /* without its read options */
 };
 
 /* Looks at the head: whether the request may be made at all. */
 bool routes_allow(const struct door *door, const struct request *request, struct refusal *refusal);
 
+static inline bool routes_is_teaching(const struct request *request)
+{
+    return bytes_are(request->path, "/learn") || bytes_are(request->path, "/unlearn");
+}
+
 static inline bool routes_is_post(const struct request *request)
 {
-    return bytes_are(request->path, "/classify");
+    return bytes_are(request->path, "/classify") || routes_is_teaching(request);
 }
 
 /* Free the options even on failure. */

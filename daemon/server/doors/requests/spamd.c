@@ -21,6 +21,7 @@ enum command {
     REPORT_IFSPAM,
     HEADERS,
     PROCESS,
+    TELL,
     PING,
     SKIP,
     COMMAND_COUNT
@@ -33,6 +34,10 @@ struct spamd {
     bool has_head, is_packed;
     bool wants_length;  /* before version 1.3 it does not, and Exim fails on one */
     uint64_t remaining; /* of the message */
+
+    /* Of TELL. */
+    struct bytes class;
+    bool sets, removes;
 };
 
 static void forget(struct client *client)
@@ -60,8 +65,9 @@ static void cut(struct client *client)
 
 static bool parse_first_line(struct spamd *spamd, struct bytes line)
 {
-    static const char *const names[COMMAND_COUNT] = {
-        "CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "HEADERS", "PROCESS", "PING", "SKIP"};
+    static const char *const names[COMMAND_COUNT] = {"CHECK",         "SYMBOLS", "REPORT",
+                                                     "REPORT_IFSPAM", "HEADERS", "PROCESS",
+                                                     "TELL",          "PING",    "SKIP"};
     const struct bytes name = bytes_cut(&line, ' ');
     uint64_t minor;
     while (spamd->command < COMMAND_COUNT && !bytes_are(name, names[spamd->command]))
@@ -78,7 +84,12 @@ static bool parse_fields(struct spamd *spamd, struct bytes rest)
     struct client *client = &spamd->client;
     spamd->remaining = UNTIL_THE_END;
     for (struct field field; header_next(&rest, &field);) {
-        if (bytes_are_caseless(field.name, "user"))
+        const bool is_local = bytes_search(field.value, 0, "local") < field.value.size;
+        spamd->sets |= is_local && bytes_are_caseless(field.name, "set");
+        spamd->removes |= is_local && bytes_are_caseless(field.name, "remove");
+        if (bytes_are_caseless(field.name, "message-class"))
+            spamd->class = field.value;
+        else if (bytes_are_caseless(field.name, "user"))
             envelope_set(&client->envelope, ENVELOPE_USER, field.value);
         else if (bytes_are_caseless(field.name, "compress") &&
                  !(spamd->is_packed = bytes_are_caseless(field.value, "zlib")))
@@ -126,10 +137,53 @@ static bool unpack(struct client *client)
     return is_good || refuse(client, "the message is not whole zlib data");
 }
 
+/* spamc takes the lack of DidSet or DidRemove to mean that there was nothing to do. */
+static void on_taught(struct client *client, json_t *answer)
+{
+    const char *why = json_string_value(json_object_get(answer, "error"));
+    const bool has_changed = json_integer_value(json_object_get(answer, "unchanged")) == 0;
+    if (why)
+        write_error(client, json_object_get(answer, "failed") ? EX_DATAERR : EX_UNAVAILABLE, why);
+    else
+        buffer_print(&client->out, "SPAMD/1.1 0 EX_OK\r\n%s\r\n\r\n",
+                     !has_changed                     ? ""
+                     : ((struct spamd *)client)->sets ? "DidSet: local"
+                                                      : "DidRemove: local");
+    json_decref(answer);
+}
+
+/* What is told to remote services is not for us. */
+static void tell(struct spamd *spamd)
+{
+    struct client *client = &spamd->client;
+    const bool is_spam = bytes_are_caseless(spamd->class, "spam");
+    struct teaching teaching = {client->door->read_options, .takes_back = spamd->removes,
+                                .model = client->door->pupil, .label = is_spam ? "spam" : "ham",
+                                .is_spam_or_ham = true};
+    teaching.options.format = mail_format.name;
+    client_set_state(client, CLIENT_ANSWERED);
+    if (!client->door->learns)
+        write_error(client, EX_NOPERM,
+                    "EX_NOPERM: this door does not learn; its ,learn=yes allows that");
+    else if (client->gaps)
+        write_error(client, EX_DATAERR, "EX_DATAERR: the message is too large");
+    else if (spamd->sets &&
+             (spamd->removes || (!is_spam && !bytes_are_caseless(spamd->class, "ham"))))
+        refuse(client, "expected Set with a Message-class of spam or ham, or else Remove");
+    else if (spamd->sets || spamd->removes)
+        client_teach(client, teaching);
+    else
+        buffer_add_text(&client->out, "SPAMD/1.1 0 EX_OK\r\n\r\n");
+}
+
 static void submit(struct spamd *spamd)
 {
     spamd->client.has_said_all = true;
-    if (!spamd->is_packed || unpack(&spamd->client))
+    if (spamd->is_packed && !unpack(&spamd->client))
+        return;
+    if (spamd->command == TELL)
+        tell(spamd);
+    else
         client_submit(&spamd->client, spamd->command >= HEADERS);
 }
 
@@ -252,4 +306,5 @@ static void reply(struct client *client, struct decision *decision)
 }
 
 const struct protocol spamd_protocol = {
-    sizeof(struct spamd), APP_SMTP, take, reply, forget, take_end, .cut = cut};
+    sizeof(struct spamd),  APP_SMTP, take, reply, forget, take_end, .cut = cut,
+    .on_taught = on_taught};

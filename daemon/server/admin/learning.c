@@ -1,0 +1,277 @@
+#include "server/admin/learning.h"
+
+#include "core/base/json_write.h"
+#include "core/base/log.h"
+#include "core/format/framer.h"
+#include "run/learn/lesson.h"
+#include "run/process/thread.h"
+#include "server/net/answer.h"
+
+#define PATIENCE (5 * SECOND) /* at the end */
+
+STAILQ_HEAD(teaching_queue, teaching);
+
+/* The thread's own until it has been joined. */
+struct turn {
+    struct teaching_queue taken; /* all for one model */
+    struct model_set *old;       /* held */
+    const struct classifier *classifier;
+    struct model_set *corrected; /* NULL on failure */
+    struct error failure;
+};
+
+struct learning {
+    struct loop *main_loop;
+    struct status *status;
+    struct reload *reload;
+    struct teaching_queue waiting;
+
+    pthread_t thread;
+    bool is_running, is_joined, is_stopped;
+    struct turn turn;
+};
+
+static bool can_learn(const struct classifier *classifier)
+{
+    return term_rules_of(classifier->model, &(struct term_rules){0}, &(struct error){0});
+}
+
+/* NULL on failure. */
+static const struct classifier *find_pupil(const struct model_set *models, const char *name,
+                                           struct error *error)
+{
+    const struct classifier *found = NULL;
+    for (const struct classifier *one = models->classifiers;
+         one < models->classifiers + models->count; one++) {
+        if ((name && strcmp(name, one->name) != 0) || !can_learn(one))
+            continue;
+        if (found && strcmp(found->path, one->path) != 0) {
+            error_set(error, "both \"%s\" and \"%s\" can learn, so name the model", found->name,
+                      one->name);
+            return NULL;
+        }
+        found = found ? found : one;
+    }
+    if (!found)
+        error_set(error, "there is no model%s%s that gramsift trained, and only those can learn",
+                  name ? " named " : "", name ? name : "");
+    return found;
+}
+
+static const char *label_for(const struct teaching *teaching, const struct classifier *classifier)
+{
+    const struct model *model = classifier->model;
+    if (!teaching->is_spam_or_ham || classifier->target == NO_LABEL)
+        return teaching->label;
+    return strcmp(teaching->label, "spam") == 0 ? model->labels[classifier->target]
+           : model->label_count == 2            ? model->labels[!classifier->target]
+                                                : teaching->label;
+}
+
+static bool teach_record(struct lesson *lesson, const struct teaching *teaching,
+                         const struct layout *layout, struct bytes record, struct judge *judge,
+                         struct error *error)
+{
+    struct document document;
+    struct buffer text = {0};
+    if (!document_decode(layout, record, &judge->decoder, &document))
+        return fail(error, "%s", judge->decoder.rejection.why.text);
+    terms_prepare(&lesson->rules, &document, &judge->normaliser, &text);
+    if (teaching->takes_back)
+        corrector_unlearn(lesson->corrector, buffer_bytes(&text));
+    const bool is_done = teaching->takes_back || corrector_learn(lesson->corrector, document.label,
+                                                                 buffer_bytes(&text), error);
+    buffer_free(&text);
+    return is_done;
+}
+
+static json_t *count_of(size_t count)
+{
+    return json_integer((json_int_t)count);
+}
+
+/* A document that fails keeps no other from being learnt. */
+static json_t *teach(struct lesson *lesson, const struct teaching *teaching,
+                     const struct classifier *classifier, struct judge *judge)
+{
+    const struct correction_counts before = corrector_counts(lesson->corrector);
+    struct read_options options = teaching->options;
+    struct error first = {"there is no document"}, error;
+    size_t failed = 0;
+    options.want_label = !teaching->takes_back;
+    options.wants_all_labels = lesson->model->is_multi_label;
+    struct framer framer = framer_start(
+        (struct layout){&options, .label = label_for(teaching, classifier)}, ORIGIN_FILE);
+    struct bytes rest = teaching->documents;
+    decoder_begin_run(&judge->decoder);
+    for (struct frame frame; framer_next(&framer, rest, true, &frame);
+         rest = bytes_after(rest, frame.taken)) {
+        const bool is_done = frame.rejection ? fail(&error, "%s", frame.rejection->why.text)
+                                             : teach_record(lesson, teaching, &framer.layout,
+                                                            frame.record, judge, &error);
+        if (!is_done && failed++ == 0)
+            error_set(&first, "document %ju: %s", (uintmax_t)framer.records, error.text);
+    }
+    const struct correction_counts after = corrector_counts(lesson->corrector);
+    json_t *answer =
+        failed || framer.records == 0 ? answer_refusal(&first) : json_pack("{s:b}", "ok", true);
+    json_object_update_new(answer,
+                           json_pack("{s:s,s:o,s:o,s:o,s:o,s:o,s:o}", "model", classifier->name,
+                                     "learnt", count_of(after.added - before.added), "relabelled",
+                                     count_of(after.relabelled - before.relabelled), "unlearnt",
+                                     count_of(after.removed - before.removed), "unchanged",
+                                     count_of(after.unchanged - before.unchanged), "failed",
+                                     count_of(failed), "corrections", count_of(after.total)));
+    framer_free(&framer);
+    return answer;
+}
+
+/* The file is replaced only once its model is known to suit the settings. */
+static void take_turn(struct turn *turn)
+{
+    const char *path = turn->classifier->path;
+    struct judge judge = judge_start(cpu_kernel_at(0));
+    struct lesson lesson;
+    struct teaching *teaching;
+    if (lesson_open(&lesson, path, &turn->failure)) {
+        judge.decoder.verbatim = lesson.rules.is_baudot;
+        STAILQ_FOREACH (teaching, &turn->taken, in_queue)
+            teaching->answer = teach(&lesson, teaching, turn->classifier, &judge);
+        struct model *model = lesson_finish(&lesson, &turn->failure);
+        struct model_set *models =
+            model ? model_set_replace(turn->old, path, model, &turn->failure) : NULL;
+        if (models && lesson_store(&lesson, model, &turn->failure))
+            turn->corrected = model_set_hold(models);
+        model_set_release(models);
+        model_free(model);
+    }
+    lesson_close(&lesson);
+    judge_free(&judge);
+}
+
+static void count_answer(struct counters *counters, const json_t *answer)
+{
+    counters->corrections_learnt +=
+        (uint64_t)(json_integer_value(json_object_get(answer, "learnt")) +
+                   json_integer_value(json_object_get(answer, "relabelled")));
+    counters->corrections_unlearnt +=
+        (uint64_t)json_integer_value(json_object_get(answer, "unlearnt"));
+}
+
+static void end_turn(void *argument)
+{
+    struct learning *learning = *(struct learning **)argument;
+    struct turn *turn = &learning->turn;
+    if (!learning->is_joined)
+        pthread_join(learning->thread, NULL);
+    if (!turn->corrected)
+        log_error("cannot learn: %s", turn->failure.text);
+    else if (turn->corrected->fingerprint != turn->old->fingerprint && !learning->is_stopped)
+        status_use_models(learning->status, turn->corrected);
+    for (struct teaching *teaching; (teaching = STAILQ_FIRST(&turn->taken));) {
+        json_t *answer = teaching->answer;
+        STAILQ_REMOVE_HEAD(&turn->taken, in_queue);
+        if (turn->corrected) {
+            const struct model *model = turn->corrected->classifiers[turn->classifier->place].model;
+            json_object_set_new(answer, "checksum", json_string(model_checksum(model).text));
+        } else {
+            json_decref(answer);
+            answer = answer_refusal(&turn->failure);
+        }
+        count_answer(&learning->status->own, answer);
+        teaching->on_answer(teaching, answer);
+    }
+    model_set_release(turn->corrected);
+    model_set_release(turn->old);
+    learning->is_running = false;
+    if (learning->is_stopped)
+        return;
+    reload_resume(learning->reload);
+    learning_go_on(learning);
+}
+
+static void *run(void *self)
+{
+    struct learning *learning = self;
+    take_turn(&learning->turn);
+    loop_post(learning->main_loop, end_turn, &learning, sizeof(struct learning *));
+    return NULL;
+}
+
+/* Takes the requests for the first model that any is for, and refuses those that are for none. */
+static void gather(struct learning *learning, struct model_set *models)
+{
+    struct turn *turn = &learning->turn;
+    struct teaching_queue later = STAILQ_HEAD_INITIALIZER(later);
+    *turn = (struct turn){STAILQ_HEAD_INITIALIZER(turn->taken), models};
+    for (struct teaching *teaching; (teaching = STAILQ_FIRST(&learning->waiting));) {
+        struct error error = {"the daemon is stopping"};
+        const struct classifier *pupil =
+            models ? find_pupil(models, teaching->model, &error) : NULL;
+        STAILQ_REMOVE_HEAD(&learning->waiting, in_queue);
+        turn->classifier = turn->classifier ? turn->classifier : pupil;
+        teaching->answer = NULL;
+        if (pupil)
+            STAILQ_INSERT_TAIL(pupil == turn->classifier ? &turn->taken : &later, teaching,
+                               in_queue);
+        else
+            teaching->on_answer(teaching, answer_refusal(&error));
+    }
+    STAILQ_CONCAT(&learning->waiting, &later);
+}
+
+void learning_go_on(struct learning *learning)
+{
+    if (learning->is_running || STAILQ_EMPTY(&learning->waiting) || !reload_pause(learning->reload))
+        return;
+    gather(learning, learning->status->reactors->models);
+    if (!learning->turn.classifier) {
+        reload_resume(learning->reload);
+        return;
+    }
+    model_set_hold(learning->turn.old);
+    learning->is_running = true;
+    learning->thread = thread_start("learn", run, learning);
+}
+
+static void refuse_for_stopping(struct teaching *teaching)
+{
+    teaching->on_answer(teaching, answer_refusal(&(struct error){"the daemon is stopping"}));
+}
+
+void learning_submit(struct learning *learning, struct teaching *teaching)
+{
+    if (learning->is_stopped) {
+        refuse_for_stopping(teaching);
+        return;
+    }
+    STAILQ_INSERT_TAIL(&learning->waiting, teaching, in_queue);
+    learning_go_on(learning);
+}
+
+struct learning *learning_new(struct loop *main_loop, struct status *status, struct reload *reload)
+{
+    struct learning *learning = memory_new(1, sizeof *learning);
+    *learning =
+        (struct learning){main_loop, status, reload, STAILQ_HEAD_INITIALIZER(learning->waiting)};
+    return learning;
+}
+
+bool learning_stop(struct learning *learning)
+{
+    const struct timespec deadline = clock_timespec(clock_read(CLOCK_REALTIME) + PATIENCE);
+    if (!learning)
+        return true;
+    learning->is_stopped = true;
+    for (struct teaching *teaching; (teaching = STAILQ_FIRST(&learning->waiting));) {
+        STAILQ_REMOVE_HEAD(&learning->waiting, in_queue);
+        refuse_for_stopping(teaching);
+    }
+    return !learning->is_running ||
+           (learning->is_joined = pthread_timedjoin_np(learning->thread, NULL, &deadline) == 0);
+}
+
+void learning_free(struct learning *learning)
+{
+    free(learning);
+}

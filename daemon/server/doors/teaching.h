@@ -1,0 +1,35 @@
+/* A client's request that the daemon learn some documents, or take them back. */
+#pragma once
+
+#include <jansson.h>
+#include <sys/queue.h>
+
+#include "core/format/format.h"
+
+/* The client sets all but the link, and keeps it unchanged until it has the answer. */
+struct teaching {
+    struct read_options options;
+    struct bytes documents; /* followed by KERNEL_PADDING */
+    bool takes_back;
+    const char *model;   /* its name; NULL if only one can learn */
+    const char *label;   /* of all the documents, or NULL if they have their own */
+    bool is_spam_or_ham; /* the label is one of those, and stands for the model's target or the
+                            other */
+
+    /* Is called on the main loop, and takes the answer over. */
+    void (*on_answer)(struct teaching *teaching, json_t *answer);
+    void *client;
+
+    STAILQ_ENTRY(teaching) in_queue;
+    json_t *answer;
+};
+
+/* Fills `rows` with the keys that such a request may have, and the row that ends a table. */
+#define TEACHING_KEYS 2 /* before those of the read options */
+#define TEACHING_ROWS (TEACHING_KEYS + READ_OPTION_ROWS)
+static inline void teaching_rows(struct teaching *teaching, struct option_row *rows)
+{
+    rows[0] = (struct option_row){"model", OPTION_TEXT, &teaching->model, "a model's name"};
+    rows[1] = (struct option_row){"label", OPTION_TEXT, &teaching->label, "a label"};
+    read_options_rows(&teaching->options, rows + TEACHING_KEYS);
+}

@@ -1,0 +1,69 @@
+#include "tools/cli/ctl/teach.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "core/base/file.h"
+#include "core/base/log.h"
+#include "tools/cli/ctl/ask.h"
+
+#define MOST_BYTES (64 * MIB) /* that the control socket takes */
+
+static void add_key(const char *key, struct bytes value, struct buffer *command)
+{
+    if (value.size)
+        buffer_print(command, "&%s=", key);
+    for (size_t i = 0; i < value.size; i++)
+        buffer_print(command, "%%%02x", value.at[i]);
+}
+
+static bool read_file(const char *path, struct buffer *body, struct error *error)
+{
+    const int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t got =
+        fd < 0 ? -1 : file_read(fd, buffer_room(body, MOST_BYTES + 1), MOST_BYTES + 1);
+    const bool good = (got >= 0 || fail(error, "cannot read it: %m")) &&
+                      (got > 0 || fail(error, "it is empty")) &&
+                      (got <= (ssize_t)MOST_BYTES ||
+                       fail(error, "it exceeds 64M; use gramsift learn, and reload"));
+    body->size = good ? (size_t)got : 0;
+    if (fd >= 0)
+        close(fd);
+    return good;
+}
+
+/* A file may have '=' in its name, so what exists is a path. */
+static bool teach_file(const char *socket, const char *model, const char *verb, const char *input)
+{
+    const char *equals = access(input, F_OK) == 0 ? NULL : strchr(input, '=');
+    const char *path = equals ? equals + 1 : input;
+    struct buffer command = {0}, body = {0}, answer = {0};
+    struct error error;
+    json_t *parsed = NULL;
+    if (read_file(path, &body, &error)) {
+        buffer_print(&command, "%s ", verb);
+        add_key("model", bytes_of(model ? model : ""), &command);
+        add_key("label", bytes_first(bytes_of(input), equals ? (size_t)(equals - input) : 0),
+                &command);
+        buffer_print(&command, " bytes=%zu\n", body.size);
+        buffer_add_bytes(&command, buffer_bytes(&body));
+        parsed = control_ask(socket, buffer_bytes(&command), &answer, &error);
+    }
+    const bool is_done = parsed != NULL;
+    if (!is_done)
+        log_error("%s: %s", path, error.text);
+    fputs(buffer_text(&answer), stdout);
+    json_decref(parsed);
+    buffer_free(&command);
+    buffer_free(&body);
+    buffer_free(&answer);
+    return is_done;
+}
+
+int teach_daemon(const char *socket, const char *model, const struct text_list *words)
+{
+    size_t done = 0;
+    for (size_t i = 1; i < words->count; i++)
+        done += teach_file(socket, model, words->items[0], words->items[i]);
+    return done == words->count - 1 ? EXIT_DONE : done ? EXIT_PARTLY_DONE : EXIT_NOT_DONE;
+}

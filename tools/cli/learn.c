@@ -1,0 +1,176 @@
+#include "run/learn/lesson.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/learn/examples.h"
+
+#define LEAST_BATCH 20     /* fewer documents are not worth a warning */
+#define LOPSIDED_SHARE 0.8 /* of a batch, under one label */
+
+struct request {
+    bool takes_back, force, is_dry_run;
+    const char *path;
+    struct text_list inputs, checks;
+};
+
+static void log_counts(const struct request *request, struct correction_counts counts)
+{
+    if (request->takes_back)
+        log_info("taken back %zu, never learnt %zu; corrections in the model: %zu", counts.removed,
+                 counts.unchanged, counts.total);
+    else
+        log_info("learnt %zu, relabelled %zu, already learnt %zu; corrections in the model: %zu",
+                 counts.added, counts.relabelled, counts.unchanged, counts.total);
+}
+
+/* Returns the exit status. */
+static int teach(struct lesson *lesson, const struct request *request,
+                 const struct examples *examples)
+{
+    struct example example;
+    struct error error;
+    int status = EXIT_DONE;
+    for (struct bytes rest = buffer_bytes(&examples->all); examples_next(&rest, &example);) {
+        if (request->takes_back) {
+            corrector_unlearn(lesson->corrector, example.text);
+        } else if (!corrector_learn(lesson->corrector, example.labels, example.text, &error)) {
+            log_warning("%.*s was not learnt: %s", (int)example.name.size, example.name.at,
+                        error.text);
+            status = EXIT_PARTLY_DONE;
+        }
+    }
+    return status;
+}
+
+/* Mistakes that were gathered first say only where the model errs, and nothing of where it is
+ * right.
+ */
+static void warn_if_lopsided(const struct model *model, const struct examples *examples,
+                             const struct marks *before, const struct marks *after)
+{
+    size_t label = 0;
+    for (size_t other = 1; other < model->label_count; other++)
+        label = before->present[other] > before->present[label] ? other : label;
+    if (examples->count < LEAST_BATCH ||
+        (double)before->present[label] < LOPSIDED_SHARE * (double)examples->count)
+        return;
+    log_warning(
+        "%zu of these %zu documents are \"%s\"; the model gave that label to %zu of them "
+        "before, and gives it to %zu now. So one-sided a batch can make it say \"%s\" of other "
+        "documents too. Add some of the other labels, or measure the effect with --check FILE; "
+        "unlearn takes them back",
+        before->present[label], examples->count, model->labels[label], before->given[label],
+        after->given[label], model->labels[label]);
+}
+
+/* False if the check finds the corrected model worse. */
+static bool compare(const struct lesson *lesson, const struct model *corrected,
+                    const struct request *request, const struct examples *taught,
+                    const struct examples *checks, struct error *error)
+{
+    struct marks before, after;
+    if (!request->takes_back) {
+        examples_mark(taught, lesson->model, &before);
+        examples_mark(taught, corrected, &after);
+        log_info("errors on the documents given: %zu of %zu before, and %zu now", before.errors,
+                 taught->count, after.errors);
+        if (checks->count == 0 && corrected != lesson->model)
+            warn_if_lopsided(corrected, taught, &before, &after);
+    }
+    if (checks->count == 0)
+        return true;
+    examples_mark(checks, lesson->model, &before);
+    examples_mark(checks, corrected, &after);
+    log_info("errors on the documents to check: %zu of %zu before, and %zu now", before.errors,
+             checks->count, after.errors);
+    return after.errors <= before.errors || request->force ||
+           fail(error, "that is worse, so %s is left as it was; --force changes it all the same",
+                request->path);
+}
+
+static int correct(struct lesson *lesson, const struct request *request,
+                   const struct examples *taught, const struct examples *checks)
+{
+    struct error error;
+    const int status = teach(lesson, request, taught);
+    const struct correction_counts counts = corrector_counts(lesson->corrector);
+    if (taught->count == 0)
+        return log_failure(&(struct error){"there is no document to learn from"});
+    struct model *corrected = lesson_finish(lesson, &error);
+    const bool done = corrected && compare(lesson, corrected, request, taught, checks, &error) &&
+                      (request->is_dry_run || lesson_store(lesson, corrected, &error));
+    model_free(corrected);
+    if (!done)
+        return log_failure(&error);
+    if (!request->is_dry_run)
+        log_counts(request, counts);
+    return status;
+}
+
+/* The lock is held while the inputs are read, since their terms depend on the model. */
+static int run(struct pipeline *pipeline, const struct request *request)
+{
+    struct lesson lesson;
+    struct examples taught = {0}, checks = {0};
+    struct error error;
+    int status = lesson_open(&lesson, request->path, &error) ? EXIT_DONE : log_failure(&error);
+    if (status == EXIT_DONE)
+        status = examples_read(
+            pipeline, &lesson.rules, lesson.model->is_multi_label,
+            (struct example_source[]){{&request->inputs, !request->takes_back, &taught},
+                                      {&request->checks, true, &checks}},
+            1 + (request->checks.count > 0));
+    if (status != EXIT_NOT_DONE) {
+        const int of_correcting = correct(&lesson, request, &taught, &checks);
+        status = GREATER(status, of_correcting);
+    }
+    buffer_free(&taught.all);
+    buffer_free(&checks.all);
+    lesson_close(&lesson);
+    return status;
+}
+
+static int parse_and_run(bool takes_back, struct usage usage, int argc, char **argv)
+{
+    struct pipeline pipeline;
+    struct request request = {takes_back};
+    const struct option_row flags[] = {
+        {"model", OPTION_TEXT, &request.path, "FILE", "the trained model to change", .letter = 'm'},
+        {"check", OPTION_LIST, &request.checks, "INPUT",
+         "labelled documents on which it must not get worse; repeatable"},
+        {"force", OPTION_SWITCH, &request.force, NULL, "change it even if it does"},
+        {"dry-run", OPTION_SWITCH, &request.is_dry_run, NULL,
+         "give the figures, and change nothing"},
+        {0},
+    };
+    pipeline_init(&pipeline);
+    usage.flags[0] = flags;
+    usage.flags[1] = pipeline.read_flags;
+    usage.most_operands = ANY_NUMBER;
+    request.inputs = command_line_parse(&usage, argc, argv);
+    if (!request.path)
+        command_line_refuse(&usage, "name the model to change with -m");
+    const int status = run(&pipeline, &request);
+    text_list_free(&request.checks);
+    pipeline_free(&pipeline);
+    return status;
+}
+
+int learn_main(int argc, char **argv)
+{
+    return parse_and_run(
+        false,
+        (struct usage){
+            "gramsift learn -m FILE [OPTION]... INPUT...",
+            "Corrects a trained model with labelled documents, which are given as to train.",
+            "gramsift learn -m spam.model spam=missed.eml"},
+        argc, argv);
+}
+
+int unlearn_main(int argc, char **argv)
+{
+    return parse_and_run(
+        true,
+        (struct usage){"gramsift unlearn -m FILE [OPTION]... INPUT...",
+                       "Takes back documents that learn was given. They need no labels.",
+                       "gramsift unlearn -m spam.model missed.eml"},
+        argc, argv);
+}
