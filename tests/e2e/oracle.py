@@ -59,6 +59,21 @@ def terms_of(words, lengths):
     return terms
 
 
+def word_parts(token):
+    stem = token.encode()[:16]
+    width = 1 + (stem[0] >= 0xCE) + (stem[0] >= 0xE0)
+    letters = [stem[at : at + width] for at in range(0, len(stem), width)]
+    if stem[:1].isdigit():
+        yield "shape", bytes(byte & 0xE0 for byte in stem)
+    if len(letters) > 2 or len(stem) > 4:
+        yield "prefix", b"".join(letters[:2])
+    for length in (3, 5):
+        if len(letters) >= length:
+            yield "prefix", b"".join(letters[:length])
+    for at in range(len(letters) - 2):
+        yield "run", b"".join(letters[at : at + 4])
+
+
 def score(weights, words, once=False, lengths=(1, 2, 3)):
     terms = terms_of(words, lengths)
     return sum(weights[term] * (1 if once else terms[term]) for term in terms if term in weights)

@@ -65,6 +65,9 @@ def random_case(tmp_path_factory):
             5000,
             stdin=samples.topics(3, labels, 600),
         )
+    labelled = jsonl({"text": text, "label": n % 5} for n, text in enumerate(documents[:150]))
+    for name, flags in ("parts", []), ("multi", ["--multi-label", "--count=all"]):
+        run("train", "-o", folder / f"{name}.model", "--word-parts=yes", *flags, stdin=labelled)
     raw = samples.damaged(4, documents)
     (folder / "in.jsonl").write_bytes(jsonl({"text": text} for text in documents))
     (folder / "in.trec").write_bytes(samples.trec(raw))
@@ -84,7 +87,8 @@ def random_case(tmp_path_factory):
 @pytest.mark.parametrize("form", ["jsonl", "trec", "lines"])
 def test_random_input(classify, random_case, form):
     folder, expected = random_case
-    arguments = [f"-m{folder}/{name}.model" for name in ("all", "once", "t2", "t20", "t256")]
+    names = "all", "once", "t2", "t20", "t256", "parts", "multi"
+    arguments = [f"-m{folder}/{name}.model" for name in names]
     arguments += ["--top", 3, "--encoding=utf-8", "--format", form, folder / f"in.{form}"]
     found = classify(*arguments)
     assert [
@@ -100,6 +104,7 @@ def test_models_that_share_a_table_score_as_they_do_alone(classify, random_case,
         folder / "all.model",
         digits,
         folder / "t20.model",
+        folder / "parts.model",
         f"again={folder}/t2.model",
     ]
     arguments = ["--explain", 2, folder / "in.trec"]
@@ -177,6 +182,7 @@ def public_case(data, trained):
     (data / "terms.tsv").write_text(samples.term_list(weights))
     run("compile", "-o", data / "terms.model", data / "terms.tsv")
     models = ["-m", data / "terms.model", "-m", trained("20ng"), "-m", trained("sms")]
+    models += ["-m", trained("sib-rus")]
     runs = [
         [*models, *files],
         [*models, "--doc-tag", "REUTERS", data / "reut2-000.sgm"],

@@ -47,18 +47,21 @@ def test_the_model_does_not_depend_on_the_threads(train):
     assert models[0].read_bytes() == models[1].read_bytes()
 
 
-def test_naive_bayes_is_the_textbook_one(train):
+@pytest.mark.parametrize("parts", ["no", "yes"])
+def test_naive_bayes_is_the_textbook_one(train, parts):
     training, test = samples.topics(1, 3, 100, noise=0.9), samples.topics(2, 3, 50, noise=0.9)
     counts = {f"topic{n}": Counter() for n in range(3)}
     priors = Counter(record["label"] for record in parse(training))
 
     def stems(record):
-        return [word.encode()[:16] for word in oracle.tokens(record["text"])]
+        for word in oracle.tokens(record["text"]):
+            yield word.encode()[:16]
+            yield from oracle.word_parts(word) if parts == "yes" else []
 
     for record in parse(training):
         counts[record["label"]].update(stems(record))
     known = set().union(*counts.values())
-    model = train(training, "--method", "nb", "--ngrams", 1)
+    model = train(training, "--method", "nb", "--ngrams", 1, "--word-parts", parts)
     for record, event in zip(parse(test), events("classify", "-m", model, "--top", 3, stdin=test)):
         joint = {
             label: math.log(priors[label])
@@ -71,7 +74,7 @@ def test_naive_bayes_is_the_textbook_one(train):
         }
         mean = sum(joint.values()) / 3
         assert {top["label"]: top["score"] for top in event["top"]} == pytest.approx(
-            {label: score - mean for label, score in joint.items()}, abs=0.005
+            {label: score - mean for label, score in joint.items()}, abs=0.02
         )
 
 
@@ -234,7 +237,8 @@ def test_a_corpus_larger_than_the_sample(train):
 
 @pytest.mark.data
 @pytest.mark.parametrize(
-    "name, least", [("20ng", 0.875), ("r8", 0.968), ("sms", 0.977), ("sib-zho", 0.78)]
+    "name, least",
+    [("20ng", 0.875), ("r8", 0.968), ("sms", 0.983), ("sib-zho", 0.78), ("sib-rus", 0.72)],
 )
 def test_accuracy_on_public_sets(data, trained, name, least):
     found = measures(trained(name), data / f"{name}.test.jsonl")

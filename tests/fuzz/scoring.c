@@ -1,4 +1,5 @@
 /* Stored models and indexes, and the kernels that use them. */
+#include "core/model/ngram/corrections.h"
 #include "kernels/cpu/scorer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/unit/support.h"
@@ -8,6 +9,20 @@
 #define PLANES_BYTES ((size_t)LSH_DIMENSIONS * LSH_BITS)
 
 /* The size and the checksum are put right, as a forger would. What loads must then be usable. */
+static void correct(const struct model *model)
+{
+    static const char text[64 + KERNEL_PADDING] = "the ferry leaves, rolex";
+    struct container container;
+    struct error error;
+    struct corrector *corrector = corrector_new(model, &error);
+    if (corrector) {
+        corrector_learn(corrector, bytes_of(model->labels[0]), bytes_of(text), &error);
+        if (corrector_finish(corrector, &container, &error))
+            container_free(&container);
+    }
+    corrector_free(corrector);
+}
+
 void fuzz_model(struct trial trial)
 {
     static const struct read_options read_options = {"lines", .max_document_bytes = KIB};
@@ -26,6 +41,7 @@ void fuzz_model(struct trial trial)
     REQUIRE(models || error.text[0]);
     if (models) {
         json_decref(model_describe(models->classifiers[0].model));
+        correct(models->classifiers[0].model);
         classify_all(models, framer_start((struct layout){&read_options}, ORIGIN_FILE),
                      bytes_of("the ferry leaves the harbour at dawn and returns by the light of "
                               "the evening\ncheap real rolex watches, café 中文\n\n"),
@@ -61,7 +77,7 @@ void fuzz_kernels(struct trial trial)
         struct term_table tables[TABLES];
         uint64_t seed = 1;
         for (size_t i = 0; i < TABLES; i++) {
-            models[i] = random_model(&seed, i * i * 2, i ? 3 : TERM_MAX_TOKENS, i % 2);
+            models[i] = random_model(&seed, i * i * 2, i ? 3 : TERM_MAX_TOKENS, i % 2, i == 1);
             tables[i] = models[i]->dictionary->table;
         }
         for (; cpu_kernel_at(count); count++)

@@ -223,5 +223,6 @@ def make():
         post + b"Expect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n2\r\na\n\r\n0\r\n\r\n",
         b"\1GET /metrics HTTP/1.1\r\nOrigin: http://localhost\r\n\r\nHEAD / HTTP/1.0\r\n\r\n",
         b"\2stats\nmodels\nreopen\nreload\n",
+        b"\2learn label=a&model=%62 bytes=4\nabc\nunlearn bytes=9\nabc",
     ]
     return {**seeds, **in_line()}

@@ -4,6 +4,7 @@
 
 #include "core/base/key_map.h"
 #include "core/text/normalise.h"
+#include "core/text/word_part_text.h"
 
 size_t random_below(uint64_t *seed, size_t limit)
 {
@@ -61,7 +62,20 @@ void random_text(uint64_t *seed, size_t pieces, bool hard, struct buffer *out)
     }
 }
 
-static struct term_set random_terms(uint64_t *seed, bool exact, uint32_t longest)
+static void add_random_part(uint64_t *seed, struct bytes token, struct key_map *seen,
+                            struct term_set *terms)
+{
+    struct word_part part;
+    struct buffer spelling = {0};
+    if (!word_part_at(stem_of(token), (uint32_t)random_below(seed, PARTS_PER_TOKEN), &part) ||
+        key_map_add(seen, word_part_key(part)) != terms->count)
+        return;
+    word_part_spell(part, &spelling);
+    term_set_add(terms, word_part_key(part), 1, buffer_bytes(&spelling));
+    buffer_free(&spelling);
+}
+
+static struct term_set random_terms(uint64_t *seed, bool exact, uint32_t longest, bool has_parts)
 {
     struct normaliser normaliser = {0};
     struct key_map seen = {0};
@@ -78,6 +92,8 @@ static struct term_set random_terms(uint64_t *seed, bool exact, uint32_t longest
         uint64_t key = term_key(spelling, exact, &tokens);
         if (key_map_add(&seen, key) == terms.count)
             term_set_add(&terms, key, tokens, spelling);
+        if (has_parts)
+            add_random_part(seed, bytes_cut(&spelling, ' '), &seen, &terms);
     }
     normaliser_reset(&normaliser, 0);
     key_map_free(&seen);
@@ -85,10 +101,11 @@ static struct term_set random_terms(uint64_t *seed, bool exact, uint32_t longest
     return terms;
 }
 
-struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool once)
+struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool once,
+                           bool has_parts)
 {
     bool exact = labels == 0;
-    struct term_set terms = random_terms(seed, exact, longest);
+    struct term_set terms = random_terms(seed, exact, longest, has_parts);
     struct buffer weights = {0};
     for (size_t i = 0; i < terms.count * (exact ? 1 : columns_for_labels(labels, false)); i++) {
         int64_t weight = ((int64_t)random_below(seed, 65535) - 32767) * (exact ? 1000003 : 1);
@@ -101,6 +118,8 @@ struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool
         json_array_append_new(json_object_get(facts, "labels"), json_sprintf("label%zu", label));
         json_array_append_new(json_object_get(facts, "biases"), json_real(0));
     }
+    if (has_parts)
+        json_object_set_new(facts, "word_parts", json_true());
     struct container container;
     struct error error;
     assert_true(model_build(&(struct blueprint){exact ? KIND_TERM_LIST : KIND_TRAINED, facts, once,

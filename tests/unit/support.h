@@ -22,7 +22,8 @@ size_t random_below(uint64_t *seed, size_t limit);
 void random_text(uint64_t *seed, size_t pieces, bool hard, struct buffer *out);
 
 /* A model of terms that occur in such texts, with random weights. 0 labels make a term list. */
-struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool once);
+struct model *random_model(uint64_t *seed, size_t labels, uint32_t longest, bool once,
+                           bool has_parts);
 
 /* Of a method that needs no relatedness table. */
 struct model *index_of(const struct method *method, const struct specimen *references,

@@ -1,10 +1,11 @@
 /* Every CPU kernel against an obvious model: spell the tokens out, and look each term up. */
 #include "core/text/normalise.h"
 #include "core/text/token_reader.h"
+#include "core/text/word_part_text.h"
 #include "kernels/cpu/scorer.h"
 #include "tests/unit/support.h"
 
-#define MODELS 6
+#define MODELS 8
 
 struct fixture {
     struct model *models[MODELS];
@@ -18,13 +19,14 @@ static int set_up(void **state)
     const struct {
         size_t labels;
         uint32_t longest;
-        bool once;
-    } kinds[MODELS] = {{0, 3, false}, {0, 16, true}, {2, 2, true},
-                       {5, 1, false}, {20, 3, true}, {256, 2, false}};
+        bool once, has_parts;
+    } kinds[MODELS] = {{0, 3, false}, {0, 16, true},   {2, 2, true},       {5, 1, false},
+                       {20, 3, true}, {256, 2, false}, {2, 2, true, true}, {7, 1, false, true}};
     struct fixture *fixture = *state = memory_new(1, sizeof *fixture);
     uint64_t seed = 1;
     for (size_t i = 0; i < MODELS; i++) {
-        fixture->models[i] = random_model(&seed, kinds[i].labels, kinds[i].longest, kinds[i].once);
+        fixture->models[i] = random_model(&seed, kinds[i].labels, kinds[i].longest, kinds[i].once,
+                                          kinds[i].has_parts);
         fixture->tables[i] = fixture->models[i]->dictionary->table;
     }
     fixture->length = totals_length(fixture->tables, MODELS);
@@ -41,22 +43,32 @@ static int tear_down(void **state)
     return 0;
 }
 
+static void add_term(const struct term_table *table, uint64_t key, bool *seen, int64_t *totals)
+{
+    uint32_t slot;
+    if (!table_find(table, key, false, &slot) || (table->shape.once && seen[slot]))
+        return;
+    seen[slot] = true;
+    totals[0]++;
+    for (uint32_t column = 0; column < table->shape.columns; column++)
+        totals[1 + column] += table_weight(table, slot, column);
+}
+
 static void add_obviously(const struct term_table *table, struct bytes spelled, int64_t *totals)
 {
     bool *seen = memory_new(table->shape.slots, sizeof *seen);
-    for (; spelled.size; bytes_cut(&spelled, ' ')) {
+    while (spelled.size) {
         struct bytes rest = spelled;
+        struct word_part part;
         uint64_t key = 0;
-        for (uint32_t length = 0, slot; length < table_max_tokens(&table->shape) && rest.size;
-             length++) {
+        for (uint32_t length = 0; length < table_max_tokens(&table->shape) && rest.size; length++) {
             key = key_append(key, spelled_token_key(bytes_cut(&rest, ' '), table->shape.exact));
-            if (!table_find(table, key, false, &slot) || (table->shape.once && seen[slot]))
-                continue;
-            seen[slot] = true;
-            totals[0]++;
-            for (uint32_t column = 0; column < table->shape.columns; column++)
-                totals[1 + column] += table_weight(table, slot, column);
+            add_term(table, key, seen, totals);
         }
+        const struct stem stem = stem_of(bytes_cut(&spelled, ' '));
+        for (uint32_t index = 0; table->shape.has_word_parts && index < PARTS_PER_TOKEN; index++)
+            if (word_part_at(stem, index, &part))
+                add_term(table, word_part_key(part), seen, totals);
     }
     free(seen);
 }

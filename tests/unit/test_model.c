@@ -75,7 +75,7 @@ static void similar_terms_have_different_keys(void **state)
 static void damaged_facts_never_lead_a_kernel_astray(void **state)
 {
     uint64_t seed = 3;
-    struct model *sound = random_model(&seed, 5, 3, true);
+    struct model *sound = random_model(&seed, 5, 3, true, true);
     struct buffer text = {0};
     size_t refused = 0;
     (void)state;

@@ -6,6 +6,8 @@
 
 #define WIDEST_STEP 4.0 /* in the logarithm of the temperature */
 #define SEARCH_ROUNDS 10
+#define MOST_STEPS 60
+#define LEAST_GAIN 1e-4
 #define ENOUGH_FOR_A_SHIFT 10       /* documents with a label, and without it */
 #define MOST_SCORES_SEARCHED 100000 /* with many labels, some of the documents are enough */
 
@@ -79,7 +81,7 @@ struct search {
     size_t stride;
     bool shifts;
     double counts[MAX_TRAINED_LABELS], leans[MAX_TRAINED_LABELS];
-    double weights[2][MAX_TRAINED_LABELS]; /* of a document without the label, and with it */
+    double weights[MAX_TRAINED_LABELS]; /* of a document with that label */
 };
 
 struct point {
@@ -95,13 +97,21 @@ static struct calibration calibration_at(const struct search *search, struct poi
     return calibration;
 }
 
-/* As Platt does, it doubts each truth a little, so that a trial without a mistake does not make the
- * model certain. */
+/* Of the probability that was given to the truth. As Platt does, it doubts each truth a little, so
+ * that a trial without a mistake does not make the model certain. Independent labels are nearly all
+ * plainly absent, and those would rule the log loss, so they take Brier's. */
+static double loss_of(const struct trial *trial, double right)
+{
+    const double doubt = 1 / ((double)trial->count + 2), least = 1e-12;
+    if (trial->is_multi_label)
+        return (1 - doubt - right) * (1 - doubt - right);
+    return -((1 - doubt) * log(right + least) + doubt * log(1 - right + least));
+}
+
 static struct point assess(const struct search *search, struct point point)
 {
     const struct trial *trial = search->trial;
     const struct calibration calibration = calibration_at(search, point);
-    const double doubt = 1 / ((double)trial->count + 2), least = 1e-12;
     double loss = 0, weight = 0;
     for (size_t i = 0; i < trial->count; i += search->stride) {
         double probabilities[MAX_TRAINED_LABELS];
@@ -111,34 +121,44 @@ static struct point assess(const struct search *search, struct point point)
             if (!has && !trial->is_multi_label)
                 continue;
             const double right = has ? probabilities[label] : 1 - probabilities[label];
-            loss -= search->weights[has][label] *
-                    ((1 - doubt) * log(right + least) + doubt * log(1 - right + least));
-            weight += search->weights[has][label];
+            loss += search->weights[label] * loss_of(trial, right);
+            weight += search->weights[label];
         }
     }
     point.loss = loss / weight;
     return point;
 }
 
+/* The best of the point and its two neighbours along one axis. */
+static struct point step_from(const struct search *search, struct point from, bool shifts,
+                              double step)
+{
+    struct point best = from;
+    for (int side = -1; side <= 1; side += 2) {
+        struct point other = from;
+        if (shifts)
+            other.shift += side * step * exp(from.log_temperature);
+        else
+            other.log_temperature += side * step;
+        other = assess(search, other);
+        best = other.loss < best.loss ? other : best;
+    }
+    return best;
+}
+
 /* Far from its best the loss can be flat, so the search starts wide and narrows around the best so
- * far. */
+ * far. The shift goes first, since with a wrong one the best temperature says nothing at all. */
 static struct point best_with_tail(const struct search *search, int tail)
 {
     struct point best = assess(search, (struct point){tail});
-    for (int round = 0; round < SEARCH_ROUNDS << search->shifts; round++) {
-        const double step = WIDEST_STEP * exp2(-round / (1.0 + search->shifts));
-        for (int axis = 0; axis <= search->shifts; axis++) {
-            const struct point from = best;
-            for (int side = -1; side <= 1; side += 2) {
-                struct point other = from;
-                if (axis == 0)
-                    other.log_temperature += side * step;
-                else
-                    other.shift += side * step * exp(from.log_temperature);
-                other = assess(search, other);
-                best = other.loss < best.loss ? other : best;
-            }
-        }
+    for (int round = 0; search->shifts && round < SEARCH_ROUNDS; round++)
+        best = step_from(search, best, true, ldexp(WIDEST_STEP, -round));
+    /* The two depend on each other, so a step that gained is tried again. */
+    for (int round = 0, steps = 0; round < SEARCH_ROUNDS && steps < MOST_STEPS; steps++) {
+        const double step = ldexp(WIDEST_STEP, -round), before = best.loss;
+        best = step_from(search, best, false, step);
+        best = search->shifts ? step_from(search, best, true, step) : best;
+        round += !search->shifts || best.loss > (1 - LEAST_GAIN) * before;
     }
     return best;
 }
@@ -147,18 +167,14 @@ static void weigh_labels(struct search *search, bool balances)
 {
     const struct trial *trial = search->trial;
     double *counts = search->counts;
-    /* Independent labels each raise false alarms of their own, so they are only half balanced. */
-    const double power = !balances ? 0 : trial->is_multi_label ? 0.5 : 1;
+
     for (size_t i = 0; i < trial->count; i++)
         FOR_EACH_LABEL (label, trial_truth(trial, i))
             counts[label]++;
     for (size_t label = 0; label < trial->label_count; label++) {
         const double share = (counts[label] + 1) / ((double)trial->count + 2);
-        search->leans[label] = !balances               ? 1
-                               : trial->is_multi_label ? log((1 - share) / share)
-                                                       : -log(share * (double)trial->label_count);
-        search->weights[false][label] = pow(1 - share, -power);
-        search->weights[true][label] = pow(share, -power);
+        search->leans[label] = balances ? -log(share * (double)trial->label_count) : 1;
+        search->weights[label] = balances ? 1 / share : 1;
     }
     if (!trial->is_multi_label && trial->label_count == 2) /* their scores stay opposites */
         search->leans[0] = -(search->leans[1] = (search->leans[1] - search->leans[0]) / 2);
@@ -173,8 +189,7 @@ static double loss_of_label(const struct search *search, struct curve curve, siz
         const bool has = label_mask_has(trial_truth(trial, i), label);
         const double score =
             BUFFER_ITEMS(&trial->scores, double)[i * trial->label_count + label] + shift;
-        loss -= search->weights[has][label] *
-                log(score_to_probability(has ? score : -score, curve) + 1e-12);
+        loss += loss_of(trial, score_to_probability(has ? score : -score, curve));
     }
     return loss;
 }
@@ -196,21 +211,35 @@ static void refine_shift(const struct search *search, struct calibration *calibr
     }
 }
 
+/* Independent labels each raise false alarms of their own, so they are only half balanced: a label
+ * is given from the square root of its odds on. This is the shift that does it. */
+static double half_balance(struct curve curve, double present, double absent)
+{
+    const double odds = sqrt((present + 1) / (absent + 1));
+    const double gap =
+        curve.temperature * curve.tail * (pow(fmin(odds, 1 / odds), -1.0 / curve.tail) - 1);
+    return odds < 1 ? gap / 2 : -gap / 2;
+}
+
 struct calibration calibrate(const struct trial *trial, bool balances)
 {
+    const bool weighs = balances && !trial->is_multi_label;
     struct search search = {trial, trial->count * trial->label_count / MOST_SCORES_SEARCHED + 1,
                             balances || trial->is_multi_label};
-    search.stride = balances ? 1 : search.stride; /* the rare ones must not be skipped */
-    weigh_labels(&search, balances);
+    search.stride = weighs ? 1 : search.stride; /* the rare ones must not be skipped */
+    weigh_labels(&search, weighs);
     struct point best = best_with_tail(&search, LONGEST_TAIL);
     for (int tail = LONGEST_TAIL / 4; tail >= 2; tail /= 2) {
         const struct point other = best_with_tail(&search, tail);
         best = other.loss < best.loss ? other : best;
     }
     struct calibration calibration = calibration_at(&search, best);
-    for (size_t label = 0; trial->is_multi_label && label < trial->label_count; label++)
-        if (LESSER(search.counts[label], (double)trial->count - search.counts[label]) >=
-            ENOUGH_FOR_A_SHIFT)
+    for (size_t label = 0; trial->is_multi_label && label < trial->label_count; label++) {
+        const double present = search.counts[label], absent = (double)trial->count - present;
+        if (LESSER(present, absent) >= ENOUGH_FOR_A_SHIFT)
             refine_shift(&search, &calibration, label);
+        if (balances)
+            calibration.shifts[label] += half_balance(calibration.curve, present, absent);
+    }
     return calibration;
 }

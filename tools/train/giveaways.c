@@ -10,9 +10,19 @@
 #define LEAST_COVERED 0.9  /* of the label's documents, by the terms together */
 #define MOST_OTHERS 0.02   /* of a term's documents, and of those without the label */
 
+#define MOST_EQUALS 64
+
 struct giveaway {
-    uint32_t terms[MOST_TERMS];
-    size_t count, covered;
+    struct buffer list; /* of its terms, to show */
+    size_t covered;
+};
+
+struct inquiry {
+    const struct rows *rows;
+    const struct vocabulary *vocabulary;
+    const struct corpus *corpus;
+    const struct term_rules *rules;
+    float *documents; /* that have each term */
 };
 
 static bool row_has_term(const struct rows *rows, const struct row *row, uint32_t term)
@@ -23,29 +33,51 @@ static bool row_has_term(const struct rows *rows, const struct row *row, uint32_
     return has;
 }
 
-/* Each term is the purest cover of the documents that the earlier ones left. It uses `own` up. */
-static struct giveaway find_giveaway(const struct rows *rows, struct subset own,
-                                     const float *documents)
+/* A mark is many terms, such as "x" and "x acme". The longest tells the user the most. */
+static uint32_t list_longest(const struct inquiry *inquiry, struct subset equals,
+                             struct buffer *list)
 {
+    struct speller speller = {inquiry->rules};
+    size_t longest = 0;
+    spell_terms(&speller, inquiry->vocabulary, equals, inquiry->corpus);
+    for (size_t i = 1; i < speller.terms.count; i++)
+        if (term_set_spelling(&speller.terms, i).size >
+            term_set_spelling(&speller.terms, longest).size)
+            longest = i;
+    buffer_print(list, "%s\"%.*s\"", list->size ? " or " : "",
+                 BYTES_SHOWN(term_set_spelling(&speller.terms, longest)));
+    const uint32_t term = equals.indexes[BUFFER_ITEMS(&speller.numbers, uint32_t)[longest]];
+    speller_free(&speller);
+    return term;
+}
+
+/* Each term is the widest cover of the documents that the earlier ones left. It uses `own` up. */
+static struct giveaway find_giveaway(const struct inquiry *inquiry, struct subset own)
+{
+    const struct rows *rows = inquiry->rows;
+    const float *documents = inquiry->documents, others = (float)(rows->count - own.count);
+    const double enough = LEAST_COVERED * (double)own.count;
     struct giveaway found = {0};
     float *with_label = count_documents(rows, own);
-    const float others = (float)(rows->count - own.count);
-    for (const double enough = LEAST_COVERED * (double)own.count;
-         found.count < MOST_TERMS && (double)found.covered < enough; found.count++) {
-        float *left = count_documents(rows, own), most = 0;
+    for (size_t count = 0; count < MOST_TERMS && (double)found.covered < enough; count++) {
+        float *left = count_documents(rows, own), most = 1;
+        struct subset equals = {(uint32_t[MOST_EQUALS]){0}};
         size_t kept = 0;
         for (uint32_t term = 0; term < rows->term_count; term++) {
-            if (left[term] > most && documents[term] - with_label[term] <=
-                                         MOST_OTHERS * LESSER(documents[term], others)) {
-                most = left[term];
-                found.terms[found.count] = term;
-            }
+            if (left[term] < most ||
+                documents[term] - with_label[term] > MOST_OTHERS * LESSER(documents[term], others))
+                continue;
+            equals.count = left[term] > most ? 0 : equals.count;
+            most = left[term];
+            if (equals.count < MOST_EQUALS)
+                subset_add(&equals, term);
         }
         free(left);
-        if (most == 0)
+        if (equals.count == 0)
             break;
+        const uint32_t term = list_longest(inquiry, equals, &found.list);
         for (size_t i = 0; i < own.count; i++)
-            if (!row_has_term(rows, &rows->rows[own.indexes[i]], found.terms[found.count]))
+            if (!row_has_term(rows, &rows->rows[own.indexes[i]], term))
                 own.indexes[kept++] = own.indexes[i];
         found.covered += own.count - kept;
         own.count = kept;
@@ -54,30 +86,22 @@ static struct giveaway find_giveaway(const struct rows *rows, struct subset own,
     return found;
 }
 
-static void warn(struct giveaway found, const struct vocabulary *vocabulary,
-                 const struct corpus *corpus, const struct term_rules *rules, size_t label)
+static void warn(struct giveaway *found, const struct corpus *corpus, size_t label)
 {
-    struct speller speller = {rules};
-    struct buffer list = {0};
-    spell_terms(&speller, vocabulary, (struct subset){found.terms, found.count}, corpus);
-    for (size_t i = 0; i < speller.terms.count; i++)
-        buffer_print(&list, "%s\"%.*s\"", i ? " or " : "",
-                     BYTES_SHOWN(term_set_spelling(&speller.terms, i)));
     log_warning(
         "a few terms give the label \"%s\" away: %.0f%% of its documents have %s, and hardly "
         "any other does. If new documents will lack that, the figures above are too good%s",
         corpus->labels[label].name,
-        100.0 * (double)found.covered / (double)corpus->labels[label].documents, buffer_text(&list),
+        100.0 * (double)found->covered / (double)corpus->labels[label].documents,
+        buffer_text(&found->list),
         corpus->has_mail ? "; --ignore-header NAME or --body-only leaves it out" : "");
-    buffer_free(&list);
-    speller_free(&speller);
 }
 
 void warn_of_giveaways(const struct rows *rows, const struct vocabulary *vocabulary,
                        const struct corpus *corpus, const struct term_rules *rules)
 {
     struct subset own = subset_of_all(rows->count);
-    float *documents = count_documents(rows, own);
+    const struct inquiry inquiry = {rows, vocabulary, corpus, rules, count_documents(rows, own)};
     for (size_t label = 0, warned = 0; label < rows->label_count && warned < MOST_WARNINGS;
          label++) {
         own.count = 0;
@@ -86,12 +110,13 @@ void warn_of_giveaways(const struct rows *rows, const struct vocabulary *vocabul
                 subset_add(&own, i);
         if (LESSER(own.count, rows->count - own.count) < LEAST_DOCUMENTS)
             continue;
-        const struct giveaway found = find_giveaway(rows, own, documents);
-        if ((double)found.covered < LEAST_COVERED * (double)own.count)
-            continue;
-        warn(found, vocabulary, corpus, rules, label);
-        warned++;
+        struct giveaway found = find_giveaway(&inquiry, own);
+        if ((double)found.covered >= LEAST_COVERED * (double)own.count) {
+            warn(&found, corpus, label);
+            warned++;
+        }
+        buffer_free(&found.list);
     }
-    free(documents);
+    free(inquiry.documents);
     free(own.indexes);
 }

@@ -5,6 +5,7 @@
 #include "core/base/clock.h"
 #include "core/model/ngram/build.h"
 #include "core/text/baudot_text.h"
+#include "core/text/word_part_text.h"
 #include "kernels/cpu/scorer.h"
 #include "run/device/job.h"
 
@@ -23,6 +24,9 @@ static const char *const terms[] = {
     "银 行",
     "💰",
     "pneumonoultramicroscopic",
+    "tra-", /* parts of words, which only the trained model has */
+    "-рево-",
+    "#",
 };
 
 /* The first holds terms 0 to 3 once each, which are worth 1 + 10 + 100 + 1000 in the list. */
@@ -52,8 +56,13 @@ static struct model *make_model(bool exact, bool is_baudot, struct error *error)
     int64_t weights[COUNT_OF(terms)];
     int16_t rows[COUNT_OF(terms)][WIDE_LABELS];
     for (size_t i = 0; i < COUNT_OF(terms); i++) {
-        uint32_t tokens;
-        uint64_t key = term_key(bytes_of(terms[i]), exact, &tokens);
+        uint32_t tokens = 1;
+        struct word_part part;
+        const bool is_part = word_part_parse(bytes_of(terms[i]), &part);
+        if (is_part && exact)
+            break;
+        const uint64_t key =
+            is_part ? word_part_key(part) : term_key(bytes_of(terms[i]), exact, &tokens);
         weights[i] = i ? weights[i - 1] * 10 : 1;
         if (!is_baudot)
             term_set_add(&set, key, tokens, bytes_of(terms[i]));
@@ -65,7 +74,7 @@ static struct model *make_model(bool exact, bool is_baudot, struct error *error)
     }
     json_t *facts = json_loads(
         exact ? "{\"labels\":[\"a\",\"b\"],\"decimals\":0,\"threshold\":0}"
-              : "{\"labels\":[\"a\",\"b\",\"c\",\"d\",\"e\"],\"unit\":1,"
+              : "{\"labels\":[\"a\",\"b\",\"c\",\"d\",\"e\"],\"unit\":1,\"word_parts\":true,"
                 "\"biases\":[0,0,0,0,0],\"length_power\":0,\"temperature\":1,\"tail\":1}",
         0, NULL);
     struct blueprint blueprint = {exact ? KIND_TERM_LIST : KIND_TRAINED,

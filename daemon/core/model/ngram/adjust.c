@@ -13,8 +13,9 @@
 #define SVM_MARGIN 1
 #define BAYES_MARGIN 4 /* temperatures, since its scores have no scale of their own */
 #define LEAST_MARGIN_SHARE 0.2F
-#define SLACK 0.1F /* lets corrections that contradict each other fall short */
-#define STEP 4     /* columns at a time, which the compiler makes a vector of */
+#define SLACK 0.1F      /* lets corrections that contradict each other fall short */
+#define LEAST_LEAD 0.2F /* of the margin, which one that was far out gets in spite of the slack */
+#define STEP 4          /* columns at a time, which the compiler makes a vector of */
 #define MOST_ROUNDS 12
 #define LEAST_ROUNDS 2
 #define MOST_WEIGHT_VISITS 100000000
@@ -146,8 +147,9 @@ static float visit(struct fitting *fitting, size_t index)
             continue;
         const float lead =
             are_rivals ? scores[truth] + raised - scores[column] : 2 * sign * scores[column];
-        const float dual = duals[column] + (margin - lead - SLACK * duals[column]) / (2 + SLACK);
-        const float distance = GREATER(dual, 0) - duals[column];
+        const float wanted = GREATER((margin - lead - SLACK * duals[column]) / (2 + SLACK),
+                                     (LEAST_LEAD * margin - lead) / 2);
+        const float distance = GREATER(wanted, -duals[column]);
         if (distance == 0)
             continue;
         duals[column] += distance;
