@@ -22,7 +22,14 @@
 #define TWO_BYTE_SCRIPTS 0xce /* the first byte of Greek */
 #define THREE_BYTE_SCRIPTS 0xe0
 
-/* A part's key starts as one of these, and a token's as 0. */
+/* A word has several parts, so their keys are cheaper than a token's: they are made in 32-bit
+ * halves. The macros serve integers and vectors of them. */
+#define PART_FOLD(early, late) ((early) + (late)*0x85ebca6bU)
+#define PART_MIX(high, low)                                                         \
+    ((low) *= 0x9e3779b1U, (high) = ((high) + ((low) ^ (low) >> 16)) * 0xc2b2ae35U, \
+     (high) ^= (high) >> 16, (low) = ((low) + (high)) * 0x27d4eb2fU, (low) ^= (low) >> 16)
+
+/* A part's key starts as one of these. */
 #define SEED_OF_SHAPE CONSTANT64(0x2545f4914f6cdd1d)
 #define SEED_OF_PREFIX CONSTANT64(0x5851f42d4c957f2d)
 #define SEED_OF_RUN CONSTANT64(0x14057b7ef767814f)
@@ -105,7 +112,11 @@ static inline bool word_part_at(struct stem stem, uint32_t index, struct word_pa
 
 static inline uint64_t word_part_key(struct word_part part)
 {
-    return key_absorb(part.seed, part.bytes.first, part.bytes.second);
+    const uint64_t first = part.bytes.first ^ part.seed;
+    uint32_t low = PART_FOLD(key_low(first), key_low(part.bytes.second));
+    uint32_t high = PART_FOLD(key_high(first), key_high(part.bytes.second));
+    PART_MIX(high, low);
+    return key_join(high, low);
 }
 
 /* Gives the token's next part, from `*index` on, which starts at 0. False after the last.

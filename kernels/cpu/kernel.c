@@ -35,6 +35,7 @@ void stretch_start(struct stretch *stretch, const uint8_t *text, size_t size,
 {
     stretch->scanner = scanner_start(text, size, syntax, glyph_table);
     stretch->wanted = wanted;
+    stretch->salt += 0x9e3779b97f4a7c15;
     stretch->finished = stretch->in_tag = false;
     stretch->history = stretch->count = stretch->carried = 0;
 }

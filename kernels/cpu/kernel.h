@@ -31,7 +31,10 @@ enum {
     WANT_STEMS = 1,
     WANT_WHOLE = 2,
     WANT_PARTS = 4,
+    WANT_REPEATED_PARTS = 8, /* without it, a kernel may leave out those of a repeated token */
 };
+
+#define RECENT_TOKENS 1024
 
 struct stretch {
     struct scanner scanner;
@@ -45,6 +48,8 @@ struct stretch {
     /* The rest is the vector kernels' working space. */
     bool in_tag;
     uint32_t carried; /* bytes of an unfinished token at the start of `folded` */
+    uint64_t salt;    /* differs for each document, so that the next array is never cleared */
+    uint64_t recent_tokens[RECENT_TOKENS];
     alignas(64) uint8_t folded[STRETCH_BYTES + STRETCH_SLACK];
     alignas(64) uint32_t starts[STRETCH_TOKENS];
     struct keys terms;

@@ -65,7 +65,8 @@ struct scorer *scorer_create(const struct cpu_kernel *kernel, const struct term_
             scorer->has_baudot = true;
         else
             scorer->wanted |= shape->exact ? WANT_WHOLE : WANT_STEMS;
-        scorer->wanted |= shape->has_word_parts ? WANT_PARTS : 0;
+        if (shape->has_word_parts)
+            scorer->wanted |= WANT_PARTS | (shape->once ? 0 : WANT_REPEATED_PARTS);
         if (table_max_tokens(shape) > scorer->max_tokens)
             scorer->max_tokens = table_max_tokens(shape);
         if (shape->once && !(tally->stamps = calloc(shape->slots, 1))) {

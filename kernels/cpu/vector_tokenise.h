@@ -245,18 +245,49 @@ static inline wide_lanes hash_stems(const uint8_t *folded, const uint32_t *start
     wide_lanes first, second;
     load_stems(folded, starts, &first, &second);
     *any_long |= second;
-    return absorb_stems(0, first, second);
+    wide_lanes mixed = KEY_MIX_FIRST(wide_times, first);
+    mixed = KEY_MIX_BOTH(wide_times, mixed, second);
+    return KEY_SPREAD(mixed);
 }
 
+/* Takes most of the tokens that the document has had already out of the starts, and returns how
+ * many are left. */
+static uint32_t skip_repeated_tokens(struct stretch *stretch, uint32_t count)
+{
+    const uint32_t *highs = stretch->stems.high + stretch->history,
+                   *lows = stretch->stems.low + stretch->history;
+    const uint64_t salt = stretch->salt;
+    uint32_t *starts = stretch->starts, *is_new = stretch->buckets, kept = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t salted = key_join(highs[i], lows[i]) + salt;
+        uint64_t *place = &stretch->recent_tokens[lows[i] % RECENT_TOKENS];
+        is_new[i] = *place != salted;
+        *place = salted;
+    }
+    for (size_t i = 0; i < count; i += LANES) {
+        const uint32_t chosen = ~lanes_zero(lanes_load(is_new + i)) &
+                                (uint32_t)(first_bits(count - i) & first_bits(LANES));
+        lanes_pack(starts + kept, lanes_load(starts + i), chosen);
+        kept += count_bits(chosen);
+    }
+    return kept;
+}
+
+/* It uses the starts up. */
 static void hash_word_parts(struct stretch *stretch, uint32_t count)
 {
     uint32_t parts = 0;
+    if (!(stretch->wanted & WANT_REPEATED_PARTS))
+        count = skip_repeated_tokens(stretch, count);
     for (uint32_t i = 0; i < count; i += LANES) {
         wide_lanes first[2], second[2];
         load_stems(stretch->folded, stretch->starts + i, &first[0], &second[0]);
         load_stems(stretch->folded, stretch->starts + i + LANES / 2, &first[1], &second[1]);
-        parts = add_word_parts(stems_of(first[0], second[0]), stems_of(first[1], second[1]),
-                               (uint32_t)(first_bits(count - i) & first_bits(LANES)),
+        struct stems stems;
+        split_keys(first[0], first[1], &stems.words[1], &stems.words[0]);
+        split_keys(second[0], second[1], &stems.words[3], &stems.words[2]);
+        parts = add_word_parts(stems, (uint32_t)(first_bits(count - i) & first_bits(LANES)),
                                &stretch->parts, parts);
     }
     stretch->part_count = parts;
@@ -324,6 +355,7 @@ static void tokenise(struct stretch *stretch)
     stretch->finished = stretch->scanner.at == stretch->scanner.end;
     bool cut_short = !stretch->finished && stretch->folded[size - 1];
     count -= cut_short;
+    const uint32_t start = stretch->starts[count];
     hash_tokens(stretch, count);
     if (stretch->wanted & WANT_PARTS)
         hash_word_parts(stretch, count);
@@ -331,7 +363,6 @@ static void tokenise(struct stretch *stretch)
 
     stretch->carried = 0;
     if (cut_short) {
-        uint32_t start = stretch->starts[count];
         stretch->carried = size - start < TOKEN_MAX_BYTES ? size - start : TOKEN_MAX_BYTES;
         memmove(stretch->folded, stretch->folded + start, stretch->carried);
     }

@@ -309,6 +309,20 @@ def test_spamc(site):
     assert spamc(spam, "--headers") == tagged
 
 
+def test_spamc_teaches(site):
+    site.daemon("mail.md", f"--spamd={site.ports[7783]},learn=yes")
+
+    def spamc(*flags, status=0):
+        command = ["spamc", "-x", "-d", "127.0.0.1", "-p", site.ports[7783], *flags]
+        return call(*command, stdin=mail(HAM), status=status).stdout
+
+    assert b"successfully" in spamc("-L", "spam")
+    assert b"already" in spamc("-L", "spam")
+    spamc("-c", status=1)
+    assert b"successfully" in spamc("-L", "forget")
+    spamc("-c")
+
+
 @needs_root
 def test_exim(site, compile_list):
     models = re.findall(r"model = (.*)", site.lines("mail.md", "ini"))

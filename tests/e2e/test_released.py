@@ -64,3 +64,10 @@ def test_the_settings_give_their_verdicts(release, start):
     daemon = start("-c", "gramsift.conf")
     found = daemon.connect("serve").exchange([open("documents.jsonl", "rb").read()])
     assert has_all_of(release["gramsift.conf"], found), json.dumps(found)
+
+
+@releases_with("corrections.jsonl")
+def test_stored_corrections_can_be_taken_back(release):
+    run("unlearn", "-m", "corrected.model", "corrections.jsonl")
+    found = events("classify", "-m", "corrected.model", "documents.jsonl")
+    assert has_all_of(release["parts.model"], found)

@@ -21,7 +21,7 @@ static int set_up(void **state)
         uint32_t longest;
         bool once, has_parts;
     } kinds[MODELS] = {{0, 3, false}, {0, 16, true},   {2, 2, true},       {5, 1, false},
-                       {20, 3, true}, {256, 2, false}, {2, 2, true, true}, {7, 1, false, true}};
+                       {20, 3, true}, {256, 2, false}, {2, 2, true, true}, {7, 1, true, true}};
     struct fixture *fixture = *state = memory_new(1, sizeof *fixture);
     uint64_t seed = 1;
     for (size_t i = 0; i < MODELS; i++) {

@@ -115,6 +115,12 @@ class Bench:
         def padded(count: int) -> float:
             return classify([made.padded_term_model(count)], made.trec())
 
+        def parts(name: str, title: str) -> Row:
+            def speed(choice: str) -> float:
+                return classify([made.with_parts(name, choice)], made.prose(f"{name}.test", 2000))
+
+            return Row(f"parts-{name}", title, lambda: speed("yes"), lambda: speed("no"), 0.4)
+
         return [
             Row("two", "2 labels / fastText", news, lambda: self.fasttext(0), 40),
             Row(
@@ -177,6 +183,8 @@ class Bench:
                 0.65,
                 "English",
             ),
+            parts("sib-rus", "Russian: parts of words / none"),
+            parts("20ng", "English: parts of words / none"),
             Row(
                 "four",
                 "four models / one",
@@ -252,7 +260,7 @@ class Bench:
         def delay(name: str, title: str, seconds: Callable[[], float]) -> Figure:
             return Figure(name, title, scaled(seconds, 1000), "Milliseconds", is_delay=True)
 
-        not_in_every_build = "fasttext", "office", "sensitive"
+        not_in_every_build = "fasttext", "office", "sensitive", "parts"
         picked = {name for name in picked if not name.startswith(not_in_every_build)}
         rows, similar = [row for row in self.runnable_rows() if row.name in picked], self.similar
         # The rows tcpflow and packets have the same first side.

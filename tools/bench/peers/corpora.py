@@ -57,11 +57,11 @@ class Corpora:
             f"bulk-{once.name}", lambda: once.read_bytes() * (BULK_BYTES // once.stat().st_size)
         )
 
-    def model(self, name: str, command: str, source: Callable[[], bytes]) -> Path:
+    def model(self, name: str, command: str, source: Callable[[], bytes], *flags: str) -> Path:
         path = self.folder / f"{name}.model"
         if not path.exists():
             subprocess.run(
-                [self.gramsift, command, "-o", path, "-"],
+                [self.gramsift, command, "-o", path, *flags, "-"],
                 input=source(),
                 check=True,
                 stderr=subprocess.DEVNULL,
@@ -122,6 +122,12 @@ class Corpora:
     def trained(self, half: int | None) -> Path:
         """Default training: on two classes, or with None on all twenty."""
         return self.model(f"news{half}", "train", lambda: as_jsonl(self.relabelled(half)))
+
+    def with_parts(self, name: str, choice: str) -> Path:
+        def source() -> bytes:
+            return as_jsonl(self.relabelled(0) if name == "20ng" else self.records(f"{name}.train"))
+
+        return self.model(f"{name}-parts-{choice}", "train", source, f"--word-parts={choice}")
 
     def fasttext(self, half: int | None) -> Path:
         stem = self.folder / f"fasttext{half}"

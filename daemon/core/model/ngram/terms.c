@@ -29,7 +29,7 @@ void term_lister_start(struct term_lister *lister, const struct term_rules *rule
     lister->tokens = 0;
     lister->baudot = baudot_start(text.at, text.size, SYNTAX_PLAIN);
     stretch_start(lister->stretch, text.at, text.size, SYNTAX_NORMALISED,
-                  WANT_STEMS | (rules->has_word_parts ? WANT_PARTS : 0));
+                  WANT_STEMS | (rules->has_word_parts ? WANT_PARTS | WANT_REPEATED_PARTS : 0));
 }
 
 static bool read_stretch(struct term_lister *lister)
