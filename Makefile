@@ -1,4 +1,4 @@
-# `make` builds both programs into build/. README.md lists the other targets.
+# `make` builds both programs and the library into build/. docs/development.md lists the other targets.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -26,7 +26,8 @@ FOREIGN_SOURCES = $(if $(findstring x86_64,$(MACHINE)),,$(X86_SOURCES)) \
 	$(if $(findstring aarch64,$(MACHINE)),,$(ARM_SOURCES))
 
 sources = $(filter-out $(FOREIGN_SOURCES),$(wildcard $(addsuffix /*.c,$(1))))
-LIBRARY_SOURCES = $(call sources,kernels/cpu daemon/* daemon/*/* daemon/*/*/*)
+API_SOURCES = $(call sources,daemon/library)
+INTERNAL_SOURCES = $(filter-out $(API_SOURCES),$(call sources,kernels/cpu daemon/* daemon/*/* daemon/*/*/*))
 TOOL_SOURCES = $(call sources,$(addprefix tools/,cli cli/* train bench bench/report bench/roofline))
 OPENCL_SOURCES = $(addprefix kernels/,portable.h term.h word_parts.h glyph.h scanner.h piece.h baudot.h linear.h \
 	embedding.h) \
@@ -37,24 +38,25 @@ EMBEDDED = opencl_source bench_source similar_source starter_terms sensitive_rul
 GENERATED = $(patsubst %,$(BUILD)/generated/%.o,glyphs entities $(EMBEDDED))
 
 objects = $(patsubst %.c,$(BUILD)/%.o,$(1))
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(TARGET_FLAGS) -MMD -MP
+# The programs and the shared library are made of the same objects.
+COMPILE = $(CC) $(LANGUAGE) -fPIC -fno-semantic-interposition $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(TARGET_FLAGS) -MMD -MP
 LINK = $(CC) -pthread $(CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^
 
 .PHONY: all objects clean demo bench gpu-check
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/gramsift $(BUILD)/gramsiftd
+all: $(BUILD)/gramsift $(BUILD)/gramsiftd $(BUILD)/libgramsift.so
 
-objects: $(call objects,$(LIBRARY_SOURCES) $(TOOL_SOURCES) daemon/main.c) $(GENERATED)
+objects: $(call objects,$(INTERNAL_SOURCES) $(API_SOURCES) $(TOOL_SOURCES) daemon/main.c) $(GENERATED)
 
-$(BUILD)/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
+$(BUILD)/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/internals.a
 	@$(LINK) $(LIBRARIES)
 
-$(BUILD)/gramsiftd: $(BUILD)/daemon/main.o $(BUILD)/libgramsift.a
+$(BUILD)/gramsiftd: $(BUILD)/daemon/main.o $(BUILD)/internals.a
 	@$(LINK) $(LIBRARIES)
 
-$(BUILD)/libgramsift.a: $(call objects,$(LIBRARY_SOURCES)) $(GENERATED)
+$(BUILD)/internals.a: $(call objects,$(INTERNAL_SOURCES)) $(GENERATED)
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
@@ -112,10 +114,10 @@ demo:
 	@+$(REMAKE) all
 	@tools/dev/demo.sh $(BUILD)
 
-$(BUILD)/hyperscan-peer: $(BUILD)/tools/bench/peers/hyperscan.o $(BUILD)/libgramsift.a
+$(BUILD)/hyperscan-peer: $(BUILD)/tools/bench/peers/hyperscan.o $(BUILD)/internals.a
 	@$(LINK) $(LIBRARIES)
 
-$(BUILD)/nats-peer: $(BUILD)/tools/bench/peers/nats_drain.o $(BUILD)/libgramsift.a
+$(BUILD)/nats-peer: $(BUILD)/tools/bench/peers/nats_drain.o $(BUILD)/internals.a
 	@$(LINK) $(LIBRARIES)
 
 $(BUILD)/instant-device.so: tools/bench/peers/instant_device.c
@@ -128,7 +130,7 @@ bench:
 	@$(PYTHON) -B tools/bench/peers/compare.py $(BASELINE:%=--baseline %) $(BUILD) $(ROWS)
 
 # For a machine that has a GPU and little else.
-$(BUILD)/gpu-check/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/libgramsift.a
+$(BUILD)/gpu-check/gramsift: $(call objects,$(TOOL_SOURCES)) $(BUILD)/internals.a
 	@mkdir -p $(@D)/lib
 	@$(LINK) -s -Wl,-Bstatic $(PACKED_LIBRARIES) -Wl,-Bdynamic $(SHARED_LIBRARIES)
 
@@ -143,9 +145,9 @@ gpu-check:
 	@echo "For another machine: copy $(BUILD)/gpu-check.tar.gz, unpack it and run gpu-check/gpu-check.sh"
 	@$(BUILD)/gpu-check/gpu-check.sh
 
-include tests/checks.mk tools/dev/install.mk
+include daemon/library/library.mk tests/checks.mk tools/dev/install.mk
 
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(addprefix $(BUILD)/,daemon generated kernels tests tools) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,daemon generated kernels python tests tools) -name '*.d' 2>/dev/null)

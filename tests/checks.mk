@@ -6,15 +6,15 @@ TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 PYTEST = GRAMSIFT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest tests/e2e \
 	-n $(TEST_JOBS) --maxprocesses 8
 
-.PHONY: test test-all test-programs unit-tests test-sanitized test-threads coverage fuzz soak lint format
+.PHONY: test test-all test-programs unit-tests test-conda test-sanitized test-threads coverage fuzz soak lint format
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o \
-		$(BUILD)/libgramsift.a
+		$(BUILD)/internals.a
 	@$(LINK) $(LIBRARIES) -lcmocka
 
 # Every object of the core and no other, so that the link fails if the core needs more.
 $(BUILD)/tests/unit/test_core: $(BUILD)/tests/unit/test_core.o $(BUILD)/tests/unit/support.o \
-		$(call objects,$(filter kernels/% daemon/core/%,$(LIBRARY_SOURCES))) \
+		$(call objects,$(filter kernels/% daemon/core/%,$(INTERNAL_SOURCES))) \
 		$(patsubst %,$(BUILD)/generated/%.o,glyphs entities starter_terms sensitive_rules english_stop_words)
 	@$(LINK) $(filter-out -levent% -lpcap -lssl -lsystemd -lnats -lcurl -lOpenCL,$(LIBRARIES)) -lcmocka
 
@@ -22,7 +22,11 @@ $(BUILD)/tests/e2e/%.so: tests/e2e/%.c
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -shared -fPIC -o $@ $<
 
-test-programs: all $(UNIT_TESTS) $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/e2e/*_faults.c))
+$(BUILD)/tests/e2e/library_user: tests/e2e/library_user.c $(BUILD)/libgramsift.so
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) $(WARNINGS) -g -o $@ $< -L$(BUILD) -lgramsift -Wl,-rpath,'$$ORIGIN/../..'
+
+test-programs: all python $(BUILD)/tests/e2e/library_user $(UNIT_TESTS) $(patsubst %.c,$(BUILD)/%.so,$(wildcard tests/e2e/*_faults.c))
 
 unit-tests: $(UNIT_TESTS)
 	@set -e; for program in $^; do $$program; done
@@ -34,7 +38,7 @@ test:
 	$(PYTEST) -m 'not heavy'
 
 $(BUILD)/fuzzer: $(call objects,$(wildcard tests/fuzz/*.c) tests/unit/support.c tools/cli/similar/ngram_file.c) \
-		$(BUILD)/libgramsift.a
+		$(BUILD)/internals.a
 	@$(LINK) -fsanitize=fuzzer -Wl,--wrap=pages_new,--wrap=pages_try_new,--wrap=pages_free \
 		$(LIBRARIES) -lcmocka
 
@@ -64,6 +68,17 @@ test-sanitized:
 test-threads:
 	@+$(call test_variant,threads,-fsanitize=thread) $(SANITIZABLE) $(THREADED)
 
+# Debian 12 has no pyarrow, Polars or Spark. This needs micromamba.
+CONDA = $(abspath $(BUILD))/conda
+$(CONDA)/made: tests/conda/packages.txt
+	@rm -rf $(CONDA)
+	micromamba create -y -q -p $(CONDA) --override-channels -c conda-forge -f $<
+	@touch $@
+
+test-conda: $(CONDA)/made python
+	GRAMSIFT_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD)/python tests/e2e) JAVA_HOME=$(CONDA)/lib/jvm \
+		$(CONDA)/bin/python -B -m pytest -q -rs -p no:cacheprovider tests/conda
+
 # What needs large packages or much time.
 test-all:
 	@tools/install-packages.sh build test test-all deb
@@ -71,6 +86,7 @@ test-all:
 	@tests/unpack-servers.sh $(BUILD)/servers postfix exim4-daemon-heavy squid squid-common \
 		squid-langpack c-icap
 	$(PYTEST) -m 'heavy or opencl'
+	@+$(REMAKE) test-conda
 	@+$(REMAKE) test-sanitized
 	@+$(REMAKE) test-threads
 	@+$(REMAKE) fuzz SECONDS=0
@@ -84,10 +100,12 @@ coverage:
 		--html-details $(BUILD)/coverage/index.html $(BUILD)/coverage
 	@$(PYTHON) tests/line_coverage.py $(BUILD)/coverage/summary.json
 
-C_SOURCES = $(filter-out $(FOREIGN_SOURCES),$(shell find kernels daemon tools tests -name '*.c'))
-FORMATTED = $(shell find kernels daemon tools tests -name '*.[ch]' -o -name '*.cl')
+C_FOLDERS = kernels daemon docs python tools tests
+C_SOURCES = $(filter-out $(FOREIGN_SOURCES),$(shell find $(C_FOLDERS) -name '*.c'))
+FORMATTED = $(shell find $(C_FOLDERS) -name '*.[ch]' -o -name '*.cl')
 
 $(X86_SOURCES:%.c=$(BUILD)/tidy/%.ok): TARGET_FLAGS = $(AVX512_FLAGS)
+$(BUILD)/tidy/docs/%.ok: TARGET_FLAGS = -Idaemon/library
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMATTED))
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) $(WARNINGS) $(TARGET_FLAGS) -O2 -Werror -c -o /dev/null $<
@@ -101,8 +119,9 @@ lint:
 	$(PYTHON) tools/dev/check_layers.py
 	shellcheck .ci/run $(shell find tools tests -name '*.sh')
 	shellcheck --shell=bash conf/completion.bash
-	$(PYTHON) -m flake8 tools tests
+	$(PYTHON) -m flake8 python tools tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(shell find tools -name '*.py')
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy python/gramsift python/backend/*.py
 
 format:
 	@clang-format -i $(FORMATTED)

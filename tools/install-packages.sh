@@ -33,15 +33,16 @@ packages_for() {
         ocl-icd-opencl-dev opencl-headers ;;
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-regex python3-brotli zstd \
         iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server \
-        fasttext poppler-utils catdoc ;;
+        fasttext poppler-utils catdoc python3-dev pkgconf ;;
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \
         wordnet-base dict-gcide miltertest spamc procmail python3-dkim libnss-wrapper rsyslog rsyslog-openssl \
+        python3-venv \
         "$(libraries_of postfix exim4-daemon-heavy squid c-icap)" ;;
     fuzz) echo clang "libclang-rt-$(llvm_version)-dev" "llvm-$(llvm_version)" ;;
     coverage) echo gcovr pocl-opencl-icd ;;
-    lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev ;;
+    lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev python3-dev python3-numpy ;;
     bench) echo pocl-opencl-icd fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
         dict-gcide nats-server time python3-docx python3-openpyxl "$(libraries_of rspamd)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;

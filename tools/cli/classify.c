@@ -1,55 +1,15 @@
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/base/json_write.h"
 #include "run/engine/event.h"
 #include "tools/cli/classify/mail_filter.h"
 #include "tools/cli/classify/outputs.h"
 #include "tools/cli/classify/selection.h"
 #include "tools/cli/commands.h"
 
-static bool names_several_files(const struct text_list *inputs)
-{
-    struct stat status;
-    return inputs->count > 1 ||
-           (inputs->count == 1 && stat(inputs->items[0], &status) == 0 && S_ISDIR(status.st_mode));
-}
-
-static void add_setting(json_t *settings, const char *name, struct buffer *value)
-{
-    if (value->size)
-        json_object_set_new(settings, name, json_from_text(bytes_chomp(buffer_bytes(value))));
-    value->size = 0;
-}
-
-/* A model counts by its contents, wherever its file lies. The tables end with NULL. */
-static json_t *describe_settings(const struct model_set *models,
-                                 const struct option_row *const *tables)
-{
-    json_t *settings = memory_check(json_object());
-    struct buffer value = {0};
-    for (size_t i = 0; i < models->count; i++) {
-        buffer_add_text(&value, i ? "; " : "");
-        classifier_write_settings(&models->classifiers[i], &value);
-    }
-    add_setting(settings, "model", &value);
-    for (; *tables; tables++) {
-        for (const struct option_row *row = *tables; row->name; row++) {
-            /* What is off is left out, so that a new flag does not outdate old outputs. */
-            bool is_off = row->type == OPTION_SWITCH && !*(bool *)row->target;
-            if (!is_off && strcmp(row->name, "include") != 0)
-                option_show(row, &value);
-            add_setting(settings, row->name, &value);
-        }
-    }
-    buffer_free(&value);
-    return settings;
-}
-
 static int classify(struct pipeline *pipeline, const struct text_list *inputs,
                     struct selection *selection, struct output_plan *plan)
 {
-    plan->results = selection->annotation_key           ? RESULTS_ANNOTATED
+    plan->results = selection->depth                    ? RESULTS_ANNOTATED
                     : selection_is_asked_for(selection) ? RESULTS_RECORDS
                                                         : RESULTS_EVENTS;
     plan->keeps_encoding = selection->keeps_encoding =
@@ -60,24 +20,29 @@ static int classify(struct pipeline *pipeline, const struct text_list *inputs,
     /* Someone who reads the events as they come needs no summary of them. */
     if (plan->folder || plan->results != RESULTS_EVENTS || !isatty(STDOUT_FILENO))
         pipeline->summary = summary_new(pipeline->models, plan->results != RESULTS_EVENTS);
-    return (plan->folder ? write_shards : write_records)(pipeline, inputs, plan);
+    return selection_finish(selection, pipeline,
+                            (plan->folder ? write_shards : write_records)(pipeline, inputs, plan));
 }
 
-static void check_flags(const struct usage *usage, const struct read_options *read_options,
-                        const char *annotation_key, struct output_plan *plan)
+/* Whether the field is the one at that path, or lies within it. */
+static bool lies_within(const char *field, const char *path)
 {
-    struct error error;
-    for (size_t i = 0; annotation_key && i < text_field_count(read_options); i++) {
-        struct bytes path = bytes_of(text_field_name(read_options, i));
-        if (bytes_are(bytes_cut(&path, '.'), annotation_key))
-            command_line_refuse(usage, "--annotate %s would overwrite the text", annotation_key);
+    return bytes_start_with(bytes_of(field), path) && strchr(".", field[strlen(path)]);
+}
+
+static void check_annotation(const struct usage *usage, const struct read_options *read_options,
+                             const struct selection *selection)
+{
+    const char *key = selection->annotation_key, *path = selection->annotation_path;
+    if (key && path)
+        command_line_refuse(usage, "give --annotate or --annotate-path, and not both");
+    for (size_t i = 0; i < text_field_count(read_options); i++) {
+        const char *field = text_field_name(read_options, i);
+        if (key && !strchr(key, '.') && lies_within(field, key))
+            command_line_refuse(usage, "--annotate %s would overwrite the text", key);
+        if (path && (lies_within(field, path) || lies_within(path, field)))
+            command_line_refuse(usage, "--annotate-path %s would overwrite the text", path);
     }
-    if (plan->compress && !compression_parse(plan->compress, &plan->compression, &error))
-        command_line_refuse(usage, "--%s", error.text);
-    if (plan->compression.packing && !plan->folder && isatty(STDOUT_FILENO))
-        command_line_refuse(usage, "--compress needs a file or a pipe to write to");
-    if (plan->force && !plan->folder)
-        command_line_refuse(usage, "--force is only for --output-dir");
 }
 
 /* As virus scanners have it. An alert counts for more than a document that was rejected. */
@@ -96,7 +61,7 @@ int classify_main(int argc, char **argv)
     struct output_plan plan = {0};
     struct policy policy = POLICY_DEFAULTS;
     bool tags = false;
-    struct option_row style_flags[EVENT_STYLE_ROWS];
+    struct option_row style_flags[EVENT_STYLE_ROWS], output_flags[OUTPUT_ROWS];
     const struct option_row mail_flags[] = {
         {"tag", OPTION_SWITCH, &tags, NULL, "write one mail again, with X-Gramsift headers"},
         {"spam-flag", OPTION_SWITCH, &policy.adds_spam_flag, NULL, "add X-Spam-Flag to those"},
@@ -107,21 +72,14 @@ int classify_main(int argc, char **argv)
     };
     const struct option_row flags[] = {
         {"with-text", OPTION_SWITCH, &style.text, NULL, "add each document's text"},
-        {"keep", OPTION_LIST, &selection.keep, "[NAME:]LABELS",
+        {"keep", OPTION_LIST, &selection.rules.keep, "[NAME:]LABELS",
          "write the records with one of these labels, not events"},
-        {"drop", OPTION_LIST, &selection.drop, "[NAME:]LABELS",
+        {"drop", OPTION_LIST, &selection.rules.drop, "[NAME:]LABELS",
          "write the records without any of these labels"},
         {"annotate", OPTION_TEXT, &selection.annotation_key, "KEY",
          "write JSON records, with their results under KEY"},
-        {0},
-    };
-    const struct option_row output_flags[] = {
-        {"output-dir", OPTION_TEXT, &plan.folder, "DIR",
-         "write a file for each input; skip those that are done"},
-        {"force", OPTION_SWITCH, &plan.force, NULL,
-         "replace outputs that were made from other inputs or in another way"},
-        {"compress", OPTION_TEXT, &plan.compress, COMPRESSION_NAMES,
-         "the output's compression (none; with --output-dir, the input's)"},
+        {"annotate-path", OPTION_TEXT, &selection.annotation_path, "A.B",
+         "the same, under the key B of the object A"},
         {0},
     };
     const struct usage usage = {
@@ -135,9 +93,11 @@ int classify_main(int argc, char **argv)
         .most_operands = ANY_NUMBER};
     pipeline_init(&pipeline);
     event_style_options(&style, true, style_flags);
+    output_plan_rows(&plan, output_flags);
     struct text_list inputs = command_line_parse(&usage, argc, argv);
     style.file = !plan.folder && names_several_files(&inputs);
-    check_flags(&usage, &pipeline.read_options, selection.annotation_key, &plan);
+    check_annotation(&usage, &pipeline.read_options, &selection);
+    output_plan_check(&plan, &usage);
     tags |= policy.adds_spam_flag || policy.tags_clean;
     if (tags &&
         (inputs.count > 1 || selection_is_asked_for(&selection) || plan.folder || plan.compress))

@@ -16,6 +16,7 @@ int learn_main(int argc, char **argv);
 int unlearn_main(int argc, char **argv);
 int compile_main(int argc, char **argv);
 int classify_main(int argc, char **argv);
+int dedup_main(int argc, char **argv);
 int eval_main(int argc, char **argv);
 int extract_main(int argc, char **argv);
 int index_main(int argc, char **argv);

@@ -6,10 +6,12 @@
 
 static json_t *make_facts(const struct gathering *gathering, double threshold)
 {
+    json_t *files = json_array_size(gathering->files) ? gathering->files : NULL;
     if (gathering->pipeline.read_options.want_label)
-        return json_pack("{s:O,s:b}", "labels", gathering->labels, "vote", true);
-    return json_pack("{s:[s,s],s:b,s:f}", "labels", "nomatch", "match", "vote", false, "threshold",
-                     threshold);
+        return json_pack("{s:O,s:b,s:O*}", "labels", gathering->labels, "vote", true, "files",
+                         files);
+    return json_pack("{s:[s,s],s:b,s:f,s:O*}", "labels", "nomatch", "match", "vote", false,
+                     "threshold", threshold, "files", files);
 }
 
 /* They stay in the index, so that its references are those of the input. */
@@ -22,8 +24,11 @@ static void warn_of_useless(const struct builder *builder, double threshold)
     for (size_t i = 0; i < builder->count; i++)
         count += by_words ? words[i] <= threshold : starts[i] == starts[i + 1];
     if (count)
-        log_warning("%zu of %zu references can never match: they have %s", count, builder->count,
-                    by_words ? "too few words of their own for the threshold" : "no terms");
+        log_warning(
+            "%zu of %zu references can never match: they have %s", count, builder->count,
+            by_words
+                ? "too few words of their own for the threshold; for short ones, try --threshold 12"
+                : "no terms");
 }
 
 static int build(struct gathering *gathering, const struct text_list *inputs, const char *path,

@@ -12,6 +12,7 @@ static const struct command commands[] = {
     {"index", index_main, "make a model that finds which reference a document resembles"},
     {"relatedness", relatedness_main, "make the table of related words that gtm needs"},
     {"classify", classify_main, "give each document a verdict"},
+    {"dedup", dedup_main, "drop the documents that nearly repeat an earlier one"},
     {"eval", eval_main, "measure a model on labelled documents"},
     {"compare", compare_main, "score pairs of documents by their similarity"},
     {"extract", extract_main, "show the text that is read from documents"},

@@ -115,6 +115,9 @@ static bool pass_on(struct pipeline *pipeline, struct input *input, struct bytes
                     struct error *error)
 {
     const struct consumer *consumer = &pipeline->consumer;
+    if (pipeline->filter.apply &&
+        !pipeline->filter.apply(pipeline->filter.context, &rendered, error))
+        return false;
     if (consumer->consume)
         return consumer->consume(consumer->context, input, rendered, error);
     if (pipeline->out.size + rendered.size >= OUT_BYTES && !flush_out(pipeline, error))
@@ -263,12 +266,12 @@ void pipeline_flush(struct pipeline *pipeline)
 static bool read_files(struct pipeline *pipeline, const struct input_file *files, size_t count,
                        bool are_all)
 {
-    const struct files_plan plan = {
-        pipeline->engine,
-        pipeline->models,
-        &pipeline->wrapper,
-        &pipeline->setup,
-        {deliver, end_input, flush, pipeline, pipeline->consumer.is_concurrent}};
+    const struct files_plan plan = {pipeline->engine,
+                                    pipeline->models,
+                                    &pipeline->wrapper,
+                                    &pipeline->setup,
+                                    {deliver, end_input, flush, pipeline,
+                                     pipeline->consumer.is_concurrent && !pipeline->filter.apply}};
     uint64_t total = pipeline->setup.bytes_read;
     for (size_t i = 0; i < count; i++) {
         total += files[i].size;

@@ -20,6 +20,13 @@ struct consumer {
     bool is_concurrent; /* several inputs may be consumed at once, and in any order */
 };
 
+/* Sees what was rendered for each document before the consumer does, strictly in the order of the
+ * inputs. It may cut that down, or to nothing. False stops the run. */
+struct document_filter {
+    bool (*apply)(void *context, struct bytes *rendered, struct error *error);
+    void *context;
+};
+
 struct pipeline {
     /* Set by flags, through these rows. */
     struct read_options read_options;
@@ -34,9 +41,10 @@ struct pipeline {
     struct model_set *models; /* owned; may be NULL */
     struct renderer renderer;
     bool shows_rejections;
-    bool notes_firing; /* in `has_fired` and `has_gaps` */
-    bool quiet;        /* without progress */
-    int out_fd;        /* where rendered bytes go, unless there is a consumer */
+    bool notes_firing;             /* in `has_fired` and `has_gaps` */
+    bool quiet;                    /* without progress */
+    int out_fd;                    /* where rendered bytes go, unless there is a consumer */
+    struct document_filter filter; /* optional, beside a consumer of one document at a time */
     struct consumer consumer;
     struct summary *summary; /* or NULL */
 

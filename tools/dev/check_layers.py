@@ -25,6 +25,7 @@ LAYERS = [
     "daemon/run/engine",
     "daemon/run/files",
     "daemon/run/learn",
+    "daemon/library",
     "daemon/server/net",
     "daemon/server/nats",
     "daemon/server/config",

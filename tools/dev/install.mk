@@ -2,6 +2,7 @@
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),/etc,$(PREFIX)/etc)
+LIBDIR ?= $(PREFIX)/lib
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 MANUALS = gramsift.1 gramsiftd.8 gramsift.conf.5
@@ -15,22 +16,34 @@ install_with_paths = install -d "$$(dirname "$(2)")" && \
 		-e 's|/etc/gramsift/|$(SYSCONFDIR)/gramsift/|g' $(1) > "$(2)" && chmod 644 "$(2)"
 install_if_absent = test -e "$(2)" || { $(call install_with_paths,$(1),$(2)); }
 
-.PHONY: manuals install uninstall deb
+.PHONY: manuals install install-library uninstall deb
 
 $(BUILD)/man/%: tools/generate/manual.py $(BUILD)/gramsift $(BUILD)/gramsiftd
 	@mkdir -p $(@D)
 	@$(PYTHON) $< $(BUILD) $* > $@
 
-manuals: $(MANUALS:%=$(BUILD)/man/%)
+$(BUILD)/man/libgramsift.3: tools/generate/library_manual.py daemon/library/gramsift.h docs/example.c
+	@mkdir -p $(@D)
+	@$(PYTHON) -B $< $(VERSION) $(filter-out $<,$^) > $@
 
-install: all manuals
+manuals: $(MANUALS:%=$(BUILD)/man/%) $(BUILD)/man/libgramsift.3
+
+install-library: $(BUILD)/$(SONAME) $(BUILD)/man/libgramsift.3
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/$(SONAME)
+	@ln -sf $(SONAME) "$(DESTDIR)$(LIBDIR)/libgramsift.so"
+	@install -D -m 644 -t "$(ROOT)/include" daemon/library/gramsift.h
+	@install -D -m 644 -t "$(SHARE)/man/man3" $(BUILD)/man/libgramsift.3
+	@sed 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|' daemon/library/gramsift.pc.in | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/gramsift.pc"
+
+install: all manuals install-library
 	install -D -t "$(ROOT)/bin" $(BUILD)/gramsift $(BUILD)/gramsiftd
 	@for page in $(MANUALS); do \
 		install -D -m 644 -t "$(SHARE)/man/man$${page##*.}" $(BUILD)/man/$$page || exit; done
 	@install -D -m 644 -t "$(SHARE)/gramsift" $(addprefix conf/,alerts.yml events.schema.json \
 		gramsift.conf samples.jsonl sensitive.tsv starter.tsv)
 	@install -D -m 644 -t "$(SHARE)/doc/gramsift" README.md
-	@install -D -m 644 -t "$(SHARE)/doc/gramsift/docs" docs/*.md docs/*.svg
+	@install -D -m 644 -t "$(SHARE)/doc/gramsift/docs" docs/*.md docs/*.svg docs/*.c
 	@sed -i -E 's#\]\(\.\./(conf|systemd)/#](../../../gramsift/#g' "$(SHARE)"/doc/gramsift/docs/*.md
 	@install -D -m 644 conf/completion.bash "$(SHARE)/bash-completion/completions/gramsift"
 	@ln -sf gramsift "$(SHARE)/bash-completion/completions/gramsiftd"
@@ -40,12 +53,15 @@ install: all manuals
 	@$(call install_with_paths,systemd/tap.conf,$(SHARE)/gramsift/tap.conf)
 	@$(call install_if_absent,conf/gramsift.conf,$(ETC)/gramsift/gramsift.conf)
 	@$(call install_if_absent,conf/logrotate,$(ETC)/logrotate.d/gramsift)
+	@test -n "$(DESTDIR)" || test "$$(id -u)" != 0 || PATH="$$PATH:/sbin" ldconfig
 	@test -n "$(DESTDIR)" || echo "To start the service: systemd-sysusers &&" \
 		"systemctl daemon-reload && systemctl enable --now gramsift"
 
 # The configuration, the models and the logs stay.
 uninstall:
 	rm -rf "$(SHARE)/gramsift" "$(SHARE)/doc/gramsift"
+	rm -f "$(DESTDIR)$(LIBDIR)"/libgramsift.so* "$(DESTDIR)$(LIBDIR)/pkgconfig/gramsift.pc" \
+		"$(ROOT)/include/gramsift.h" "$(SHARE)/man/man3/libgramsift.3"
 	rm -f "$(ROOT)"/bin/gramsift "$(ROOT)"/bin/gramsiftd "$(ROOT)/lib/sysusers.d/gramsift.conf" \
 		$(foreach page,$(MANUALS),"$(SHARE)/man/man$(subst .,,$(suffix $(page)))/$(page)") \
 		"$(SHARE)/bash-completion/completions/gramsift" \
@@ -59,5 +75,5 @@ deb:
 	@cp -R LICENSE Makefile README.md conf daemon debian docs kernels systemd tests tools \
 		$(BUILD)/deb/gramsift
 	@cd $(BUILD)/deb/gramsift && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage -b -uc
-	@cp $(BUILD)/deb/gramsift_*.deb $(BUILD)
+	@cp $(BUILD)/deb/gramsift_*.deb $(BUILD)/deb/libgramsift1_*.deb $(BUILD)/deb/libgramsift-dev_*.deb $(BUILD)
 	@echo "To install it: apt install $$(realpath $(BUILD)/gramsift_*.deb)"

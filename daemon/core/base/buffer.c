@@ -6,8 +6,9 @@
 void buffer_grow(struct buffer *buffer, size_t room)
 {
     size_t needed = buffer->size + room + 1;
-    buffer->capacity = GREATER(needed, buffer->capacity + buffer->capacity / 2 + 64);
-    buffer->data = memory_resize(buffer->data, buffer->capacity + KERNEL_PADDING, 1);
+    const size_t capacity = GREATER(needed, buffer->capacity + buffer->capacity / 2 + 64);
+    buffer->data = memory_resize(buffer->data, capacity + KERNEL_PADDING, 1);
+    buffer->capacity = capacity;
 }
 
 void buffer_free(struct buffer *buffer)

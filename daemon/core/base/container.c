@@ -6,6 +6,7 @@
 #include <xxhash.h>
 
 #include "core/base/file.h"
+#include "core/base/ledger.h"
 
 #define SECTION_ALIGNMENT 64
 #define MAX_PIPED_BYTES (4 * GIB)
@@ -118,7 +119,7 @@ static bool map_pages(struct container *container, int fd, size_t size, struct e
     void *pages = mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (pages == MAP_FAILED)
         return fail(error, "it cannot be mapped into memory: %m");
-    *container = (struct container){pages, size, true};
+    *container = (struct container){ledger_note_mapping(pages, size), size, true};
     return true;
 }
 
@@ -137,7 +138,7 @@ bool container_read(struct container *container, int fd, struct budget *budget, 
 void container_free(struct container *container)
 {
     if (container->is_mapped)
-        munmap(container->header, container->size);
+        munmap(ledger_forget(container->header), container->size);
     else
         pages_free(container->header, container->size + KERNEL_PADDING);
     *container = (struct container){0};

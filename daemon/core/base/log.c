@@ -19,8 +19,6 @@ static void pass_on(enum severity severity, const char *pattern, va_list argumen
     utf8_make_printable(message);
     if (chosen_handler)
         chosen_handler(severity, pattern, message);
-    else
-        fprintf(stderr, "%s\n", message);
 }
 
 void log_info(const char *pattern, ...)

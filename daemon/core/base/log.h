@@ -15,7 +15,7 @@ enum severity {
 /* Messages of one kind have the same `pattern`. */
 typedef void log_handler(enum severity severity, const char *pattern, const char *message);
 
-/* Before any thread starts. Until then, bare messages go to standard error. */
+/* Before any thread starts. Until then messages go nowhere, as befits the library. */
 void log_set_handler(log_handler *handler);
 
 PRINTF_LIKE(1) void log_info(const char *pattern, ...);

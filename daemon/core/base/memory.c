@@ -1,22 +1,45 @@
 #include "core/base/memory.h"
 
+#include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/base/ledger.h"
 #include "core/base/log.h"
 
 #define SMALL_PAGE (4 * KIB)
 #define HUGE_PAGE (2 * MIB)
 
+static THREAD_LOCAL jmp_buf *innermost_guard;
+
+bool memory_guard(void (*work)(void *context), void *context)
+{
+    jmp_buf guard, *const outer = innermost_guard;
+    if (setjmp(guard) != 0) {
+        innermost_guard = outer;
+        return false;
+    }
+    innermost_guard = &guard;
+    work(context);
+    innermost_guard = outer;
+    return true;
+}
+
+void memory_run_out(void)
+{
+    if (innermost_guard)
+        longjmp(*innermost_guard, 1);
+    log_error("out of memory");
+    _exit(EXIT_NOT_DONE);
+}
+
 void *memory_check(void *memory)
 {
-    if (!memory) {
-        log_error("out of memory");
-        _exit(EXIT_NOT_DONE);
-    }
+    if (!memory)
+        memory_run_out();
     return memory;
 }
 
@@ -32,12 +55,15 @@ void *memory_resize(void *memory, size_t count, size_t size)
 
 char *memory_print(const char *pattern, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, pattern);
-    int size = vasprintf(&text, pattern, arguments);
+    const size_t size = (size_t)vsnprintf(NULL, 0, pattern, arguments) + 1;
     va_end(arguments);
-    return memory_check(size < 0 ? NULL : text);
+    char *text = memory_new(size, 1);
+    va_start(arguments, pattern);
+    vsnprintf(text, size, pattern, arguments);
+    va_end(arguments);
+    return text;
 }
 
 size_t pages_cost(size_t size)
@@ -47,9 +73,8 @@ size_t pages_cost(size_t size)
     return size >= HUGE_PAGE / 4 ? ROUND_UP(size, HUGE_PAGE) : ROUND_UP(size + 1, SMALL_PAGE);
 }
 
-void *pages_try_new(size_t size)
+static void *map_pages(size_t size)
 {
-    size = pages_cost(size);
     size_t slack = size >= HUGE_PAGE ? HUGE_PAGE : 0;
     uint8_t *start =
         mmap(NULL, size + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -65,6 +90,11 @@ void *pages_try_new(size_t size)
     return start + before;
 }
 
+void *pages_try_new(size_t size)
+{
+    return ledger_note_mapping(map_pages(pages_cost(size)), pages_cost(size));
+}
+
 void *pages_new(size_t size)
 {
     return memory_check(pages_try_new(size));
@@ -73,5 +103,5 @@ void *pages_new(size_t size)
 void pages_free(void *pages, size_t size)
 {
     if (pages)
-        munmap(pages, pages_cost(size));
+        munmap(ledger_forget(pages), pages_cost(size));
 }

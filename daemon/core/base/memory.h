@@ -1,5 +1,6 @@
 /* Allocation that does not return failure. Every buffer is bounded by a setting, so running out
- * means that the limits do not fit the machine: the program says so and exits. */
+ * means that the limits do not fit the machine: a program says so and exits. In the library, each
+ * call runs under a guard, and ends there with an error. */
 #pragma once
 
 #include <stddef.h>
@@ -15,6 +16,17 @@
 #define LESSER(a, b) ((a) < (b) ? (a) : (b))
 #define GREATER(a, b) ((a) > (b) ? (a) : (b))
 #define ROUND_UP(value, step) (((value) + (step)-1) / (step) * (step))
+
+/* Other models let a loaded library allocate a thread's variables when they are first used, and
+ * glibc aborts if that fails. */
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* Does the work, and returns false if that ran out of memory. Then it was left wherever it was, and
+ * only a ledger knows what it held. */
+bool memory_guard(void (*work)(void *context), void *context);
+
+/* Goes to this thread's innermost guard. Without one, it ends the program. */
+_Noreturn void memory_run_out(void);
 
 /* Passes on what another allocator returned. */
 __attribute__((returns_nonnull)) void *memory_check(void *memory);

@@ -3,18 +3,24 @@
 #include <archive.h>
 #include <archive_entry.h>
 
+#include "core/base/ledger.h"
 #include "core/extract/file_type.h"
 #include "core/text/unpack.h"
 
 #define STEP_BYTES (256 * KIB)
 #define HEADER_BYTES 512 /* that each member is charged, so that empty ones have an end too */
 
+static void free_archive(void *archive)
+{
+    archive_read_free(ledger_forget(archive));
+}
+
 static void start(struct members *members, struct extractor *extractor)
 {
-    if (!extractor->locale)
-        extractor->locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    *members = (struct members){extractor, memory_check(archive_read_new()),
-                                .outer_locale = uselocale(extractor->locale)};
+    const locale_t locale = extractor_locale(extractor);
+    *members =
+        (struct members){extractor, ledger_note(memory_check(archive_read_new()), free_archive),
+                         .outer_locale = uselocale(locale)};
 }
 
 static void stop(struct members *members)
@@ -40,7 +46,7 @@ bool members_open_zip(struct members *members, struct extractor *extractor, stru
 
 enum unread members_close(struct members *members)
 {
-    archive_read_free(members->archive);
+    free_archive(members->archive);
     uselocale(members->outer_locale);
     buffer_free(&members->data);
     return members->stopped;

@@ -1,6 +1,7 @@
 #include "core/extract/extractor.h"
 
 #include "core/base/clock.h"
+#include "core/base/ledger.h"
 #include "core/base/utf8.h"
 #include "core/extract/archive.h"
 #include "core/extract/converter.h"
@@ -39,13 +40,25 @@ struct parts extractor_finish(struct extractor *extractor, const struct buffer *
     return (struct parts){buffer_bytes(&extractor->parts), buffer_bytes(&extractor->names)};
 }
 
+static void free_locale(void *locale)
+{
+    freelocale(ledger_forget(locale));
+}
+
+locale_t extractor_locale(struct extractor *extractor)
+{
+    if (!extractor->locale)
+        extractor->locale = ledger_note(newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), free_locale);
+    return extractor->locale;
+}
+
 void extractor_reset(struct extractor *extractor, size_t keep)
 {
     body_reader_reset(&extractor->bodies, keep);
     buffer_reset(&extractor->parts, keep);
     buffer_reset(&extractor->names, keep);
     if (keep == 0 && extractor->locale) {
-        freelocale(extractor->locale);
+        free_locale(extractor->locale);
         extractor->locale = NULL;
     }
 }

@@ -31,6 +31,8 @@ void extractor_begin(struct extractor *extractor, const struct extract_options *
 struct parts extractor_finish(struct extractor *extractor, const struct buffer *filled,
                               struct bytes text);
 
+locale_t extractor_locale(struct extractor *extractor);
+
 /* Gives back what is larger than `keep`; with 0, everything. */
 void extractor_reset(struct extractor *extractor, size_t keep);
 

@@ -3,6 +3,7 @@
 
 #include <expat.h>
 
+#include "core/base/ledger.h"
 #include "kernels/glyph.h"
 
 #define DEEPEST 256
@@ -275,9 +276,15 @@ static void refuse_subset(void *context, const char *name, const char *system_id
         give_up(context, UNREAD_DAMAGED);
 }
 
+static void free_parser(void *parser)
+{
+    XML_ParserFree(ledger_forget(parser));
+}
+
 enum unread office_xml_read(struct office_reader *reader, struct bytes xml, struct buffer *out)
 {
-    struct walk walk = {reader, memory_check(XML_ParserCreate(NULL)), .levels = {{.to = out}}};
+    struct walk walk = {reader, ledger_note(memory_check(XML_ParserCreate(NULL)), free_parser),
+                        .levels = {{.to = out}}};
     XML_SetUserData(walk.parser, &walk);
     XML_SetElementHandler(walk.parser, start_element, end_element);
     XML_SetCharacterDataHandler(walk.parser, take_characters);
@@ -292,7 +299,7 @@ enum unread office_xml_read(struct office_reader *reader, struct bytes xml, stru
     }
     buffer_end_line(out);
     buffer_add_bytes(out, buffer_bytes(&walk.deleted));
-    XML_ParserFree(walk.parser);
+    free_parser(walk.parser);
     buffer_free(&walk.value);
     buffer_free(&walk.deleted);
     return walk.unread;

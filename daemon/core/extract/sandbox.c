@@ -126,21 +126,35 @@ static int milliseconds_until(uint64_t deadline)
     return now < deadline ? (int)((deadline - now) / MILLISECOND) + 1 : 0;
 }
 
-static enum unread collect(int fd, uint64_t deadline, size_t most, struct buffer *output)
+struct collection {
+    int fd;
+    uint64_t deadline;
+    size_t most;
+    struct buffer *output;
+    enum unread unread; /* starts as too large, and is not that if it ends in another way */
+};
+
+static void collect(void *self)
 {
-    for (size_t total = 0; total <= most;) {
-        const int patience = milliseconds_until(deadline);
-        if (patience == 0)
-            return UNREAD_TIMEOUT;
+    struct collection *collection = self;
+    struct buffer *output = collection->output;
+    const int fd = collection->fd;
+    for (size_t total = 0; total <= collection->most;) {
+        const int patience = milliseconds_until(collection->deadline);
+        if (patience == 0) {
+            collection->unread = UNREAD_TIMEOUT;
+            return;
+        }
         if (poll(&(struct pollfd){fd, POLLIN}, 1, patience) <= 0)
             continue;
         const ssize_t size = read(fd, buffer_room(output, STEP_BYTES), STEP_BYTES);
-        if (size == 0)
-            return UNREAD_NONE;
+        if (size == 0) {
+            collection->unread = UNREAD_NONE;
+            return;
+        }
         output->size += (size_t)GREATER(size, 0);
         total += (size_t)GREATER(size, 0);
     }
-    return UNREAD_TOO_LARGE;
 }
 
 /* The child is left unreaped until its group has been killed, so that the id is still its own. */
@@ -177,10 +191,14 @@ enum unread sandbox_run(struct extractor *extractor, const struct sandbox_job *j
     close_if_open(launch.input);
     close_if_open(launch.null);
     close_if_open(launch.pipe[1]);
+    struct collection collection = {launch.pipe[0], extractor->deadline, job->most_output, output,
+                                    UNREAD_TOO_LARGE};
+    const bool had_memory = child <= 0 || memory_guard(collect, &collection);
     if (child > 0)
-        unread = finish(child, extractor->deadline,
-                        collect(launch.pipe[0], extractor->deadline, job->most_output, output));
+        unread = finish(child, extractor->deadline, collection.unread);
     close_if_open(launch.pipe[0]);
+    if (!had_memory) /* only now, so that no child is left behind */
+        memory_run_out();
     free(launch.environment[0]);
     return unread;
 }

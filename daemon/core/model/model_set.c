@@ -183,7 +183,7 @@ struct model_set *model_set_replace(const struct model_set *old, const char *pat
                                     struct model *model, struct error *error)
 {
     const char *specs[MAX_MODELS];
-    struct model *models[MAX_MODELS];
+    struct model *models[MAX_MODELS] = {0};
     for (size_t i = 0; i < old->count; i++) {
         const struct classifier *one = &old->classifiers[i];
         specs[i] = one->spec;

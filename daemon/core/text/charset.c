@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 
+#include "core/base/ledger.h"
 #include "core/base/log.h"
 #include "core/base/utf8.h"
 #include "kernels/glyph.h"
@@ -133,13 +134,18 @@ size_t charset_convert(iconv_t state, const char *charset, struct bytes *in, boo
     return (size_t)(to - (char *)out);
 }
 
+static void close_converter(void *converter)
+{
+    iconv_close(ledger_forget(converter));
+}
+
 static iconv_t converter_for(struct converters *converters, const char *charset)
 {
     size_t i = 0;
     while (charsets[i].name != charset)
         i++;
     if (!converters->opened[i])
-        converters->opened[i] = charset_open("UTF-8", charset);
+        converters->opened[i] = ledger_note(charset_open("UTF-8", charset), close_converter);
     if (!converters->opened[i])
         converters->lacked = charset;
     return converters->opened[i];
@@ -149,7 +155,7 @@ void converters_free(struct converters *converters)
 {
     for (size_t i = 0; i < MAX_CHARSETS; i++)
         if (converters->opened[i])
-            iconv_close(converters->opened[i]);
+            close_converter(converters->opened[i]);
     *converters = (struct converters){0};
 }
 

@@ -6,6 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "core/base/ledger.h"
 #include "core/base/option.h"
 #include "core/text/gunzip.h"
 #include "kernels/glyph.h"
@@ -39,16 +40,22 @@ enum packing packing_of(struct bytes start)
     return magic == ZSTD_MAGICNUMBER || skippable ? PACKING_ZSTD : PACKING_NONE;
 }
 
+static void release(void *unpacker)
+{
+    unpacker_free(unpacker);
+}
+
 struct unpacker *unpacker_new(enum packing packing, int window_bits)
 {
-    struct unpacker *unpacker = memory_new(1, sizeof *unpacker);
+    struct unpacker *unpacker = ledger_note(memory_new(1, sizeof *unpacker), release);
     unpacker->packing = packing;
     unpacker->window_bits = window_bits;
     if (packing == PACKING_BROTLI) {
         unpacker->brotli = memory_check(BrotliDecoderCreateInstance(NULL, NULL, NULL));
     } else if (packing == PACKING_ZLIB || packing == PACKING_DEFLATE) {
         int header = packing == PACKING_ZLIB ? MAX_WBITS : -MAX_WBITS;
-        memory_check(inflateInit2(&unpacker->zlib, header) == Z_OK ? unpacker : NULL);
+        if (inflateInit2(&unpacker->zlib, header) != Z_OK)
+            memory_run_out();
     }
     return unpacker;
 }
@@ -106,10 +113,10 @@ bool unpacker_next_window(const struct unpacker *unpacker, struct bytes in, uint
 }
 
 /* Otherwise the data would get the blame. */
-static void exit_if(bool is_out_of_memory)
+static void run_out_if(bool is_out_of_memory)
 {
     if (is_out_of_memory)
-        memory_check(NULL);
+        memory_run_out();
 }
 
 /* Passes over zeros after a member. False if there is nothing to do. */
@@ -144,7 +151,7 @@ static const char *step_zlib(struct unpacker *unpacker, struct bytes *in, uint8_
     zlib->next_out = out;
     zlib->avail_out = (uInt)LESSER(room, GIB);
     int status = inflate(zlib, Z_NO_FLUSH);
-    exit_if(status == Z_MEM_ERROR);
+    run_out_if(status == Z_MEM_ERROR);
     *in = bytes_between(zlib->next_in, bytes_end(*in));
     *made = (size_t)(zlib->next_out - out);
     unpacker->within = status != Z_STREAM_END;
@@ -209,7 +216,7 @@ static const char *step_zstd(struct unpacker *unpacker, struct bytes *in, void *
     ZSTD_inBuffer from = {in->at, in->size, 0};
     ZSTD_outBuffer to = {out, room, 0};
     size_t status = ZSTD_decompressStream(unpacker->zstd, &to, &from);
-    exit_if(ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation);
+    run_out_if(ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation);
     *in = bytes_after(*in, from.pos);
     *made = to.pos;
     unpacker->within = status != 0;
@@ -227,8 +234,8 @@ static const char *step_brotli(struct unpacker *unpacker, struct bytes *in, uint
     *made = room - left;
     unpacker->within = result != BROTLI_DECODER_RESULT_SUCCESS;
     BrotliDecoderErrorCode code = BrotliDecoderGetErrorCode(unpacker->brotli);
-    exit_if(code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
-            code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES);
+    run_out_if(code <= BROTLI_DECODER_ERROR_ALLOC_CONTEXT_MODES &&
+               code >= BROTLI_DECODER_ERROR_ALLOC_BLOCK_TYPE_TREES);
     return result == BROTLI_DECODER_RESULT_ERROR ? BrotliDecoderErrorString(code) : NULL;
 }
 

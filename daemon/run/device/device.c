@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "core/model/model_set.h"
 #include "kernels/glyph.h"
 
 extern const unsigned char opencl_source[]; /* the shared headers and kernels/opencl */
@@ -135,8 +136,8 @@ bool device_tables_load(struct device *device, struct device_tables *loaded,
 {
     const cl_mem_flags flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
     device_tables_free(device, loaded);
-    loaded->count = count;
     loaded->tables = memory_new(count, sizeof *loaded->tables);
+    loaded->count = count;
     for (size_t i = 0; i < count; i++) {
         const struct table_shape *shape = &tables[i].shape;
         struct device_table *copy = &loaded->tables[i];
@@ -167,8 +168,8 @@ bool device_tables_load_embeddings(struct device *device, struct device_tables *
                                    struct error *error)
 {
     const cl_mem_flags flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
-    loaded->embedding_count = count;
     loaded->embeddings = memory_new(count, sizeof *loaded->embeddings);
+    loaded->embedding_count = count;
     for (size_t i = 0; i < count; i++) {
         const struct embedding_table *table = &tables[i];
         const struct embedding_shape *shape = &table->shape;
@@ -183,6 +184,16 @@ bool device_tables_load_embeddings(struct device *device, struct device_tables *
             return false;
     }
     return true;
+}
+
+bool device_tables_load_models(struct device *device, struct device_tables *loaded,
+                               const struct model_set *models, struct error *error)
+{
+    return device_tables_load(device, loaded, models->tables, models->table_count, error) &&
+           device_tables_load_embeddings(device, loaded, models->embeddings,
+                                         models->embedding_count, error) &&
+           device_tables_load_heads(device, loaded, models->heads, models->count,
+                                    buffer_bytes(&models->biases), error);
 }
 
 static void release(const struct device *device, cl_mem buffer)

@@ -74,4 +74,9 @@ bool device_tables_load_heads(struct device *device, struct device_tables *loade
 bool device_tables_load_embeddings(struct device *device, struct device_tables *loaded,
                                    const struct embedding_table *tables, size_t count,
                                    struct error *error);
+
+/* All three of those. */
+struct model_set;
+bool device_tables_load_models(struct device *device, struct device_tables *loaded,
+                               const struct model_set *models, struct error *error);
 void device_tables_free(struct device *device, struct device_tables *loaded);

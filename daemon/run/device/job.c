@@ -529,3 +529,18 @@ enum job_state job_poll(struct job *job, struct job_times *times, struct error *
     (job->work.reduced ? take_verdicts : add_up_pieces)(job);
     return JOB_DONE;
 }
+
+bool job_await(struct job *job, uint64_t timeout, struct error *error)
+{
+    struct job_times times;
+    enum job_state state;
+    for (const uint64_t start = clock_now();
+         (state = job_poll(job, &times, error)) == JOB_RUNNING;) {
+        const uint64_t waited = clock_now() - start;
+        if (waited > timeout)
+            return fail(error, "a batch has not come back after %g s", clock_seconds(timeout));
+        const struct timespec nap = clock_timespec(job_nap(waited));
+        nanosleep(&nap, NULL);
+    }
+    return state == JOB_DONE;
+}

@@ -2,6 +2,7 @@
  * queue and buffers, so that one transfers while another computes. A job belongs to one thread. */
 #pragma once
 
+#include "core/base/clock.h"
 #include "kernels/glyph.h"
 #include "run/device/device.h"
 
@@ -75,6 +76,15 @@ bool job_can_reduce(const struct job *job);
 /* Does not wait. */
 bool job_start(struct job *job, const struct device_tables *tables, struct device_work work,
                struct error *error);
+
+/* How long to leave a job alone that has run for so long. */
+static inline uint64_t job_nap(uint64_t waited)
+{
+    return LESSER(50 * MICROSECOND + waited / 8, 2 * MILLISECOND);
+}
+
+/* Polls between naps, for at most that long. */
+bool job_await(struct job *job, uint64_t timeout, struct error *error);
 
 /* Does not wait. With JOB_DONE the totals and times are filled. */
 enum job_state job_poll(struct job *job, struct job_times *times, struct error *error);

@@ -3,9 +3,6 @@
 #include "core/base/log.h"
 #include "run/engine/worker.h"
 
-#define SHORTEST_NAP (50 * MICROSECOND)
-#define LONGEST_NAP (2 * MILLISECOND)
-
 struct slot {
     struct job *job;
     struct batch *batch;
@@ -30,13 +27,7 @@ static bool launch(struct device_queue *queue, struct batch *batch, struct error
     if (queue->models != batch->events.models) {
         model_set_release(queue->models);
         queue->models = model_set_hold(batch->events.models);
-        const struct model_set *models = queue->models;
-        if (!device_tables_load(device, &queue->tables, models->tables, models->table_count,
-                                error) ||
-            !device_tables_load_embeddings(device, &queue->tables, models->embeddings,
-                                           models->embedding_count, error) ||
-            !device_tables_load_heads(device, &queue->tables, models->heads, models->count,
-                                      buffer_bytes(&models->biases), error))
+        if (!device_tables_load_models(device, &queue->tables, queue->models, error))
             return false;
     }
     struct device_work work = {batch->memory, batch->memory_size, batch->capacity,
@@ -89,7 +80,7 @@ static bool check_oldest(struct device_queue *queue, uint64_t *nap, struct error
     struct job_times times;
     enum job_state state = job_poll(queue->slots[0].job, &times, error);
     uint64_t waited = clock_now() - queue->slots[0].since;
-    *nap = state == JOB_DONE ? 0 : LESSER(SHORTEST_NAP + waited / 8, LONGEST_NAP);
+    *nap = state == JOB_DONE ? 0 : job_nap(waited);
     if (state == JOB_DONE) {
         count_times(queue, &times);
         complete_oldest(queue);

@@ -1,8 +1,5 @@
 #include "run/engine/known_answer.h"
 
-#include <unistd.h>
-
-#include "core/base/clock.h"
 #include "core/model/ngram/build.h"
 #include "core/text/baudot_text.h"
 #include "core/text/word_part_text.h"
@@ -164,18 +161,6 @@ bool known_answer_on_cpu(const struct cpu_kernel *kernel, struct error *error)
     return passed;
 }
 
-static bool await(struct job *job, uint64_t timeout, struct error *error)
-{
-    struct job_times times;
-    enum job_state state;
-    for (uint64_t start = clock_now(); (state = job_poll(job, &times, error)) == JOB_RUNNING;
-         usleep(500))
-        if (clock_now() - start > timeout)
-            return fail(error, "the known-answer test has not come back after %g s",
-                        clock_seconds(timeout));
-    return state == JOB_DONE;
-}
-
 #define ESCAPED_TEXT "\\u0423RGENT: \\\"W\\u0069re\\ntransfer\\ud83d\\udcb0 \\u94f6行"
 #define UNESCAPED_TEXT "УRGENT: \"Wire\ntransfer💰 银行"
 
@@ -202,7 +187,7 @@ static bool check_verdicts(struct fixture *fixture, struct job *job, struct devi
                      (struct device_work){fixture->corpus, CORPUS_BYTES, CORPUS_BYTES, spans,
                                           COUNT_OF(spans), NULL, given},
                      error) &&
-           await(job, timeout, error) &&
+           job_await(job, timeout, error) &&
            ((!spans[0].on_device && given[1].tokens == wanted.tokens &&
              given[1].label == wanted.label && given[1].score == wanted.score &&
              given[1].of.probability == wanted.of.probability) ||
@@ -240,7 +225,7 @@ static bool check_embedding(struct fixture *fixture, struct job *job, struct dev
                job, tables,
                (struct device_work){fixture->corpus, CORPUS_BYTES, CORPUS_BYTES, &span, 1, given},
                error) &&
-           await(job, timeout, error) &&
+           job_await(job, timeout, error) &&
            ((span.on_device && memcmp(given + skipped, expected, sizeof expected) == 0) ||
             fail(error, "it gave wrong sums for a fastText model in the known-answer test"));
 }
@@ -256,7 +241,7 @@ bool known_answer_on_device(struct device *device, uint64_t timeout, struct erro
                             (struct device_work){fixture.corpus, CORPUS_BYTES, CORPUS_BYTES,
                                                  fixture.spans, DOCUMENTS, fixture.given},
                             error) &&
-                  await(job, timeout, error) && fixture_check(&fixture, error) &&
+                  job_await(job, timeout, error) && fixture_check(&fixture, error) &&
                   check_embedding(&fixture, job, device, &tables, timeout, error);
     device->can_reduce = passed && job_can_reduce(job);
     passed = passed && (!device->can_reduce ||

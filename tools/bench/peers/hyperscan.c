@@ -7,8 +7,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/file.h"
-#include "core/base/log.h"
 #include "core/base/option.h"
+#include "run/process/console.h"
 
 static struct buffer read_whole(const char *path)
 {
@@ -62,6 +62,7 @@ static int count_match(unsigned id, unsigned long long from, unsigned long long 
 
 int main(int argc, char **argv)
 {
+    console_adopt_log();
     if (argc != 3)
         return EXIT_NOT_DONE;
     struct buffer words = read_whole(argv[1]), text = read_whole(argv[2]);

@@ -4,13 +4,14 @@
 #include <stdio.h>
 
 #include "core/base/clock.h"
-#include "core/base/log.h"
 #include "core/base/memory.h"
+#include "run/process/console.h"
 
 #define BATCH 64
 
 int main(int argc, char **argv)
 {
+    console_adopt_log();
     natsConnection *connection = NULL;
     natsSubscription *subscription = NULL;
     jsCtx *jetstream = NULL;

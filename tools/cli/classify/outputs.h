@@ -1,6 +1,7 @@
-/* Where classify's results go. Each runs the pipeline and returns the exit status. */
+/* Where the results of classify and dedup go. */
 #pragma once
 
+#include "run/process/command_line.h"
 #include "tools/cli/classify/packer.h"
 #include "tools/cli/pipeline.h"
 
@@ -22,7 +23,20 @@ struct output_plan {
     json_t *settings; /* all that decides what is written, by the name that the user knows */
 };
 
-/* All results to standard output, as one file. */
+/* Fills `rows` with the flags that set it, and the row that ends a table. */
+#define OUTPUT_ROWS 4
+void output_plan_rows(struct output_plan *plan, struct option_row *rows);
+
+/* Refuses flags that do not go together. */
+void output_plan_check(struct output_plan *plan, const struct usage *usage);
+
+/* For the plan's settings. `models` may be NULL, and the tables end with NULL. */
+json_t *describe_settings(const struct model_set *models, const struct option_row *const *tables);
+
+bool names_several_files(const struct text_list *inputs);
+
+/* These two run the pipeline and return the exit status. The first writes one file to standard
+ * output. */
 int write_records(struct pipeline *pipeline, const struct text_list *inputs,
                   const struct output_plan *plan);
 

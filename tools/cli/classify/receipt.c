@@ -77,8 +77,9 @@ static bool has_settings(const json_t *receipt, const json_t *settings, struct e
     const json_t *before = json_object_get(receipt, "settings");
     const char *key = first_difference(settings, before);
     key = key ? key : first_difference(before, settings);
-    return !key || fail(why, "it was made with another --%s: %.150s, and not %.150s", key,
-                        shown_setting(before, key), shown_setting(settings, key));
+    return !key || fail(why, "it was made with another %s%s: %.150s, and not %.150s",
+                        strchr(key, ' ') ? "" : "--", key, shown_setting(before, key),
+                        shown_setting(settings, key));
 }
 
 enum output_state receipt_check(const char *output, const char *input, const json_t *settings,

@@ -1,27 +1,42 @@
 /* --keep, --drop and --annotate: which records are written, and what is added to them. */
 #pragma once
 
+#include "core/policy/label_rules.h"
 #include "run/engine/event.h"
+#include "tools/cli/pipeline.h"
+
+#define MOST_ANNOTATION_KEYS 16
 
 struct selection {
-    struct text_list keep, drop; /* each is [NAME:]LABEL[,LABEL]... */
-    const char *annotation_key;
+    struct label_rules rules;
+    const char *annotation_key, *annotation_path; /* only the second is split at its dots */
     const struct event_style *style;
     bool keeps_encoding; /* else records become UTF-8 */
 
-    struct buffer rules; /* struct rule */
-    struct buffer quoted_key;
+    struct annotation_key {
+        struct bytes name;
+        struct buffer quoted;
+    } keys[MOST_ANNOTATION_KEYS];
+    size_t depth;
+
+    atomic_bool has_chosen;
+    atomic_size_t unannotated;
 };
 
 static inline bool selection_is_asked_for(const struct selection *selection)
 {
-    return selection->keep.count || selection->drop.count || selection->annotation_key;
+    return selection->rules.keep.count || selection->rules.drop.count ||
+           selection->annotation_key || selection->annotation_path;
 }
 
 bool selection_resolve(struct selection *selection, const struct model_set *models,
                        struct error *error);
 
 /* Renders a chosen record, and nothing for the others. */
-struct renderer selection_renderer(const struct selection *selection);
+struct renderer selection_renderer(struct selection *selection);
+
+/* Warns of what went amiss in the run, and amends its exit status. */
+int selection_finish(const struct selection *selection, const struct pipeline *pipeline,
+                     int status);
 
 void selection_free(struct selection *selection);

@@ -11,6 +11,8 @@
 struct shard {
     const struct input_file *input;
     char *output;
+    uint64_t earlier;        /* a hash of the earlier inputs' names */
+    bool is_done;            /* but is read again, for the sake of later ones */
     struct shard_file *file; /* while it is written */
 };
 
@@ -22,13 +24,14 @@ struct shard_file {
 struct sharding {
     const struct output_plan *plan;
     char *real_folder; /* with a final slash */
+    bool is_sequence;  /* each output depends on the earlier inputs too */
     bool has_standard_input;
     struct file_list found;
 
     /* One for each that was found, and then one for each that is due. */
     struct shard *shards;
     struct input_file *due;
-    size_t due_count, unrecorded, with_rejections;
+    size_t due_count, skipped, unrecorded, with_rejections;
 };
 
 static char *name_output(const struct output_plan *plan, const char *relative)
@@ -69,6 +72,28 @@ static int by_output(const void *a, const void *b)
     return strcmp(((const struct shard *)a)->output, ((const struct shard *)b)->output);
 }
 
+/* It sorts the shards. */
+static bool check_outputs(struct shard *shards, size_t count, struct error *error)
+{
+    qsort(shards, count, sizeof *shards, by_output);
+    for (size_t i = 0; i < count; i++) {
+        if (is_same_file(shards[i].input->path, shards[i].output))
+            return fail(error, "%s would be its own output; choose another --output-dir",
+                        shards[i].input->path);
+        if (i > 0 && by_output(&shards[i - 1], &shards[i]) == 0)
+            return fail(error,
+                        "%s and %s would both be written to %s; name the folder that holds both",
+                        shards[i - 1].input->path, shards[i].input->path, shards[i].output);
+    }
+    return true;
+}
+
+static int as_found(const void *left, const void *right)
+{
+    const struct shard *a = left, *b = right;
+    return (a->input > b->input) - (a->input < b->input);
+}
+
 static bool find_shards(struct sharding *sharding, struct pipeline *pipeline,
                         const struct text_list *inputs, struct error *error)
 {
@@ -83,28 +108,33 @@ static bool find_shards(struct sharding *sharding, struct pipeline *pipeline,
     pipeline_walk(pipeline, inputs, add_input, sharding);
     size_t count = sharding->found.count;
     struct shard *shards = sharding->shards = memory_new(count, sizeof *shards);
-    for (size_t i = 0; i < count; i++) {
+    for (uint64_t i = 0, earlier = 0; i < count; i++) {
         const struct input_file *file = &sharding->found.files[i];
-        shards[i] = (struct shard){file, name_output(sharding->plan, file->relative)};
+        shards[i] = (struct shard){file, name_output(sharding->plan, file->relative), earlier};
+        earlier = XXH3_64bits_withSeed(file->relative, strlen(file->relative), earlier);
     }
     if (sharding->has_standard_input)
         return fail(
             error,
             "--output-dir names its files after the inputs, so it cannot read standard input");
-    qsort(shards, count, sizeof *shards, by_output);
-    for (size_t i = 0; i < count; i++) {
-        if (is_same_file(shards[i].input->path, shards[i].output))
-            return fail(error, "%s would be its own output; choose another --output-dir",
-                        shards[i].input->path);
-        if (i > 0 && by_output(&shards[i - 1], &shards[i]) == 0)
-            return fail(error,
-                        "%s and %s would both be written to %s; name the folder that holds both",
-                        shards[i - 1].input->path, shards[i].input->path, shards[i].output);
-    }
+    if (!check_outputs(shards, count, error))
+        return false;
+    qsort(shards, count, sizeof *shards, as_found);
     return true;
 }
 
-/* Moves those that must be written to the front. */
+/* A new reference. */
+static json_t *settings_of(const struct sharding *sharding, const struct shard *shard)
+{
+    json_t *settings = memory_check(json_deep_copy(sharding->plan->settings));
+    if (sharding->is_sequence)
+        json_object_set_new(settings, "list of earlier inputs",
+                            json_sprintf("%016jx", (uintmax_t)shard->earlier));
+    return settings;
+}
+
+/* Moves those that must be read to the front. In a sequence that is all of them, and all are
+ * written from the first that is not done. */
 static bool choose_shards(struct sharding *sharding, struct error *error)
 {
     const struct output_plan *plan = sharding->plan;
@@ -113,8 +143,10 @@ static bool choose_shards(struct sharding *sharding, struct error *error)
         struct shard shard = sharding->shards[i];
         uint64_t rejected = 0;
         struct error why;
-        enum output_state state =
-            receipt_check(shard.output, shard.input->path, plan->settings, &rejected, &why);
+        json_t *settings = settings_of(sharding, &shard);
+        const enum output_state state =
+            receipt_check(shard.output, shard.input->path, settings, &rejected, &why);
+        json_decref(settings);
         if (state == OUTPUT_STALE && !plan->force)
             return fail(error,
                         "%.150s exists, but %.280s. Add --force to replace it, or choose another "
@@ -124,7 +156,11 @@ static bool choose_shards(struct sharding *sharding, struct error *error)
             log_warning("%s is done, but %ju of its documents %s rejected", shard.input->path,
                         (uintmax_t)rejected, rejected == 1 ? "was" : "were");
         sharding->unrecorded += state == OUTPUT_UNRECORDED && !plan->force;
-        if (state == OUTPUT_DONE || (state == OUTPUT_UNRECORDED && !plan->force))
+        shard.is_done =
+            (state == OUTPUT_DONE && (!sharding->is_sequence || sharding->skipped == i)) ||
+            (state == OUTPUT_UNRECORDED && !plan->force);
+        sharding->skipped += shard.is_done;
+        if (shard.is_done && !sharding->is_sequence)
             continue;
         sharding->shards[i] = sharding->shards[sharding->due_count];
         sharding->shards[sharding->due_count] = shard;
@@ -171,7 +207,7 @@ static void close_output(struct shard *shard)
 static bool consume(void *context, struct input *input, struct bytes rendered, struct error *error)
 {
     const struct sharding *sharding = context;
-    if (rendered.size == 0)
+    if (rendered.size == 0 || shard_of(sharding, input)->is_done)
         return true;
     if (!open_output(sharding, input, error))
         return false;
@@ -198,38 +234,43 @@ static bool end_input(void *context, struct input *input, struct error *error)
     const struct sharding *sharding = context;
     const struct output_plan *plan = sharding->plan;
     struct shard *shard = shard_of(sharding, input);
+    if (shard->is_done)
+        return true;
+    json_t *settings = settings_of(sharding, shard);
     bool good = true;
     if (deserves_output(sharding, input))
         good = open_output(sharding, input, error) &&
                (plan->results == RESULTS_EVENTS ||
                 record_file_end_input(&shard->file->records, input, error)) &&
                record_file_end(&shard->file->records, error) &&
-               receipt_publish(&shard->file->draft, shard->output, input, plan->settings,
-                               plan->force, error);
+               receipt_publish(&shard->file->draft, shard->output, input, settings, plan->force,
+                               error);
     else if (plan->force)
         receipt_remove_output(shard->output);
     close_output(shard);
+    json_decref(settings);
     return good;
 }
 
 static int write_due(struct sharding *sharding, struct pipeline *pipeline)
 {
-    size_t count = sharding->found.count, skipped = count - sharding->due_count;
+    size_t count = sharding->found.count, skipped = sharding->skipped;
     if (skipped)
         log_info("skipped %zu of %zu inputs, whose outputs exist already", skipped, count);
     if (sharding->unrecorded)
         log_warning("%zu of those have no record of what made them; --force writes them again",
                     sharding->unrecorded);
     pipeline_read(pipeline, sharding->due, sharding->due_count);
-    int status =
-        skipped == count && count && !pipeline->unreadable ? EXIT_DONE : pipeline_finish(pipeline);
+    int status = sharding->due_count == 0 && count && !pipeline->unreadable
+                     ? EXIT_DONE
+                     : pipeline_finish(pipeline);
     return status == EXIT_DONE && sharding->with_rejections ? EXIT_PARTLY_DONE : status;
 }
 
 int write_shards(struct pipeline *pipeline, const struct text_list *inputs,
                  const struct output_plan *plan)
 {
-    struct sharding sharding = {plan};
+    struct sharding sharding = {plan, .is_sequence = pipeline->filter.apply != NULL};
     struct error error;
     pipeline->consumer =
         (struct consumer){consume, &sharding, end_input,

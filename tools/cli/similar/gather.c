@@ -44,7 +44,8 @@ void gathering_init(struct gathering *gathering, const char *methods)
                  {"structure", OPTION_NUMBER, &gathering->structure, "H",
                   "for concept: what a tree's shape counts for (0.5)", 0, 1}},
         .builder.recipe.candidates = DEFAULT_CANDIDATES,
-        .labels = memory_check(json_array())};
+        .labels = memory_check(json_array()),
+        .files = memory_check(json_array())};
     pipeline_init(&gathering->pipeline);
     language_flags_init(&gathering->language);
     builder_init(&gathering->builder);
@@ -108,6 +109,22 @@ static bool add_label(struct gathering *gathering, struct bytes label, struct er
     return true;
 }
 
+/* A file that is one document is named by that document's id. */
+static void note_file(struct gathering *gathering, const struct input *input)
+{
+    const json_int_t reference = (json_int_t)gathering->builder.count;
+    if (!input->file->path || input->traits.format->is_whole_input)
+        return;
+    if (gathering->noted_stream != input->number)
+        json_array_append_new(gathering->files,
+                              json_pack("[I,I,o]", reference, reference,
+                                        json_from_text(bytes_of(input->file->path))));
+    gathering->noted_stream = input->number;
+    json_integer_set(
+        json_array_get(json_array_get(gathering->files, json_array_size(gathering->files) - 1), 1),
+        reference + 1);
+}
+
 /* A document without an id is known by its place in its input, from 0. */
 static bool consume(void *self, struct input *input, struct bytes rendered, struct error *error)
 {
@@ -130,6 +147,7 @@ static bool consume(void *self, struct input *input, struct bytes rendered, stru
         return fail(error, "the references are too many for one index");
     char place[24];
     snprintf(place, sizeof place, "%zu", gathering->place);
+    note_file(gathering, input);
     builder_add(builder, id.size ? id : bytes_of(place), rendered);
     return !gathering->pipeline.read_options.want_label || add_label(gathering, label, error);
 }
@@ -188,4 +206,5 @@ void gathering_free(struct gathering *gathering)
     buffer_free(&gathering->language.stop_words);
     model_free(gathering->relatedness);
     json_decref(gathering->labels);
+    json_decref(gathering->files);
 }

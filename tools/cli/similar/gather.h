@@ -37,7 +37,9 @@ struct gathering {
     struct builder builder;
     struct model *relatedness;
     json_t *labels; /* in the order in which they came */
-    uint64_t stream;
+    json_t *files;  /* that hold several references: for each, its first reference, the next after
+                       its last, and its path */
+    uint64_t stream, noted_stream;
     size_t place; /* of the last document, in that stream */
 };
 

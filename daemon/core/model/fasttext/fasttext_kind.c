@@ -97,6 +97,15 @@ static void write_result(const struct classifier *classifier, void *self,
     }
 }
 
+static void describe(const struct model *model, json_t *description)
+{
+    const int64_t *stored = container_section(&model->container, SECTION_LABEL_COUNTS);
+    json_t *counts = memory_check(json_array());
+    for (size_t label = 0; label < model->label_count; label++)
+        json_array_append_new(counts, json_integer(stored[label]));
+    json_object_set_new(description, "label_counts", counts);
+}
+
 const struct model_kind fasttext_kind = {
     .name = "fasttext",
     .number = KIND_FASTTEXT,
@@ -105,6 +114,7 @@ const struct model_kind fasttext_kind = {
     .import = fasttext_import,
     .open = fasttext_open,
     .close = fasttext_close,
+    .describe = describe,
     .configure = classifier_use_probabilities,
     .state_bytes = state_bytes,
     .state_new = state_new,

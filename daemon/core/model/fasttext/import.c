@@ -25,6 +25,7 @@ struct importer {
     uint32_t dimensions, outputs;
     bool premultiplies;
     json_t *labels;
+    bool has_own_prefix;    /* on its labels, which stays on them */
     float *output_rows;     /* as the file has them, a row for each label */
     uint32_t *kept_buckets; /* of a pruned model: the bucket of each row that is no word's */
 };
@@ -78,6 +79,7 @@ static bool add_label(struct importer *importer, struct bytes label, struct erro
     static const char prefix[] = "__label__";
     if (label.size > LONGEST_LABEL)
         return fail(error, "a label has more than %d bytes", LONGEST_LABEL);
+    importer->has_own_prefix |= !bytes_start_with(label, prefix);
     label = bytes_after(label, bytes_start_with(label, prefix) ? strlen(prefix) : 0);
     json_array_append_new(importer->labels, json_from_text(label));
     return true;
@@ -231,6 +233,8 @@ static char *write_metadata(const struct importer *importer, double unit)
         "minn", file->settings.shortest, "maxn", file->settings.longest, "quantised",
         file->input.is_quantised, "pruned", (int)shape->is_pruned, "premultiplied",
         importer->premultiplies, "width", (int)shape->width, "unit", unit));
+    if (importer->has_own_prefix)
+        json_object_set_new(facts, "own_prefix", json_true());
     char *text = memory_check(json_dumps(facts, JSON_COMPACT));
     json_decref(facts);
     return text;

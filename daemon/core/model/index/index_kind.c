@@ -36,6 +36,7 @@ static void describe_index(const struct model *model, json_t *description)
 {
     (void)model;
     json_object_del(description, "stop_words");
+    json_object_del(description, "files");
 }
 
 static bool configure(struct classifier *classifier, struct error *error)
@@ -102,6 +103,29 @@ static bool judge(const struct classifier *classifier, void *state, const struct
     return true;
 }
 
+static size_t bound_of(const json_t *files, size_t file, size_t which)
+{
+    return (size_t)json_integer_value(json_array_get(json_array_get(files, file), which));
+}
+
+static void write_file(const struct model *model, size_t reference, struct buffer *out)
+{
+    const json_t *files = json_object_get(model->metadata, "files");
+    size_t low = 0;
+    for (size_t high = json_array_size(files); low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (bound_of(files, middle, 1) <= reference)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const char *path = json_string_value(json_array_get(json_array_get(files, low), 2));
+    if (path && bound_of(files, low, 0) <= reference) {
+        buffer_add_text(out, ",\"file\":");
+        json_write_string(out, bytes_of(path));
+    }
+}
+
 static void write_matches(struct buffer *out, const struct classifier *classifier,
                           const struct searcher *searcher)
 {
@@ -111,6 +135,7 @@ static void write_matches(struct buffer *out, const struct classifier *classifie
         struct match match = searcher->matches[i];
         buffer_add_text(out, i ? ",{\"id\":" : "{\"id\":");
         buffer_add_bytes(out, index_id(index, match.reference));
+        write_file(classifier->model, match.reference, out);
         buffer_add_text(out, ",\"score\":");
         json_write_real(out, match.score);
         if (index->recipe.method->scores_words) {

@@ -1,5 +1,6 @@
 #include "core/model/index/words.h"
 
+#include "core/base/ledger.h"
 #include <libstemmer.h>
 #include <xxhash.h>
 
@@ -101,18 +102,23 @@ const struct word *word_reader_next(struct word_reader *reader)
     return word;
 }
 
+static void delete_stemmer(void *stemmer)
+{
+    sb_stemmer_delete(ledger_forget(stemmer));
+}
+
 void word_reader_init(struct word_reader *reader, const struct language *language)
 {
     struct normaliser normaliser = {0};
     struct buffer list = {0};
     uint8_t letters[LONGEST_WORD + sizeof(uint64_t)];
     buffer_add_text(&list, language->stop_words);
-    *reader =
-        (struct word_reader){strcmp(language->name, NO_LANGUAGE) == 0
-                                 ? NULL
-                                 : memory_check(sb_stemmer_new(language->name, NULL)),
-                             .recent = memory_new(RECENT_WORDS, sizeof(struct word)),
-                             .rest = normalise(&normaliser, buffer_bytes(&list), SYNTAX_PLAIN)};
+    *reader = (struct word_reader){
+        strcmp(language->name, NO_LANGUAGE) == 0
+            ? NULL
+            : ledger_note(memory_check(sb_stemmer_new(language->name, NULL)), delete_stemmer),
+        .recent = memory_new(RECENT_WORDS, sizeof(struct word)),
+        .rest = normalise(&normaliser, buffer_bytes(&list), SYNTAX_PLAIN)};
     for (size_t size; (size = take_letters(reader, letters));)
         key_map_add(&reader->stop_words, stem_key((struct bytes){letters, size}));
     normaliser_reset(&normaliser, 0);
@@ -121,7 +127,7 @@ void word_reader_init(struct word_reader *reader, const struct language *languag
 
 void word_reader_free(struct word_reader *reader)
 {
-    sb_stemmer_delete(reader->stemmer);
+    delete_stemmer(reader->stemmer);
     key_map_free(&reader->stop_words);
     free(reader->recent);
 }

@@ -13,6 +13,8 @@
 #define MOST_NEW_TERMS 100    /* of one document, that training did not keep */
 #define UNTRAINED INT16_MIN   /* as the first weight of such a term; no real weight is this */
 
+static const int16_t untrained_weights[MAX_TRAINED_LABELS] = {UNTRAINED};
+
 /* Terms, numbered in the order of their coming. All zeros is none. */
 struct term_rows {
     struct key_map numbers;
@@ -43,16 +45,14 @@ static int16_t *weights_of(const struct corrector *corrector, const struct term_
     return BUFFER_ITEMS(&rows->weights, int16_t) + number * corrector->columns;
 }
 
-/* Returns its number. Without weights, a new one is untrained. */
+/* Returns its number. */
 static uint32_t add_row(const struct corrector *corrector, struct term_rows *rows, uint64_t key,
                         const void *weights)
 {
-    static const int16_t untrained[MAX_TRAINED_LABELS] = {UNTRAINED};
     const uint32_t number = key_map_add(&rows->numbers, key);
     if (number == BUFFER_COUNT(&rows->keys, uint64_t)) {
         buffer_add(&rows->keys, &key, sizeof key);
-        buffer_add(&rows->weights, weights ? weights : untrained,
-                   corrector->columns * sizeof(int16_t));
+        buffer_add(&rows->weights, weights, corrector->columns * sizeof(int16_t));
     }
     return number;
 }
@@ -195,7 +195,7 @@ static uint32_t number_term(struct corrector *corrector, uint64_t key, size_t *u
         return KEY_ABSENT;
     if (number == KEY_ABSENT)
         key_map_add(&corrector->speller.wanted, key);
-    return add_row(corrector, terms, key, NULL);
+    return add_row(corrector, terms, key, untrained_weights);
 }
 
 struct use {
@@ -378,7 +378,7 @@ static bool keep_terms(const struct corrector *corrector, struct revision *revis
     }
     for (size_t i = 0; i < spelled->count; i++)
         keep_term(corrector, revision, BUFFER_ITEMS(&spelled->keys, uint64_t)[i],
-                  term_set_spelling(spelled, i), NULL);
+                  term_set_spelling(spelled, i), untrained_weights);
     return true;
 }
 

@@ -136,7 +136,7 @@ static void write_labels(const struct classifier *classifier, const struct model
                          const struct verdict *verdict, struct buffer *out)
 {
     struct label_scores all;
-    const size_t count = classifier->model->label_count;
+    const size_t count = classifier->head.labels;
     size_t left = 0;
     score_labels(classifier, NULL, input, &all);
     for (size_t label = 0; label < count; label++) {

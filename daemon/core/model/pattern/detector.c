@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "core/base/ledger.h"
 #include "core/base/utf8.h"
 #include "core/model/pattern/pattern_list.h"
 
@@ -53,6 +54,16 @@ static unsigned flags_for(const char *pattern)
     return HS_FLAG_SOM_LEFTMOST | HS_FLAG_MULTILINE | (has_characters ? HS_FLAG_UTF8 : 0);
 }
 
+static void free_database(void *database)
+{
+    hs_free_database(ledger_forget(database));
+}
+
+void detector_free_scratch(void *scratch)
+{
+    hs_free_scratch(ledger_forget(scratch));
+}
+
 static bool compile(struct detector *detector, struct error *error)
 {
     const char **patterns = memory_new(detector->count, sizeof *patterns);
@@ -67,6 +78,7 @@ static bool compile(struct detector *detector, struct error *error)
     const bool good =
         hs_compile_multi(patterns, flags, ids, (unsigned)detector->count, HS_MODE_BLOCK, NULL,
                          &detector->database, &problem) == HS_SUCCESS;
+    ledger_note(detector->database, free_database);
     if (!good)
         error_set(error, "%s",
                   problem ? problem->message : "Hyperscan cannot run on this processor");
@@ -87,15 +99,16 @@ bool detector_open(struct model *model, struct budget *budget, struct error *err
     return budget_reserve(budget, COMPILING_BYTES + detector->count * COMPILING_BYTES_PER_RULE,
                           error) &&
            compile(detector, error) &&
-           (hs_alloc_scratch(detector->database, &detector->scratch) == HS_SUCCESS ||
+           ((hs_alloc_scratch(detector->database, &detector->scratch) == HS_SUCCESS &&
+             ledger_note(detector->scratch, detector_free_scratch)) ||
             fail(error, "there is not enough memory for its patterns"));
 }
 
 void detector_close(void *data)
 {
     struct detector *detector = data;
-    hs_free_scratch(detector->scratch);
-    hs_free_database(detector->database);
+    detector_free_scratch(detector->scratch);
+    free_database(detector->database);
     free(detector->rules);
     free(detector);
 }

@@ -29,3 +29,4 @@ bool detector_open(struct model *model, struct budget *budget, struct error *err
 void detector_close(void *data);
 
 extern const struct model_kind detector_kind;
+void detector_free_scratch(void *scratch);

@@ -1,5 +1,6 @@
 /* A detector's score is the sum of its findings' weights. */
 #include "core/base/json_write.h"
+#include "core/base/ledger.h"
 #include "core/model/findings.h"
 #include "core/model/pattern/detector.h"
 #include "core/model/pattern/pattern_list.h"
@@ -75,14 +76,14 @@ static void *state_new(const struct model *model, const struct cpu_kernel *kerne
     (void)accelerator;
     state->detector = model->data;
     hs_clone_scratch(state->detector->scratch, &state->scratch);
-    memory_check(state->scratch);
+    ledger_note(memory_check(state->scratch), detector_free_scratch);
     return state;
 }
 
 static void state_free(void *self)
 {
     struct state *state = self;
-    hs_free_scratch(state->scratch);
+    detector_free_scratch(state->scratch);
     buffer_free(&state->opened);
     free(state);
 }
@@ -112,19 +113,23 @@ static bool has_near_word(const struct rule *rule, struct bytes text, struct ext
     return has;
 }
 
-static int take_match(unsigned id, unsigned long long from, unsigned long long to, unsigned flags,
-                      void *context)
+struct hit {
+    struct state *state;
+    struct finding finding;
+};
+
+static void take_hit(void *context)
 {
-    struct state *state = context;
-    const struct rule *rule = &state->detector->rules[id];
+    const struct hit *hit = context;
+    struct state *state = hit->state;
+    const struct rule *rule = hit->finding.rule;
     struct open_finding *open = &state->of_name[rule->first_of_name];
-    struct extent *last = &open->finding.extent, match = {from, to};
+    struct extent *last = &open->finding.extent, match = hit->finding.extent;
     const bool overlaps = open->is_open && match.start < last->end;
-    (void)flags;
     /* Two cards in a row overlap with numbers that may pass by chance. */
     if ((overlaps && rule->check && match.start > last->start) ||
         !check_passes(rule->check, rule->least_entropy, state->text, match))
-        return 0;
+        return;
     if (overlaps) {
         *last = (struct extent){LESSER(last->start, match.start), GREATER(last->end, match.end)};
     } else if (has_near_word(rule, state->text, match)) {
@@ -135,7 +140,15 @@ static int take_match(unsigned id, unsigned long long from, unsigned long long t
         open->finding = (struct finding){rule, match};
         open->is_open = true;
     }
-    return 0;
+}
+
+/* A scan must end by itself, or Hyperscan will not free its scratch. */
+static int take_match(unsigned id, unsigned long long from, unsigned long long to, unsigned flags,
+                      void *context)
+{
+    struct state *state = context;
+    (void)flags;
+    return !memory_guard(take_hit, &(struct hit){state, {&state->detector->rules[id], {from, to}}});
 }
 
 static bool judge(const struct classifier *classifier, void *self, const struct model_input *input,
@@ -149,6 +162,8 @@ static bool judge(const struct classifier *classifier, void *self, const struct 
     const hs_error_t status =
         hs_scan(state->detector->database, state->text.size ? (const char *)state->text.at : "",
                 (unsigned)state->text.size, 0, state->scratch, take_match, state);
+    if (status == HS_SCAN_TERMINATED)
+        memory_run_out();
     for (size_t i = 0; i < BUFFER_COUNT(&state->opened, size_t); i++) {
         struct open_finding *open = &state->of_name[BUFFER_ITEMS(&state->opened, size_t)[i]];
         count_finding(state, open);

@@ -1,0 +1,21 @@
+/* The way from a caller into gramsift's own code. */
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/ledger.h"
+#include "library/gramsift.h"
+
+typedef enum gramsift_status call_work(void *argument, struct error *error);
+
+/* Does the work under a guard, in the C locale, and lists what it takes in the ledger. After
+ * GRAMSIFT_NO_MEMORY, what the work was changing is only fit to be released with that ledger. */
+enum gramsift_status call_run(struct ledger *ledger, call_work *work, void *argument,
+                              gramsift_error *error);
+
+/* Fills `error`, unless it is NULL. Returns false. */
+bool call_fail(gramsift_error *error, enum gramsift_status status, const char *message);
+
+static inline bool call_lacks_memory(gramsift_error *error)
+{
+    return call_fail(error, GRAMSIFT_NO_MEMORY, "out of memory");
+}

@@ -1,0 +1,104 @@
+"""classify, over Parquet files."""
+import argparse
+import json
+import os
+from collections.abc import Iterator
+from datetime import datetime, timezone
+from typing import Any, BinaryIO
+
+from . import _annotation, _columns, _native, _parquet
+from ._contexts import Contexts
+from ._job import UNREADABLE, Job
+from ._native import Error
+from ._program import as_json
+from ._shards import Shard
+
+
+class Selection(Job):
+    """--keep, --drop and --annotate."""
+
+    OPTIONS = "keep", "drop", "top", "explain", "snippets", "show_secrets", "checksum"
+
+    def __init__(self, flags: argparse.Namespace) -> None:
+        super().__init__(flags)
+        model = _native.load(tuple(map(os.fsencode, flags.model or ["starter"])))
+        options = {name: getattr(flags, name) for name in (*self.OPTIONS, "engine")}
+        self.contexts = Contexts(model, options)
+        self.infos = json.loads(_native.describe(model))
+        self.results_schema = _annotation.results_schema(self.infos, flags)
+        path = flags.annotate_path
+        self.keys: list[str] = path.split(".") if path else [flags.annotate] * bool(flags.annotate)
+        for field in self.text_fields if self.keys else []:
+            pairs = zip(self.keys, field.split("."))
+            if all(key.lower() == part.lower() for key, part in pairs) or self.keys == [field]:
+                raise Error(f"annotating {'.'.join(self.keys)} would overwrite the text")
+
+    def settings(self, shard: Shard) -> dict[str, Any]:
+        """A model counts by its contents, wherever its file lies."""
+        specs = self.flags.model or ["starter"]
+        models = [
+            f"{info['name']} (checksum {info['checksum']}){spec.partition(info['path'] or ',')[2]}"
+            for info, spec in zip(self.infos, specs)
+        ]
+        names = *self.OPTIONS, "annotate", "annotate_path", "id_field"
+        given = {f"--{name.replace('_', '-')}": getattr(self.flags, name) for name in names}
+        return {"--model": models, **{flag: value for flag, value in given.items() if value}}
+
+    def transform(self, shard: Shard, batch: Any, first_row: int) -> Any:
+        texts = _parquet.texts_of(batch, self.text_fields)
+        judged = _columns.judge(self.contexts, texts, self.threads, bool(self.keys))
+        if self.keys:
+            results = _annotation.parse_results(judged.results, self.results_schema)
+            batch = _annotation.annotated(batch, self.keys, results)
+        return _parquet.filtered(batch, judged.is_kept)
+
+
+class Events(Selection):
+    """A JSON line for each row."""
+
+    suffix = ".jsonl"
+    NO_TEXT = b'"error":{"code":"no_text","message":"the text is null"}}'
+
+    def __init__(self, flags: argparse.Namespace) -> None:
+        super().__init__(flags)
+        self.streams = {shard: number + 1 for number, shard in enumerate(self.shards)}
+        if flags.compress:
+            raise Error("--compress is only for Parquet; pipe the events through gzip or zstd")
+
+    def ids_of(self, batch: Any) -> list[Any]:
+        path = self.flags.id_field
+        if not path and not _parquet.find_name(batch.schema.names, "id"):
+            return [None] * int(batch.num_rows)
+        return list(_parquet.field_at(batch, path or "id").to_pylist())
+
+    def lines(self, shard: Shard, batch: Any, first_row: int) -> Iterator[bytes]:
+        texts = _parquet.texts_of(batch, self.text_fields)
+        results = _columns.judge(self.contexts, texts, self.threads, True).results.splitlines()
+        now = datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        origin = f'"timestamp":"{now}","stream":{self.streams[shard]},'
+        if len(self.shards) > 1 and not self.flags.output_dir:
+            origin += f'"file":{json.dumps(str(shard.path))},'
+        rows = zip(results, self.ids_of(batch), _parquet.sizes_of(texts))
+        for seq, (result, name, size) in enumerate(rows, first_row):
+            start = f'{origin}"seq":{seq},'
+            if name is not None:
+                start += f'"id":{json.dumps(name, default=as_json)},'
+            if size is None:
+                yield b'{"event_type":"error",%s%s\n' % (start.encode(), self.NO_TEXT)
+            else:
+                yield b'{"event_type":"verdict",%s"bytes":%d,%s\n' % (start.encode(), size, result[1:])
+
+    def write(self, shards: list[Shard], file: BinaryIO) -> None:
+        for shard in shards:
+            if source := self.open(shard):
+                try:
+                    columns = self.text_columns(source, self.flags.id_field or "id")
+                    for batch, row in self.numbered(source, columns):
+                        file.write(b"".join(self.lines(shard, batch, row)))
+                except UNREADABLE as error:
+                    self.complain(shard, error)
+
+
+def classify(flags: argparse.Namespace) -> int:
+    writes_rows = flags.keep or flags.drop or flags.annotate or flags.annotate_path
+    return (Selection if writes_rows else Events)(flags).run()

@@ -1,0 +1,185 @@
+"""A model, and its verdicts."""
+import errno
+import json
+import os
+import re
+import tempfile
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, overload
+
+from . import _columns, _native
+from ._contexts import Contexts, assignments
+from ._files import replacing
+
+BUILT_IN = "starter", "sensitive"
+MOST_UNPICKLED = 8
+
+
+@dataclass(slots=True)
+class Verdict:
+    """`score` and `probability` describe the model's target if it has one, and else `label`."""
+
+    label: str | None
+    score: float | None
+    probability: float | None
+    labels: list[str] | None = None  # all that a multi-label model gives, the likeliest first
+
+
+class Model:
+    """It never changes, so threads may share it. `load` and `train` make one."""
+
+    def __init__(self, path: str, name: str, settings: dict[str, Any], engine: str) -> None:
+        spec = ",".join([f"{name}={path}", *assignments(settings)])
+        self._handle = _native.load((os.fsencode(spec),))
+        self._recipe = name, settings, engine
+        self._contexts = Contexts(self._handle, {"engine": engine})
+        self._other_contexts: dict[str, Contexts] = {}
+        #: What `gramsift info --json` says of it.
+        self.info: dict[str, Any] = json.loads(_native.describe(self._handle))[0]
+        self.labels: tuple[str, ...] = tuple(self.info["labels"])
+        self._names = (*self.labels, None)
+        self._is_multi_label = bool(self.info.get("multi_label"))
+
+    def __repr__(self) -> str:
+        return f"<gramsift.Model {self.info['name']!r}: {self.info['kind']}, {len(self.labels)} labels>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickle, (self.info["checksum"], _native.model_file(self._handle), *self._recipe)
+
+    def __dask_tokenize__(self) -> object:
+        return self.info["checksum"], repr(self._recipe)
+
+    @property
+    def engine(self) -> str:
+        """What scores its columns, such as "avx2" or "opencl:0"."""
+        context = self._contexts.take()
+        try:
+            return _native.engine(context)
+        finally:
+            self._contexts.give_back(context)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a model file, whole or not at all. Settings such as `target` are not stored."""
+        with replacing(Path(path)) as file:
+            file.write(_native.model_file(self._handle))
+
+    def _contexts_with(self, **options: object) -> Contexts:
+        key = repr(options)
+        if key not in self._other_contexts:
+            self._other_contexts[key] = Contexts(self._handle, options)
+        return self._other_contexts[key]
+
+    @overload
+    def classify(  # type: ignore[misc]  # a str is iterable too
+        self, texts: str | bytes | None, *, threads: int = 1, engine: str | None = None
+    ) -> Verdict:
+        ...
+
+    @overload
+    def classify(
+        self, texts: Iterable[Any], *, threads: int = 1, engine: str | None = None
+    ) -> dict[str, Any]:
+        ...
+
+    def classify(
+        self, texts: Any, *, threads: int = 1, engine: str | None = None
+    ) -> Verdict | dict[str, Any]:
+        """Gives a Verdict for one text, or columns for a list or an Arrow, pandas or Polars column.
+
+        The columns are "label", "score" and "probability", and for a multi-label model "labels".
+        They are lists for a list or without pyarrow, and otherwise pyarrow arrays. Nulls stay null.
+        `threads=0` uses every core.
+        """
+        contexts = self._contexts_with(engine=engine) if engine else self._contexts
+        if texts is None:
+            return Verdict(None, None, None)
+        if not isinstance(texts, (str, bytes)):
+            return self._classify_column(contexts, texts, threads)
+        context = contexts.take()
+        try:
+            number, score, chance = _native.judge(context, texts)
+            labels = json.loads(_native.result(context))["labels"] if self._is_multi_label else None
+        finally:
+            contexts.give_back(context)
+        return Verdict(self._names[number], score, chance if chance >= 0 else None, labels)
+
+    def _classify_column(self, contexts: Contexts, texts: Any, threads: int) -> dict[str, Any]:
+        judged = _columns.judge(contexts, texts, threads, self._is_multi_label)
+        as_arrays = _columns.is_arrow(texts) and _columns.has_pyarrow()
+        columns = (_columns.to_arrays if as_arrays else _columns.to_lists)(judged, self.labels)
+        if self._is_multi_label:
+            columns["labels"] = [json.loads(line).get("labels") for line in judged.results.splitlines()]
+        if self._is_multi_label and as_arrays:
+            import pyarrow as pa
+
+            columns["labels"] = pa.array(columns["labels"], pa.list_(pa.string()))
+        return columns
+
+    def _details(self, document: str | bytes, is_record: bool, **options: object) -> dict[str, Any]:
+        contexts = self._contexts_with(**options)
+        context = contexts.take()
+        try:
+            _native.judge(context, document, is_record)
+            return dict(json.loads(_native.result(context)))
+        finally:
+            contexts.give_back(context)
+
+    def details(self, text: str | bytes, **options: object) -> dict[str, Any]:
+        """The fields of a text's event, such as an index's "matches" or a detector's "findings".
+
+        The options are flags of `gramsift classify`, such as `top=3` or `explain=10`.
+        """
+        return self._details(text, False, **options)
+
+    def classify_record(self, record: str | bytes, **options: object) -> dict[str, Any]:
+        """The same for one document as a file would hold it: a mail, a page, an Office file."""
+        return self._details(record, True, **options)
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    target: str | None = None,
+    threshold: float | None = None,
+    min_probability: float | None = None,
+    matches: int | None = None,
+    engine: str = "cpu",
+) -> Model:
+    """Loads any file that `gramsift classify -m` takes, fastText's .bin and .ftz among them.
+
+    The settings are that flag's keys. `engine` is as `--engine`: "opencl" or "auto" reaches a GPU.
+    """
+    path = os.fspath(path)
+    if path not in BUILT_IN and not os.path.exists(path):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+    name = re.sub(r"[^\w.-]", "_", Path(path).stem)
+    settings = dict(target=target, threshold=threshold, min_probability=min_probability, matches=matches)
+    return Model(path, name, settings, engine)
+
+
+unpickled: OrderedDict[str, Model] = OrderedDict()
+unpickling = threading.Lock()
+
+
+def unpickle(checksum: str, file: bytes, name: str, settings: dict[str, Any], engine: str) -> Model:
+    """A cluster may send a model with every task, so a process keeps the last few."""
+    key = repr((checksum, name, settings, engine))
+    with unpickling:
+        if key not in unpickled:
+            with tempfile.NamedTemporaryFile() as copy:
+                copy.write(file)
+                copy.flush()
+                unpickled[key] = Model(copy.name, name, settings, engine)
+            if len(unpickled) > MOST_UNPICKLED:
+                unpickled.popitem(last=False)
+        unpickled.move_to_end(key)
+        return unpickled[key]
+
+
+os.register_at_fork(
+    before=unpickling.acquire, after_in_parent=unpickling.release, after_in_child=unpickling.release
+)

@@ -1,0 +1,111 @@
+"""The inputs of a command, and the receipts that say which of their outputs are done."""
+import json
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from ._files import replacing
+from ._native import Error
+
+
+def say(message: str) -> None:
+    printable = "".join(one if one.isprintable() else " " for one in message)
+    sys.stderr.write(f"gramsift: {printable}\n")
+
+
+@dataclass(frozen=True)
+class Shard:
+    path: Path
+    relative: Path  # its name, or its path within a directory that was named
+
+
+def is_parquet(path: Path) -> bool:
+    if not path.is_file() or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return file.read(4) == b"PAR1"
+
+
+def files_within(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Spark and Dask leave files such as _SUCCESS and _metadata, which hold no rows."""
+    if folder.resolve() not in seen:
+        seen.add(folder.resolve())
+        for path in sorted(folder.iterdir()):
+            if not path.name.startswith((".", "_")) or "=" in path.name:
+                yield from files_within(path, seen) if path.is_dir() else [path]
+
+
+def find_inputs(operands: list[str], include: list[str] | None, skipped: str | None = None) -> Iterator[Shard]:
+    """`skipped` is a folder of outputs, which may lie among the inputs."""
+    for operand in map(Path, operands):
+        if not operand.is_dir():
+            yield Shard(operand, Path(operand.name))
+            continue
+        for path in files_within(operand, {Path(skipped).resolve()} - {operand.resolve()} if skipped else set()):
+            relative = path.relative_to(operand)
+            if any(fnmatchcase(str(relative) if "/" in glob else path.name, glob) for glob in include or ["*"]):
+                yield Shard(path, relative)
+
+
+def stamp_of(path: Path) -> list[int]:
+    """The same stamp means the same bytes. Another need not mean others, as after a copy."""
+    status = path.stat()
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def digest_of(path: Path) -> str:
+    checksum = 0
+    with open(path, "rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+        return f"{file.tell()} {checksum:08x}"
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file of --output-dir. Its hidden receipt says what it was made from, and how."""
+
+    shard: Shard
+    path: Path
+    settings: dict[str, Any]
+
+    @property
+    def receipt(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.done")
+
+    def why_stale(self) -> str | None:
+        try:
+            receipt = json.loads(self.receipt.read_bytes())
+        except (OSError, ValueError):
+            return "it has no receipt"
+        source, before = self.shard.path, receipt.get("settings", {})
+        if receipt.get("stamp") != stamp_of(source) and receipt.get("digest") != digest_of(source):
+            return f"it was not made from {source} as that is now"
+        for key in sorted({*before, *self.settings}):
+            if before.get(key) != self.settings.get(key):
+                return f"it was made with another {key}: {before.get(key)}, and not {self.settings.get(key)}"
+        return None
+
+    def is_done(self, force: bool) -> bool:
+        if not self.path.exists() or not self.shard.path.exists():
+            return False
+        if self.path.samefile(self.shard.path):
+            raise Error(f"{self.path} would be its own output; choose another --output-dir")
+        why = self.why_stale()
+        if why and not force:
+            raise Error(f"{self.path} exists, but {why}. Add --force to replace it, or choose another --output-dir")
+        return not why
+
+    def begin(self) -> None:
+        """The old output goes first and the new one comes last, so none has another's receipt."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.unlink(missing_ok=True)
+        source = self.shard.path
+        receipt = {"stamp": stamp_of(source), "digest": digest_of(source), "settings": self.settings}
+        with replacing(self.receipt) as file:
+            file.write(json.dumps(receipt).encode() + b"\n")

@@ -1,0 +1,202 @@
+/* Columns are judged a part at a time, so that Python gets to see Ctrl-C. */
+#include "python/native/native.h"
+
+#include <math.h>
+
+#include "library/arrow_abi.h"
+
+#define MOST_ROWS 65536
+#define ENOUGH_PACKED_BYTES ((size_t)4 << 20)
+
+/* The names of the capsules are those of Arrow's PyCapsule interface. */
+#define SCHEMA "arrow_schema"
+#define ARRAY "arrow_array"
+#define STREAM "arrow_array_stream"
+
+static void free_schema(PyObject *capsule)
+{
+    struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, SCHEMA);
+    if (schema->release)
+        schema->release(schema);
+    PyMem_Free(schema);
+}
+
+static void free_array(PyObject *capsule)
+{
+    struct ArrowArray *array = PyCapsule_GetPointer(capsule, ARRAY);
+    if (array->release)
+        array->release(array);
+    PyMem_Free(array);
+}
+
+/* Around zeros. */
+static PyObject *new_capsule(size_t size, const char *name, PyCapsule_Destructor destructor)
+{
+    void *contents = PyMem_Calloc(1, size);
+    PyObject *capsule = contents ? PyCapsule_New(contents, name, destructor) : PyErr_NoMemory();
+    if (!capsule)
+        PyMem_Free(contents);
+    return capsule;
+}
+
+static PyObject *give_up(struct ArrowArrayStream *stream, PyObject *capsule)
+{
+    const char *why = stream->get_last_error(stream);
+    PyErr_Format(PyExc_OSError, "the column cannot be read: %s",
+                 why ? why : "its maker does not say why");
+    Py_DECREF(capsule);
+    return NULL;
+}
+
+PyObject *stream_schema(PyObject *module, PyObject *capsule)
+{
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM);
+    PyObject *schema = stream ? new_capsule(sizeof(struct ArrowSchema), SCHEMA, free_schema) : NULL;
+    return schema && stream->get_schema(stream, PyCapsule_GetPointer(schema, SCHEMA)) != 0
+               ? give_up(stream, schema)
+               : schema;
+}
+
+PyObject *stream_next(PyObject *module, PyObject *capsule)
+{
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM);
+    PyObject *next = stream ? new_capsule(sizeof(struct ArrowArray), ARRAY, free_array) : NULL;
+    if (!next)
+        return NULL;
+    struct ArrowArray *array = PyCapsule_GetPointer(next, ARRAY);
+    if (stream->get_next(stream, array) != 0)
+        return give_up(stream, next);
+    if (array->release)
+        return next;
+    Py_DECREF(next);
+    Py_RETURN_NONE;
+}
+
+struct request {
+    gramsift_context *context;
+    Py_ssize_t start, threads;
+    int wants_results;
+};
+
+/* Returns the bytes of each column, and the JSON results. */
+static PyObject *judge_part(const struct request *request, const struct ArrowSchema *schema,
+                            const struct ArrowArray *array)
+{
+    const Py_ssize_t rows = array->length, doubles = rows * (Py_ssize_t)sizeof(double),
+                     numbers = rows * (Py_ssize_t)sizeof(int32_t);
+    char *room = PyMem_Malloc((size_t)(2 * doubles + numbers + rows));
+    const char *results = "";
+    gramsift_error error;
+    if (!room)
+        return PyErr_NoMemory();
+    const gramsift_columns columns = {
+        (void *)(room + 2 * doubles), (void *)room, (void *)(room + doubles),
+        (void *)(room + 2 * doubles + numbers), request->wants_results ? &results : NULL};
+    PyThreadState *state = PyEval_SaveThread();
+    const bool is_judged = gramsift_classify_arrow(request->context, schema, array,
+                                                   (size_t)request->threads, &columns, &error);
+    PyEval_RestoreThread(state);
+    PyObject *part =
+        is_judged ? Py_BuildValue("y#y#y#y#y", columns.label, numbers, columns.score, doubles,
+                                  columns.probability, doubles, columns.is_kept, rows, results)
+        : error.status == GRAMSIFT_BAD_ARGUMENT ? PyErr_Format(PyExc_TypeError, "%s", error.message)
+                                                : raise_error(&error);
+    PyMem_Free(room);
+    return part;
+}
+
+PyObject *judge_array(PyObject *module, PyObject *arguments)
+{
+    struct request request;
+    PyObject *context, *schema_capsule, *array_capsule;
+    const struct ArrowSchema *schema;
+    const struct ArrowArray *whole;
+    if (!PyArg_ParseTuple(arguments, "O(OO)nnp", &context, &schema_capsule, &array_capsule,
+                          &request.start, &request.threads, &request.wants_results) ||
+        !(request.context = context_in(context)) ||
+        !(schema = PyCapsule_GetPointer(schema_capsule, SCHEMA)) ||
+        !(whole = PyCapsule_GetPointer(array_capsule, ARRAY)))
+        return NULL;
+    if (request.start >= whole->length)
+        Py_RETURN_NONE;
+    struct ArrowArray part = *whole;
+    part.offset += request.start;
+    part.length = Py_MIN(whole->length - request.start, MOST_ROWS);
+    part.null_count = whole->null_count == whole->length ? part.length : -1;
+    return judge_part(&request, schema, &part);
+}
+
+/* Python's strings as an Arrow array of large strings. */
+struct packed {
+    int64_t count, offsets[MOST_ROWS + 1];
+    uint8_t valid[MOST_ROWS / 8];
+    char *text;
+    size_t capacity;
+};
+
+static bool pack(struct packed *packed, PyObject *item)
+{
+    const size_t start = (size_t)packed->offsets[packed->count];
+    const int64_t row = packed->count++;
+    packed->offsets[row + 1] = (int64_t)start;
+    if (item == Py_None || (PyFloat_Check(item) && isnan(PyFloat_AsDouble(item))))
+        return true;
+    PyObject *bytes = bytes_of_text(item);
+    if (!bytes)
+        return false;
+    const size_t size = (size_t)PyBytes_Size(bytes);
+    if (start + size >= packed->capacity) {
+        char *larger = PyMem_Realloc(packed->text, packed->capacity = 2 * start + size + 1);
+        packed->text = larger ? larger : packed->text;
+        if (!larger) {
+            Py_DECREF(bytes);
+            return PyErr_NoMemory();
+        }
+    }
+    memcpy(packed->text + start, PyBytes_AsString(bytes), size);
+    packed->offsets[row + 1] += (int64_t)size;
+    packed->valid[row / 8] |= (uint8_t)(1 << row % 8);
+    Py_DECREF(bytes);
+    return true;
+}
+
+static void keep_schema(struct ArrowSchema *schema)
+{
+}
+
+static void keep_array(struct ArrowArray *array)
+{
+}
+
+PyObject *judge_list(PyObject *module, PyObject *arguments)
+{
+    struct request request;
+    PyObject *context, *list, *part = NULL;
+    if (!PyArg_ParseTuple(arguments, "OO!nnp", &context, &PyList_Type, &list, &request.start,
+                          &request.threads, &request.wants_results) ||
+        !(request.context = context_in(context)))
+        return NULL;
+    if (request.start >= PyList_Size(list))
+        Py_RETURN_NONE;
+    struct packed *packed = PyMem_Malloc(sizeof *packed);
+    if (!packed)
+        return PyErr_NoMemory();
+    packed->count = packed->offsets[0] = 0;
+    packed->text = NULL;
+    packed->capacity = 0;
+    memset(packed->valid, 0, sizeof packed->valid);
+    bool good = true;
+    while (good && request.start + packed->count < PyList_Size(list) && packed->count < MOST_ROWS &&
+           (size_t)packed->offsets[packed->count] < ENOUGH_PACKED_BYTES)
+        good = pack(packed, PyList_GetItem(list, request.start + packed->count));
+    if (good)
+        part = judge_part(
+            &request, &(struct ArrowSchema){"U", .release = keep_schema},
+            &(struct ArrowArray){packed->count, -1, .n_buffers = 3,
+                                 .buffers =
+                                     (const void *[]){packed->valid, packed->offsets, packed->text},
+                                 .release = keep_array});
+    PyMem_Free(packed->text);
+    PyMem_Free(packed);
+    return part;
+}

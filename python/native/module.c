@@ -1,0 +1,182 @@
+#include "python/native/native.h"
+
+#define MODEL "gramsift.model"
+#define CONTEXT "gramsift.context"
+#define MOST_STRINGS 256
+#define LEAST_RELEASING_BYTES \
+    1024 /* for less, getting the GIL back may take longer than the work */
+
+static PyObject *error_type;
+
+PyObject *raise_error(const gramsift_error *error)
+{
+    PyErr_SetString(error->status == GRAMSIFT_NO_MEMORY ? PyExc_MemoryError : error_type,
+                    error->message);
+    return NULL;
+}
+
+gramsift_context *context_in(PyObject *capsule)
+{
+    return PyCapsule_GetPointer(capsule, CONTEXT);
+}
+
+PyObject *bytes_of_text(PyObject *text)
+{
+    if (PyBytes_Check(text))
+        return Py_NewRef(text);
+    if (PyUnicode_Check(text))
+        return PyUnicode_AsEncodedString(text, "utf-8", "replace");
+    return PyErr_Format(PyExc_TypeError, "expected a text, and not %R", Py_TYPE(text));
+}
+
+/* Of a tuple of bytes. They end with NULL. */
+static bool list_strings(PyObject *tuple, const char **strings)
+{
+    const Py_ssize_t count = PyTuple_Size(tuple);
+    if (count >= MOST_STRINGS)
+        PyErr_SetString(error_type, "there are too many models or options");
+    for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++)
+        PyBytes_AsStringAndSize(PyTuple_GetItem(tuple, i), (char **)&strings[i], NULL);
+    return !PyErr_Occurred();
+}
+
+static void free_model(PyObject *capsule)
+{
+    gramsift_model_free(PyCapsule_GetPointer(capsule, MODEL));
+}
+
+static void free_context(PyObject *capsule)
+{
+    gramsift_context_free(context_in(capsule));
+}
+
+static PyObject *load(PyObject *module, PyObject *tuple)
+{
+    const char *specs[MOST_STRINGS] = {0};
+    gramsift_error error;
+    if (!list_strings(tuple, specs))
+        return NULL;
+    const size_t count = (size_t)PyTuple_Size(tuple);
+    PyThreadState *state = PyEval_SaveThread();
+    gramsift_model *model = gramsift_load_several(specs, count, &error);
+    PyEval_RestoreThread(state);
+    PyObject *capsule = model ? PyCapsule_New(model, MODEL, free_model) : raise_error(&error);
+    if (!capsule)
+        gramsift_model_free(model);
+    return capsule;
+}
+
+static PyObject *describe(PyObject *module, PyObject *capsule)
+{
+    const gramsift_model *model = PyCapsule_GetPointer(capsule, MODEL);
+    return model ? PyUnicode_FromString(gramsift_describe(model)) : NULL;
+}
+
+static PyObject *model_file(PyObject *module, PyObject *capsule)
+{
+    const gramsift_model *model = PyCapsule_GetPointer(capsule, MODEL);
+    size_t size;
+    const char *file = model ? gramsift_model_file(model, &size) : NULL;
+    return file ? PyBytes_FromStringAndSize(file, (Py_ssize_t)size) : NULL;
+}
+
+static PyObject *context_new(PyObject *module, PyObject *arguments)
+{
+    const char *options[MOST_STRINGS] = {0};
+    PyObject *capsule, *tuple;
+    gramsift_model *model;
+    gramsift_error error;
+    if (!PyArg_ParseTuple(arguments, "OO", &capsule, &tuple) ||
+        !(model = PyCapsule_GetPointer(capsule, MODEL)) || !list_strings(tuple, options))
+        return NULL;
+    PyThreadState *state = PyEval_SaveThread();
+    gramsift_context *context = gramsift_context_new(model, options, &error);
+    PyEval_RestoreThread(state);
+    if (!(capsule = context ? PyCapsule_New(context, CONTEXT, free_context) : raise_error(&error)))
+        gramsift_context_free(context);
+    return capsule;
+}
+
+static PyObject *engine(PyObject *module, PyObject *capsule)
+{
+    const gramsift_context *context = context_in(capsule);
+    return context ? PyUnicode_FromString(gramsift_engine(context)) : NULL;
+}
+
+static PyObject *judge(PyObject *module, PyObject *arguments)
+{
+    PyObject *capsule, *text;
+    int is_record = false;
+    gramsift_context *context;
+    gramsift_verdict verdict;
+    gramsift_error error;
+    if (!PyArg_ParseTuple(arguments, "OO|p", &capsule, &text, &is_record) ||
+        !(context = context_in(capsule)) || !(text = bytes_of_text(text)))
+        return NULL;
+    const char *bytes = PyBytes_AsString(text);
+    const size_t size = (size_t)PyBytes_Size(text);
+    PyThreadState *state = is_record || size >= LEAST_RELEASING_BYTES ? PyEval_SaveThread() : NULL;
+    const bool is_judged = is_record
+                               ? gramsift_classify_record(context, bytes, size, &verdict, &error)
+                               : gramsift_classify_text(context, bytes, size, &verdict, &error);
+    if (state)
+        PyEval_RestoreThread(state);
+    Py_DECREF(text);
+    return is_judged ? Py_BuildValue("idd", verdict.label, verdict.score, verdict.probability)
+                     : raise_error(&error);
+}
+
+static PyObject *result(PyObject *module, PyObject *capsule)
+{
+    gramsift_context *context = context_in(capsule);
+    gramsift_error error;
+    if (!context)
+        return NULL;
+    const char *json = gramsift_result(context, &error);
+    return json ? PyUnicode_FromString(json) : raise_error(&error);
+}
+
+static PyObject *probabilities(PyObject *module, PyObject *arguments)
+{
+    PyObject *capsule;
+    Py_ssize_t count;
+    gramsift_context *context;
+    gramsift_error error;
+    if (!PyArg_ParseTuple(arguments, "On", &capsule, &count) || !(context = context_in(capsule)))
+        return NULL;
+    const double *all = gramsift_probabilities(context, &error);
+    return all ? PyBytes_FromStringAndSize((const char *)all, count * (Py_ssize_t)sizeof *all)
+               : raise_error(&error);
+}
+
+static PyMethodDef functions[] = {
+    {"load", load, METH_O},
+    {"describe", describe, METH_O},
+    {"model_file", model_file, METH_O},
+    {"context_new", context_new, METH_VARARGS},
+    {"engine", engine, METH_O},
+    {"judge", judge, METH_VARARGS},
+    {"result", result, METH_O},
+    {"probabilities", probabilities, METH_VARARGS},
+    {"stream_schema", stream_schema, METH_O},
+    {"stream_next", stream_next, METH_O},
+    {"judge_array", judge_array, METH_VARARGS},
+    {"judge_list", judge_list, METH_VARARGS},
+    {0},
+};
+
+PyMODINIT_FUNC PyInit__native(void);
+PyMODINIT_FUNC PyInit__native(void)
+{
+    static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gramsift._native", NULL, -1,
+                                            functions};
+    PyObject *module = PyModule_Create(&definition);
+    error_type = PyErr_NewExceptionWithDoc(
+        "gramsift.Error", "A model, a setting, an engine or a document cannot be used.",
+        PyExc_ValueError, NULL);
+    if (module && PyModule_AddObjectRef(module, "Error", error_type) == 0 &&
+        PyModule_AddStringConstant(module, "version", gramsift_version()) == 0)
+        return module;
+    Py_XDECREF(module);
+    return NULL;
+}

@@ -1,0 +1,223 @@
+/* A program of the kind that users write, which also watches what libgramsift takes from the
+ * system.
+ *
+ * Usage: library_user STRIDE MODEL [RECORD]...
+ * It prints its results, and then runs again with every STRIDE'th allocation refused in turn. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "library/arrow_abi.h"
+#include "library/gramsift.h"
+
+#define ROWS 40
+#define ROW_BYTES 2000
+#define TEXT \
+    "The ferry leaves the harbour at dawn; cheap ro\xcc\x81lex \xff, card 4111 1111 1111 1111"
+
+#define REQUIRE(condition) \
+    ((condition) || (fprintf(stderr, "line %d, refusal %ld\n", __LINE__, refusal), exit(1), 0))
+
+void *real_malloc(size_t size) __asm__("__libc_malloc");
+void *real_calloc(size_t count, size_t size) __asm__("__libc_calloc");
+void *real_realloc(void *memory, size_t size) __asm__("__libc_realloc");
+void *real_memalign(size_t alignment, size_t size) __asm__("__libc_memalign");
+void real_free(void *memory) __asm__("__libc_free");
+
+static atomic_long countdown, blocks, mapped_pages;
+static long refusal;
+
+static bool is_due(void)
+{
+    if (atomic_fetch_sub(&countdown, 1) != 1)
+        return false;
+    errno = ENOMEM;
+    return true;
+}
+
+static void *counted(void *memory)
+{
+    blocks += memory != NULL;
+    return memory;
+}
+
+void *malloc(size_t size)
+{
+    return is_due() ? NULL : counted(real_malloc(size));
+}
+
+void *calloc(size_t nmemb, size_t size)
+{
+    return is_due() ? NULL : counted(real_calloc(nmemb, size));
+}
+
+void *realloc(void *ptr, size_t size)
+{
+    return !ptr ? malloc(size) : is_due() ? NULL : real_realloc(ptr, size);
+}
+
+void *aligned_alloc(size_t alignment, size_t size)
+{
+    return is_due() ? NULL : counted(real_memalign(alignment, size));
+}
+
+int posix_memalign(void **memptr, size_t alignment, size_t size)
+{
+    return (*memptr = aligned_alloc(alignment, size)) ? 0 : ENOMEM;
+}
+
+void free(void *ptr)
+{
+    blocks -= ptr != NULL;
+    real_free(ptr);
+}
+
+static long pages_in(size_t size)
+{
+    return ((long)size + getpagesize() - 1) / getpagesize();
+}
+
+void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
+{
+    void *pages = is_due() ? MAP_FAILED : mmap64(addr, len, prot, flags, fd, offset);
+    mapped_pages += pages == MAP_FAILED ? 0 : pages_in(len);
+    return pages;
+}
+
+int munmap(void *addr, size_t len)
+{
+    mapped_pages -= pages_in(len);
+    return (int)syscall(SYS_munmap, addr, len);
+}
+
+static int count_descriptors(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < 64; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static gramsift_error error;
+static char results[1 << 20], *end;
+static size_t errors;
+
+/* A call may fail only for the refusal, and must then work. */
+static bool is_to_be_repeated(bool is_done)
+{
+    if (!is_done && (error.status != GRAMSIFT_NO_MEMORY || countdown > 0))
+        fprintf(stderr, "%s\n", error.message);
+    REQUIRE(is_done || (error.status == GRAMSIFT_NO_MEMORY && countdown <= 0));
+    errors += !is_done;
+    return !is_done;
+}
+
+static bool note(const char *result)
+{
+    if (result)
+        end = stpcpy(stpcpy(end, result), "\n");
+    return result != NULL;
+}
+
+static void release_schema(struct ArrowSchema *schema)
+{
+    schema->release = NULL;
+}
+
+static void release_array(struct ArrowArray *array)
+{
+    array->release = NULL;
+}
+
+/* The texts end where the memory does, so reading past them would crash. */
+static bool judge_column(gramsift_context *context, const char *texts)
+{
+    int32_t offsets[ROWS + 1];
+    const uint8_t valid[] = {0xfd, 0xff, 0xff, 0xff, 0xff};
+    const char *lines;
+    for (int row = 0; row <= ROWS; row++)
+        offsets[row] = row * ROW_BYTES;
+    const struct ArrowArray array = {ROWS, 1, .n_buffers = 3,
+                                     .buffers = (const void *[]){valid, offsets, texts},
+                                     .release = release_array};
+    return gramsift_classify_arrow(context, &(struct ArrowSchema){"u", .release = release_schema},
+                                   &array, 2, &(gramsift_columns){.results = &lines}, &error) &&
+           note(lines);
+}
+
+static bool judge_file(gramsift_context *context, const char *path)
+{
+    static char record[1 << 20];
+    gramsift_verdict verdict;
+    const int fd = open(path, O_RDONLY);
+    const ssize_t size = read(fd, record, sizeof record);
+    close(fd);
+    return gramsift_classify_record(context, record, (size_t)size, &verdict, &error) &&
+           note(gramsift_result(context, &error));
+}
+
+static void use_library(char **arguments, const char *texts)
+{
+    gramsift_model *model;
+    gramsift_context *context;
+    gramsift_verdict verdict;
+    end = results;
+    while (is_to_be_repeated((model = gramsift_load(*arguments, &error))))
+        continue;
+    const char *options[] = {"top=2", "explain=2", "snippets=yes", NULL};
+    while (is_to_be_repeated((context = gramsift_context_new(model, options, &error))))
+        continue;
+    note(gramsift_describe(model));
+    gramsift_model_free(model);
+    while (
+        is_to_be_repeated(gramsift_classify_text(context, TEXT, strlen(TEXT), &verdict, &error) &&
+                          note(gramsift_result(context, &error))))
+        continue;
+    while (*++arguments)
+        while (is_to_be_repeated(judge_file(context, *arguments)))
+            continue;
+    while (is_to_be_repeated(judge_column(context, texts)))
+        continue;
+    gramsift_context_free(context);
+}
+
+static const char *make_texts(void)
+{
+    const size_t size = (size_t)ROWS * ROW_BYTES, page = (size_t)getpagesize(),
+                 room = (size_t)pages_in(size) * page;
+    char *pages =
+        mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(pages + room, page, PROT_NONE);
+    for (size_t i = 0; i < room; i++)
+        pages[i] = "a cheap ferry to the harbour "[i % 29];
+    return pages + room - size;
+}
+
+int main(int argc, char **argv)
+{
+    static char wanted[sizeof results];
+    const char *texts = make_texts();
+    const long stride = argc > 2 ? strtol(argv[1], NULL, 10) : 0;
+    use_library(argv + 2, texts);
+    fputs(memcpy(wanted, results, sizeof results), stdout);
+    use_library(argv + 2, texts); /* glibc keeps some things from its first use */
+    const long usual_blocks = blocks, usual_pages = mapped_pages;
+    const int usual_descriptors = count_descriptors();
+    for (refusal = 1; stride && countdown <= 0; refusal += stride) {
+        countdown = refusal;
+        use_library(argv + 2, texts);
+        REQUIRE(strcmp(results, wanted) == 0);
+        REQUIRE(blocks <= usual_blocks && mapped_pages == usual_pages);
+        REQUIRE(count_descriptors() == usual_descriptors && waitpid(-1, NULL, WNOHANG) < 0);
+    }
+    countdown = 0;
+    printf("%zu errors\n", errors);
+    return 0;
+}

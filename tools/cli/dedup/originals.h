@@ -1,0 +1,28 @@
+/* The sketches of the documents that were kept. Each band leads to the first document that had it
+ * and no other, so a search takes the same time however many there are, and whatever they have in
+ * common. */
+#pragma once
+
+#include "core/base/key_map.h"
+#include "tools/cli/dedup/sketch.h"
+
+#define MOST_ORIGINALS ((KEY_ABSENT - 1) / 2)
+
+/* All zeros is none. */
+struct originals {
+    size_t count;
+    struct buffer bins;
+    struct band_table {
+        struct key_map bands;
+        struct buffer owners; /* uint32_t: the original of each */
+    } tables[SKETCH_BANDS];
+};
+
+struct resemblance {
+    size_t original; /* numbered from 0, as they were added */
+    double likeness; /* 0 if none was found */
+};
+
+struct resemblance originals_find(const struct originals *originals, const struct sketch *sketch);
+void originals_add(struct originals *originals, const struct sketch *sketch);
+void originals_free(struct originals *originals);
