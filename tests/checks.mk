@@ -6,7 +6,7 @@ TEST_JOBS ?= $(shell expr $$(nproc) + 1)
 PYTEST = GRAMSIFT_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest tests/e2e \
 	-n $(TEST_JOBS) --maxprocesses 8
 
-.PHONY: test test-all test-programs unit-tests test-conda test-sanitized test-threads coverage fuzz soak lint format
+.PHONY: test test-all test-programs unit-tests test-conda bench-python test-sanitized test-threads coverage fuzz soak lint format
 
 $(BUILD)/tests/unit/test_%: $(BUILD)/tests/unit/test_%.o $(BUILD)/tests/unit/support.o \
 		$(BUILD)/internals.a
@@ -75,9 +75,18 @@ $(CONDA)/made: tests/conda/packages.txt
 	micromamba create -y -q -p $(CONDA) --override-channels -c conda-forge -f $<
 	@touch $@
 
-test-conda: $(CONDA)/made python
-	GRAMSIFT_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD)/python tests/e2e) JAVA_HOME=$(CONDA)/lib/jvm \
-		$(CONDA)/bin/python -B -m pytest -q -rs -p no:cacheprovider tests/conda
+CONDA_PYTHON = PYTHONPATH=$(abspath $(BUILD))/python:$(CURDIR)/tests/e2e JAVA_HOME=$(CONDA)/lib/jvm \
+	$(CONDA)/bin/python -B
+
+test-conda: $(CONDA)/made
+	@tools/install-packages.sh build test
+	@+$(REMAKE) all python
+	GRAMSIFT_BUILD=$(abspath $(BUILD)) $(CONDA_PYTHON) -m pytest -q -rs -p no:cacheprovider tests/conda
+
+bench-python: $(CONDA)/made
+	@tools/install-packages.sh build test
+	@+$(REMAKE) all python
+	@$(CONDA_PYTHON) tools/bench/peers/from_python.py $(BUILD)
 
 # What needs large packages or much time.
 test-all:
@@ -120,8 +129,8 @@ lint:
 	shellcheck .ci/run $(shell find tools tests -name '*.sh')
 	shellcheck --shell=bash conf/completion.bash
 	$(PYTHON) -m flake8 python tools tests
-	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(shell find tools -name '*.py')
-	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy python/gramsift python/backend/*.py
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy python/gramsift \
+		$(shell find tools python/backend -name '*.py')
 
 format:
 	@clang-format -i $(FORMATTED)

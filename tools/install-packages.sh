@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian or Ubuntu packages that are missing, and says so first.
-# Usage: install-packages.sh build|test|test-all|fuzz|coverage|lint|bench|deb...
+# Usage: install-packages.sh build|python|test|test-all|fuzz|coverage|lint|bench|deb...
 set -eu
 
 # Vectorscan is Hyperscan for other processors.
@@ -34,6 +34,7 @@ packages_for() {
     test) echo libcmocka-dev python3-pytest python3-pytest-xdist python3-regex python3-brotli zstd \
         iproute2 curl swaks python3-aiosmtpd python3-jsonschema openssl systemd nats-server \
         fasttext poppler-utils catdoc python3-dev pkgconf ;;
+    python) echo python3-dev ;;
     deb) echo build-essential debhelper ;;
     test-all) echo pocl-opencl-icd oclgrind clang "libclc-$(llvm_version)" "$(arm_tools)" \
         prometheus chromium chromium-driver python3-selenium lintian logrotate man-db git \

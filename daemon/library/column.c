@@ -120,7 +120,7 @@ static enum gramsift_status judge_pieces(void *argument, struct error *error)
                                          : judge_on_cpu(share, row++, error);
         if (column->out->results)
             BUFFER_ITEMS(&column->context->pieces, struct piece_results)
-            [piece] = (struct piece_results){share->worker, start, share->worker->results.size};
+        [piece] = (struct piece_results){share->worker, start, share->worker->results.size};
     }
     return status;
 }

@@ -122,6 +122,7 @@ static enum gramsift_status run_errand(void *argument, struct error *error)
     if (!worker->judge.models) {
         worker->judge = judge_start(worker->context->use.kernel);
         worker->judge.decoder.verbatim = worker->context->style.explain > 0;
+        worker->judge.defers_counting = true;
         judge_use_models(&worker->judge, worker->context->model->set, NULL);
     }
     if (!worker->has_document) {
@@ -185,7 +186,7 @@ void worker_write_result(struct worker *worker)
     if (worker->context->shows_secrets)
         secrets_forget(&judge->secrets);
     buffer_add_text(out, "{\"tokens\":");
-    json_write_count(out, judge_tokens(judge));
+    json_write_count(out, judge_count_tokens(judge));
     if (worker->document.id.size) {
         buffer_add_text(out, ",\"id\":");
         buffer_add_bytes(out, worker->document.id);

@@ -1,6 +1,4 @@
 /* The calls about one document, which the context's first worker serves. */
-#include <errno.h>
-
 #include "core/base/utf8.h"
 #include "core/format/framer.h"
 #include "library/context.h"
@@ -46,8 +44,6 @@ static enum gramsift_status judge_one_record(void *argument, struct error *error
     framer_free(&framer);
     for (size_t i = 0; is_judged && i < parts_count(&worker->document.parts); i++)
         asking->has_unread_parts |= parts_at(&worker->document.parts, i).unread != UNREAD_NONE;
-    if (asking->has_unread_parts && errno == ENOMEM) /* the part is not to blame */
-        memory_run_out();
     return is_judged ? GRAMSIFT_OK : GRAMSIFT_BAD_DOCUMENT;
 }
 

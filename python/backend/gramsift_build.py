@@ -1,6 +1,6 @@
 """What pip calls to build the package (PEP 517). make does the building, and this packs the result.
 
-It needs no setuptools, so it works without a network. With GRAMSIFT_BUILD set, it reuses that folder.
+It needs no setuptools, so it works without a network. GRAMSIFT_BUILD names a build to reuse.
 """
 import base64
 import hashlib
@@ -20,12 +20,14 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-SOURCES = "LICENSE Makefile README.md pyproject.toml conf daemon docs kernels python systemd tests tools"
+SOURCES = (
+    "LICENSE Makefile README.md pyproject.toml conf daemon docs kernels python systemd tests tools"
+)
 PYTHON_TAG = "cp310-abi3"
 
 
 def version() -> str:
-    return re.findall(r'"(.*)"', Path("daemon/core/base/version.h").read_text())[0]
+    return Path("daemon/core/base/version.h").read_text().split('"')[1]
 
 
 def metadata() -> bytes:
@@ -51,7 +53,8 @@ def built_files() -> dict[str, bytes]:
         build = Path(reused or scratch)
         jobs = f"-j{len(os.sched_getaffinity(0))}"
         subprocess.run(
-            ["make", jobs, f"BUILD={build}", f"PYTHON={sys.executable}", *flags, "python"], check=True
+            ["make", jobs, f"BUILD={build}", f"PYTHON={sys.executable}", *flags, "python"],
+            check=True,
         )
         paths = sorted(filter(Path.is_file, (build / "python/gramsift").iterdir()))
         return {f"gramsift/{path.name}": path.read_bytes() for path in paths}
@@ -87,7 +90,11 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     top = f"gramsift-{version()}"
     with tarfile.open(Path(sdist_directory) / f"{top}.tar.gz", "w:gz") as archive:
         for source in SOURCES.split():
-            archive.add(source, f"{top}/{source}", filter=lambda one: None if "__pycache__" in one.name else one)
+            archive.add(
+                source,
+                f"{top}/{source}",
+                filter=lambda one: None if "__pycache__" in one.name else one,
+            )
         entry = tarfile.TarInfo(f"{top}/PKG-INFO")
         entry.size = len(metadata())
         archive.addfile(entry, io.BytesIO(metadata()))

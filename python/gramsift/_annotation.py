@@ -1,5 +1,5 @@
-"""The models' results as an Arrow struct. Its type follows from the models and the flags alone, so all
-shards get the same one."""
+"""The models' results as an Arrow struct. Its type follows from the models and the flags alone, so
+all shards get the same one."""
 import argparse
 import re
 from typing import Any
@@ -61,16 +61,24 @@ def parse_results(lines: bytes, schema: Any) -> Any:
     return results if lines else results[:0]
 
 
-def placed(fields: list[Any], arrays: list[Any], keys: list[str], results: Any) -> tuple[list[Any], list[Any]]:
+def placed(
+    fields: list[Any], arrays: list[Any], keys: list[str], results: Any
+) -> tuple[list[Any], list[Any]]:
     """The same fields and arrays, with the results under those keys."""
     names = [field.name for field in fields]
     at = names.index(keys[0]) if keys[0] in names else len(names)
     if len(keys) > 1:
         old = arrays[at] if at < len(names) and arrays[at].type != pa.null() else None
         if old is not None and not pa.types.is_struct(old.type):
-            raise Error(f'--annotate-path leads through "{keys[0]}", which holds {old.type} and not a struct')
+            raise Error(
+                f'--annotate-path leads through "{keys[0]}", which is {old.type}, not a struct'
+            )
         # The members of a null struct become null themselves.
-        members = ([], []) if old is None else ([one.with_nullable(True) for one in old.type], old.flatten())
+        members = (
+            ([], [])
+            if old is None
+            else ([one.with_nullable(True) for one in old.type], old.flatten())
+        )
         inner_fields, inner_arrays = placed(*members, keys[1:], results)
         results = pa.StructArray.from_arrays(inner_arrays, fields=inner_fields)
     field = pa.field(keys[0], results.type)

@@ -86,7 +86,11 @@ class Events(Selection):
             if size is None:
                 yield b'{"event_type":"error",%s%s\n' % (start.encode(), self.NO_TEXT)
             else:
-                yield b'{"event_type":"verdict",%s"bytes":%d,%s\n' % (start.encode(), size, result[1:])
+                yield b'{"event_type":"verdict",%s"bytes":%d,%s\n' % (
+                    start.encode(),
+                    size,
+                    result[1:],
+                )
 
     def write(self, shards: list[Shard], file: BinaryIO) -> None:
         for shard in shards:

@@ -1,11 +1,16 @@
 """Many texts at once: from any kind of column to the library, and from its verdicts to columns."""
 import importlib.util
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from typing import Any, NamedTuple
 
 from . import _native
 from ._contexts import Contexts
+
+MANY_CHUNKS = 8  # for each thread
 
 
 class Judged(NamedTuple):
@@ -56,18 +61,28 @@ def arrays_of(column: Any) -> Iterator[tuple[object, object]]:
 def judge(contexts: Contexts, column: Any, threads: int, wants_results: bool = False) -> Judged:
     if threads < 0:
         raise ValueError(f"threads is {threads}; expected a count, or 0 for one for each core")
+    threads = threads or len(os.sched_getaffinity(0))
     step: Any = _native.judge_array if is_arrow(column) else _native.judge_list
-    parts = [(b"",) * len(Judged._fields)]
-    context = contexts.take()
-    try:
-        for chunk in arrays_of(column) if is_arrow(column) else [as_list(column)]:
-            start = 0
+    chunks = list(arrays_of(column)) if is_arrow(column) else [as_list(column)]
+
+    def judge_chunk(chunk: object, threads: int = 1) -> list[Judged]:
+        parts, start, context = [], 0, contexts.take()
+        try:
             while part := step(context, chunk, start, threads, wants_results):
-                parts.append(part)
-                start += len(Judged(*part).is_kept)
-    finally:
-        contexts.give_back(context)
-    return Judged(*map(b"".join, zip(*parts)))
+                parts.append(Judged(*part))
+                start += len(parts[-1].is_kept)
+        finally:
+            contexts.give_back(context)
+        return parts
+
+    # Starting the library's threads for each of many small chunks would cost much of their gain.
+    if threads > 1 and len(chunks) >= MANY_CHUNKS * threads and not contexts.has_device:
+        with ThreadPoolExecutor(threads) as pool:
+            judged = list(pool.map(judge_chunk, chunks))
+    else:
+        judged = [judge_chunk(chunk, threads) for chunk in chunks]
+    nothing = [b""] * len(Judged._fields)
+    return Judged(*map(b"".join, zip(nothing, *chain.from_iterable(judged))))
 
 
 def to_lists(judged: Judged, labels: Sequence[str]) -> dict[str, Any]:

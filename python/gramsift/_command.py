@@ -1,4 +1,4 @@
-"""python -m gramsift: classify and dedup for Parquet files. Anything else goes to the gramsift program."""
+"""python -m gramsift: classify and dedup for Parquet. Anything else goes to the program."""
 import argparse
 import os
 import signal
@@ -26,7 +26,9 @@ def add_classify_flags(parser: argparse.ArgumentParser) -> None:
     add("--keep", action="append", metavar="[NAME:]LABELS", help="write the rows with one of these")
     add("--drop", action="append", metavar="[NAME:]LABELS", help="write those without any of these")
     annotate = parser.add_mutually_exclusive_group().add_argument
-    annotate("--annotate", metavar="KEY", help="write the rows, with their results in the column KEY")
+    annotate(
+        "--annotate", metavar="KEY", help="write the rows, with their results in the column KEY"
+    )
     annotate("--annotate-path", metavar="A.B", help="the same, in the field B of the struct A")
     add("--top", type=count, metavar="K", help="add the K best labels")
     add("--explain", type=count, metavar="K", help="add the K terms that weighed most")
@@ -44,7 +46,7 @@ def make_parser(command: str) -> argparse.ArgumentParser:
     )
     parser = argparse.ArgumentParser(
         f"python -m gramsift {command}",
-        description=f"{about} Inputs that are not Parquet go to the gramsift program, with all its flags.",
+        description=f"{about} Inputs that are not Parquet go to the gramsift program.",
         allow_abbrev=False,
     )
     add = parser.add_argument
@@ -56,7 +58,12 @@ def make_parser(command: str) -> argparse.ArgumentParser:
         add("--report", metavar="FILE", help="write a JSON line for each row that is dropped")
     add("--text-field", action="append", metavar="NAME", help="a column, or a.b (text); repeatable")
     add("--id-field", metavar="NAME", help="the column that names a row in events (id)")
-    add("--include", action="append", metavar="GLOB", help="of a directory, only the files that match")
+    add(
+        "--include",
+        action="append",
+        metavar="GLOB",
+        help="of a directory, only the files that match",
+    )
     add("--output-dir", metavar="DIR", help="write a file for each input; skip those that are done")
     add("--force", action="store_true", help="replace outputs that were made in another way")
     add("--compress", metavar="CODEC[:LEVEL]", help="snappy, zstd, gzip or none (the input's)")
@@ -78,12 +85,15 @@ def names_parquet(arguments: list[str]) -> bool:
 
 def main(arguments: list[str]) -> int:
     asks_for_help = "--help" in arguments or "-h" in arguments
-    if arguments[:1] not in (["classify"], ["dedup"]) or not (asks_for_help or names_parquet(arguments)):
+    if arguments[:1] not in (["classify"], ["dedup"]) or not (
+        asks_for_help or names_parquet(arguments)
+    ):
         run_program(arguments)
     flags = make_parser(arguments[0]).parse_intermixed_args(arguments[1:])
     if not has_pyarrow():
         say("error: Parquet needs pyarrow: pip install pyarrow")
         return EXIT_NOT_DONE
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # the usual one keeps more
     from ._classify import classify
     from ._dedup import dedup
 

@@ -9,8 +9,10 @@ def assignments(settings: Mapping[str, object]) -> Iterator[str]:
     """As the library's and the program's options are written. None leaves the default."""
     for key, value in settings.items():
         for item in value if isinstance(value, (list, tuple)) else [value]:
+            if isinstance(item, bool):
+                item = "yes" if item else "no"
             if item is not None:
-                yield f"{key.replace('_', '-')}={('no', 'yes')[item] if isinstance(item, bool) else item}"
+                yield f"{key.replace('_', '-')}={item}"
 
 
 class Contexts:
@@ -20,6 +22,7 @@ class Contexts:
         self._model = model
         self._options = tuple(map(os.fsencode, assignments(options)))
         self._idle = [_native.context_new(model, self._options)]
+        self.has_device = _native.engine(self._idle[0]).startswith("opencl")
 
     def take(self) -> object:
         try:

@@ -5,11 +5,9 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from . import _parquet
-from ._files import replacing
 from ._job import UNREADABLE, Job
 from ._program import run_on
 from ._shards import Shard, say
@@ -23,7 +21,10 @@ class Deduplication(Job):
         self.dropped: dict[Shard, bytearray] = {}  # a 1 for each such row
 
     def settings(self, shard: Shard) -> dict[str, Any]:
-        return {"--threshold": self.flags.threshold, "set of duplicates": zlib.crc32(self.dropped.get(shard, b""))}
+        return {
+            "--threshold": self.flags.threshold,
+            "set of duplicates": zlib.crc32(self.dropped.get(shard, b"")),
+        }
 
     def transform(self, shard: Shard, batch: Any, first_row: int) -> Any:
         _parquet.texts_of(batch[:0], self.text_fields)
@@ -53,16 +54,23 @@ class Deduplication(Job):
             log = run_on([*command, "--max-document-bytes=1G"], self.documents())
             with open(f"{folder}/report", "rb") as lines:
                 for found in map(json.loads, lines):
-                    (shard, row), (first, first_row) = self.place_of(found), self.place_of(found["original"])
+                    (shard, row), (first, first_row) = self.place_of(found), self.place_of(
+                        found["original"]
+                    )
                     self.dropped[shard][row] = 1
                     original = {"file": str(first.path), "seq": first_row}
-                    line = {"file": str(shard.path), "seq": row, "original": original, "likeness": found["likeness"]}
+                    line = {
+                        "file": str(shard.path),
+                        "seq": row,
+                        "original": original,
+                        "likeness": found["likeness"],
+                    }
                     report.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
         say(log[-1])
 
 
 def dedup(flags: argparse.Namespace) -> int:
     job = Deduplication(flags)
-    with replacing(Path(flags.report)) if flags.report else open(os.devnull, "wb") as report:
+    with open(flags.report or os.devnull, "wb") as report:
         job.find_duplicates(report)
     return job.run()

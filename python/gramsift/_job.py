@@ -54,7 +54,9 @@ class Job(ABC):
         """Names a file that cannot be used, before any of it is written."""
         try:
             if not shard.path.exists() or not is_parquet(shard.path):
-                raise Error("it is no Parquet file" if shard.path.exists() else "there is no such file")
+                raise Error(
+                    "it is no Parquet file" if shard.path.exists() else "there is no such file"
+                )
             source = Source(shard.path)
             self.transform(shard, empty_batch(source.schema), 0)
             return source
@@ -67,7 +69,9 @@ class Job(ABC):
             say(f"error: {shard.path}: {error}")
         self.failed.add(shard)
 
-    def numbered(self, source: Source, columns: list[str] | None = None) -> Iterator[tuple[Any, int]]:
+    def numbered(
+        self, source: Source, columns: list[str] | None = None
+    ) -> Iterator[tuple[Any, int]]:
         row = 0
         for batch in source.batches(columns):
             if self.is_cancelled:
@@ -76,7 +80,9 @@ class Job(ABC):
             row += batch.num_rows
 
     def text_columns(self, source: Source, *more: str) -> list[str]:
-        found = (_parquet.column_of(source.schema.names, path) for path in (*self.text_fields, *more))
+        found = (
+            _parquet.column_of(source.schema.names, path) for path in (*self.text_fields, *more)
+        )
         return list(dict.fromkeys(filter(None, found)))
 
     def write(self, shards: list[Shard], file: BinaryIO) -> None:
@@ -87,7 +93,9 @@ class Job(ABC):
                 sink = sink or Sink(file, schema, source, self.flags.compress)
                 try:
                     if schema != sink.schema:
-                        raise Error("it has other columns than the input before it; use --output-dir")
+                        raise Error(
+                            "it has other columns than the input before it; use --output-dir"
+                        )
                     for batch, row in self.numbered(source):
                         sink.add(self.transform(shard, batch, row))
                 except UNREADABLE as error:
@@ -111,12 +119,14 @@ class Job(ABC):
             path = Path(self.flags.output_dir, f"{shard.relative}{self.suffix}")
             if path in outputs:
                 both = f"{outputs[path].shard.path} and {shard.path}"
-                raise Error(f"{both} would both be written to {path}; name the folder that holds both")
+                raise Error(
+                    f"{both} would both be written to {path}; name the folder that holds both"
+                )
             flags = {"--text-field": self.text_fields, "--compress": self.flags.compress}
             outputs[path] = Output(shard, path, {**self.settings(shard), **flags})
         due = [output for output in outputs.values() if not output.is_done(self.flags.force)]
-        if len(due) < len(outputs):
-            say(f"skipped {len(outputs) - len(due)} of {len(outputs)} inputs, whose outputs exist already")
+        if skipped := len(outputs) - len(due):
+            say(f"skipped {skipped} of {len(outputs)} inputs, whose outputs exist already")
         at_once = max(min(self.threads, len(due)), 1)
         self.threads //= at_once
         with ThreadPoolExecutor(at_once) as pool:

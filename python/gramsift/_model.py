@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
+from weakref import WeakValueDictionary
 
 from . import _columns, _native
 from ._contexts import Contexts, assignments
@@ -41,17 +42,19 @@ class Model:
         #: What `gramsift info --json` says of it.
         self.info: dict[str, Any] = json.loads(_native.describe(self._handle))[0]
         self.labels: tuple[str, ...] = tuple(self.info["labels"])
+        self._key = f"{self.info['checksum']} {self._recipe!r}"
         self._names = (*self.labels, None)
         self._is_multi_label = bool(self.info.get("multi_label"))
 
     def __repr__(self) -> str:
-        return f"<gramsift.Model {self.info['name']!r}: {self.info['kind']}, {len(self.labels)} labels>"
+        return f"<gramsift.Model {self.info['name']!r}, with {len(self.labels)} labels>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpickle, (self.info["checksum"], _native.model_file(self._handle), *self._recipe)
+        pickled[self._key] = self
+        return unpickle, (self._key, _native.model_file(self._handle), *self._recipe)
 
     def __dask_tokenize__(self) -> object:
-        return self.info["checksum"], repr(self._recipe)
+        return self._key
 
     @property
     def engine(self) -> str:
@@ -112,7 +115,9 @@ class Model:
         as_arrays = _columns.is_arrow(texts) and _columns.has_pyarrow()
         columns = (_columns.to_arrays if as_arrays else _columns.to_lists)(judged, self.labels)
         if self._is_multi_label:
-            columns["labels"] = [json.loads(line).get("labels") for line in judged.results.splitlines()]
+            columns["labels"] = [
+                json.loads(line).get("labels") for line in judged.results.splitlines()
+            ]
         if self._is_multi_label and as_arrays:
             import pyarrow as pa
 
@@ -157,17 +162,21 @@ def load(
     if path not in BUILT_IN and not os.path.exists(path):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
     name = re.sub(r"[^\w.-]", "_", Path(path).stem)
-    settings = dict(target=target, threshold=threshold, min_probability=min_probability, matches=matches)
+    settings = dict(
+        target=target, threshold=threshold, min_probability=min_probability, matches=matches
+    )
     return Model(path, name, settings, engine)
 
 
+pickled: WeakValueDictionary[str, Model] = WeakValueDictionary()
 unpickled: OrderedDict[str, Model] = OrderedDict()
 unpickling = threading.Lock()
 
 
-def unpickle(checksum: str, file: bytes, name: str, settings: dict[str, Any], engine: str) -> Model:
+def unpickle(key: str, file: bytes, name: str, settings: dict[str, Any], engine: str) -> Model:
     """A cluster may send a model with every task, so a process keeps the last few."""
-    key = repr((checksum, name, settings, engine))
+    if original := pickled.get(key):
+        return original
     with unpickling:
         if key not in unpickled:
             with tempfile.NamedTemporaryFile() as copy:

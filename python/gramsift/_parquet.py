@@ -1,4 +1,5 @@
 """Reads and writes Parquet a few megabytes at a time, and finds the text in its columns."""
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -69,12 +70,15 @@ def check_codec(compress: str) -> None:
         if codec != "none" or level:
             pa.Codec(codec, int(level) if level else None)
     except (ValueError, pa.ArrowException):
-        raise Error(f'--compress is "{compress}"; expected snappy, zstd[:LEVEL], gzip[:LEVEL] or none') from None
+        raise Error(
+            f'--compress is "{compress}"; expected snappy, zstd[:LEVEL], gzip[:LEVEL] or none'
+        ) from None
 
 
 def find_name(names: list[str], wanted: str) -> str | None:
     """A name matches in any case if none matches exactly."""
-    return wanted if wanted in names else next((n for n in names if n.lower() == wanted.lower()), None)
+    alike = [name for name in names if name.lower() == wanted.lower()]
+    return wanted if wanted in names else alike[0] if alike else None
 
 
 def column_of(names: list[str], path: str) -> str | None:
@@ -117,7 +121,9 @@ def texts_of(batch: Any, paths: list[str]) -> Any:
     if len(columns) == 1:
         return columns[0]
     strings = [column.cast(pa.large_string()) for column in columns]
-    joined = pc.binary_join_element_wise(*strings, pa.scalar("\n", pa.large_string()), null_handling="replace")
+    joined = pc.binary_join_element_wise(
+        *strings, pa.scalar("\n", pa.large_string()), null_handling="replace"
+    )
     return pc.if_else(pc.is_null(pc.coalesce(*strings)), None, joined)
 
 
@@ -126,8 +132,20 @@ def filtered(batch: Any, flags: bytes) -> Any:
     if all(flags):
         return batch
     mask = pa.Array.from_buffers(pa.uint8(), len(flags), [None, pa.py_buffer(flags)])
-    return batch.filter(mask.cast(pa.bool_()))
+
+    def chosen(column: Any) -> Any:
+        try:
+            return column.filter(mask.cast(pa.bool_()))
+        except pa.ArrowNotImplementedError:  # as for string views, which Polars writes
+            runs = (column[run.start() : run.end()] for run in re.finditer(b"\1+", flags))
+            return pa.concat_arrays([column[:0], *runs])
+
+    return pa.RecordBatch.from_arrays(list(map(chosen, batch.columns)), schema=batch.schema)
 
 
 def sizes_of(texts: Any) -> list[int | None]:
-    return list(pc.binary_length(texts.cast(pa.large_string() if "string" in str(texts.type) else pa.large_binary())).to_pylist())
+    return list(
+        pc.binary_length(
+            texts.cast(pa.large_string() if "string" in str(texts.type) else pa.large_binary())
+        ).to_pylist()
+    )

@@ -24,7 +24,9 @@ def run_on(arguments: Iterable[str], documents: Iterable[dict[str, object]]) -> 
     """Returns the lines of its log, or raises its error."""
     with tempfile.TemporaryFile() as log:
         command = [str(PROGRAM), *arguments, "--format=jsonl"]
-        program = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log)
+        program = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=log
+        )
         assert program.stdin
         try:
             with suppress(BrokenPipeError), program.stdin:  # its log says why

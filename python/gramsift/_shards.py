@@ -40,15 +40,22 @@ def files_within(folder: Path, seen: set[Path]) -> Iterator[Path]:
                 yield from files_within(path, seen) if path.is_dir() else [path]
 
 
-def find_inputs(operands: list[str], include: list[str] | None, skipped: str | None = None) -> Iterator[Shard]:
+def find_inputs(
+    operands: list[str], include: list[str] | None, skipped: str | None = None
+) -> Iterator[Shard]:
     """`skipped` is a folder of outputs, which may lie among the inputs."""
     for operand in map(Path, operands):
         if not operand.is_dir():
             yield Shard(operand, Path(operand.name))
             continue
-        for path in files_within(operand, {Path(skipped).resolve()} - {operand.resolve()} if skipped else set()):
+        for path in files_within(
+            operand, {Path(skipped).resolve()} - {operand.resolve()} if skipped else set()
+        ):
             relative = path.relative_to(operand)
-            if any(fnmatchcase(str(relative) if "/" in glob else path.name, glob) for glob in include or ["*"]):
+            if any(
+                fnmatchcase(str(relative) if "/" in glob else path.name, glob)
+                for glob in include or ["*"]
+            ):
                 yield Shard(path, relative)
 
 
@@ -87,8 +94,8 @@ class Output:
         if receipt.get("stamp") != stamp_of(source) and receipt.get("digest") != digest_of(source):
             return f"it was not made from {source} as that is now"
         for key in sorted({*before, *self.settings}):
-            if before.get(key) != self.settings.get(key):
-                return f"it was made with another {key}: {before.get(key)}, and not {self.settings.get(key)}"
+            if (old := before.get(key)) != (new := self.settings.get(key)):
+                return f"it was made with another {key}: {old}, and not {new}"
         return None
 
     def is_done(self, force: bool) -> bool:
@@ -98,7 +105,10 @@ class Output:
             raise Error(f"{self.path} would be its own output; choose another --output-dir")
         why = self.why_stale()
         if why and not force:
-            raise Error(f"{self.path} exists, but {why}. Add --force to replace it, or choose another --output-dir")
+            raise Error(
+                f"{self.path} exists, but {why}. "
+                "Add --force to replace it, or choose another --output-dir"
+            )
         return not why
 
     def begin(self) -> None:
@@ -106,6 +116,10 @@ class Output:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         self.path.unlink(missing_ok=True)
         source = self.shard.path
-        receipt = {"stamp": stamp_of(source), "digest": digest_of(source), "settings": self.settings}
+        receipt = {
+            "stamp": stamp_of(source),
+            "digest": digest_of(source),
+            "settings": self.settings,
+        }
         with replacing(self.receipt) as file:
             file.write(json.dumps(receipt).encode() + b"\n")

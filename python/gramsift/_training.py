@@ -13,7 +13,9 @@ from ._program import run_on
 
 def as_arguments(flags: dict[str, object]) -> list[str]:
     """The program's switches take no value."""
-    switches = [key for key, value in flags.items() if isinstance(value, bool) and key != "word_parts"]
+    switches = [
+        key for key, value in flags.items() if isinstance(value, bool) and key != "word_parts"
+    ]
     others = {key: value for key, value in flags.items() if key not in switches}
     words = [*(key.replace("_", "-") for key in switches if flags[key]), *assignments(others)]
     return [f"--{word}" for word in words]
@@ -29,8 +31,8 @@ def train(
 ) -> Model:
     """Learns a model from two lists or columns of one length. Labels become strings.
 
-    The flags are those of `gramsift train`, such as `balance=True`, or `multi_label=True` for lists of
-    labels. Its warnings become Python's, and its report goes to the logger "gramsift", as INFO.
+    The flags are those of `gramsift train`, such as `balance=True`, or `multi_label=True` for lists
+    of labels. Its warnings become Python's, and its report goes to the logger "gramsift", as INFO.
     """
     texts, labels = as_list(texts), as_list(labels)
     if len(texts) != len(labels):

@@ -1,5 +1,4 @@
-"""fastText's way to ask a classifier: `import gramsift.fasttext as fasttext` replaces its import."""
-import heapq
+"""fastText's interface to a classifier: `import gramsift.fasttext as fasttext`."""
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from . import _columns, _native
 from ._model import load
 
 LEAST_PROBABILITY = 1e-5  # which fastText adds before it takes a logarithm
+ONE_LINE = "predict processes one line at a time (remove '\\n')"
 
 
 def plain_list(values: Sequence[float], dtype: str | None = None) -> Any:
@@ -24,7 +24,7 @@ class FastText:
             raise ValueError(f"{path} is no classifier with probabilities")
         prefix = "" if info.get("own_prefix") else "__label__"
         self.labels = [prefix + label for label in self._model.labels]
-        # In a tree, fastText compares the threshold's logarithm, and so never lists the unlikeliest.
+        # In a tree, fastText adds that to the threshold too, and so leaves the unlikeliest out.
         self._margin = LEAST_PROBABILITY if info.get("loss") == "hs" else 0
         try:
             import numpy
@@ -41,20 +41,20 @@ class FastText:
     def _best(self, text: str, k: int, threshold: float) -> list[tuple[int, float]]:
         contexts = self._model._contexts
         context = contexts.take()
+        least = threshold + self._margin
         try:
             number, _, probability = _native.judge(context, text)
-            if k == 1 or (number < 0 and not self._model._is_multi_label):
-                best = [(number, probability)] * (number >= 0)
-            else:
-                each = memoryview(_native.probabilities(context, len(self.labels))).cast("d").tolist()
-                order = heapq.nlargest(k if k > 0 else len(each), range(len(each)), each.__getitem__)
-                best = [(number, each[number]) for number in order]
+            if k == 1 and not self._model._is_multi_label:
+                return [(number, probability)] if number >= 0 and probability >= least else []
+            count = len(self.labels)
+            return _native.likeliest(context, count, min(k, count) if k > 0 else count, least)
         finally:
             contexts.give_back(context)
-        return [one for one in best if one[1] >= threshold + self._margin]
 
-    def _best_of_each(self, texts: list[str], k: int, threshold: float) -> list[list[tuple[int, float]]]:
-        if k != 1:
+    def _best_of_each(
+        self, texts: list[str], k: int, threshold: float
+    ) -> list[list[tuple[int, float]]]:
+        if k != 1 or self._model._is_multi_label:
             return [self._best(text, k, threshold) for text in texts]
         judged = _columns.judge(self._model._contexts, texts, 1)
         pairs = zip(memoryview(judged.label).cast("i"), memoryview(judged.probability).cast("d"))
@@ -67,17 +67,21 @@ class FastText:
         threshold: float = 0.0,
         on_unicode_error: str = "strict",
     ) -> tuple[Any, Any]:
-        """The `k` likeliest labels, or with -1 all, and their probabilities. For a list, lists of those."""
+        """The `k` likeliest labels, or with -1 all, and their probabilities."""
         if k < 1 and k != -1:
             raise ValueError("k needs to be 1 or higher!")
-        if any("\n" in one for one in text) if isinstance(text, list) else "\n" in text:
-            raise ValueError("predict processes one line at a time (remove '\\n')")
         if not isinstance(text, list):
+            if "\n" in text:
+                raise ValueError(ONE_LINE)
             best = self._best(text, k, threshold)
+            if len(best) == 1:  # the usual case, without the cost of two loops
+                return (self.labels[best[0][0]],), self._array([best[0][1] + LEAST_PROBABILITY])
             return (
                 tuple([self.labels[number] for number, _ in best]),
                 self._array([probability + LEAST_PROBABILITY for _, probability in best]),
             )
+        if any("\n" in one for one in text):
+            raise ValueError(ONE_LINE)
         rows = self._best_of_each(text, k, threshold)
         return (
             [[self.labels[number] for number, _ in best] for best in rows],

@@ -136,17 +136,59 @@ static PyObject *result(PyObject *module, PyObject *capsule)
     return json ? PyUnicode_FromString(json) : raise_error(&error);
 }
 
-static PyObject *probabilities(PyObject *module, PyObject *arguments)
+struct choice {
+    double probability;
+    int label;
+};
+
+static int likeliest_first(const void *left, const void *right)
+{
+    const struct choice *a = left, *b = right;
+    return a->probability == b->probability  ? a->label - b->label
+           : a->probability < b->probability ? 1
+                                             : -1;
+}
+
+/* The list is kept short by sorting it whenever it has twice as many as are wanted. */
+static int choose(const double *probabilities, int labels, int wanted, double least,
+                  struct choice *chosen)
+{
+    int count = 0;
+    for (int label = 0; label < labels; label++) {
+        if (probabilities[label] >= least)
+            chosen[count++] = (struct choice){probabilities[label], label};
+        if (count == 2 * wanted || label == labels - 1) {
+            qsort(chosen, (size_t)count, sizeof *chosen, likeliest_first);
+            count = Py_MIN(count, wanted);
+            least = count == wanted ? chosen[count - 1].probability : least;
+        }
+    }
+    return count;
+}
+
+static PyObject *likeliest(PyObject *module, PyObject *arguments)
 {
     PyObject *capsule;
-    Py_ssize_t count;
+    int labels, wanted;
+    double least;
     gramsift_context *context;
     gramsift_error error;
-    if (!PyArg_ParseTuple(arguments, "On", &capsule, &count) || !(context = context_in(capsule)))
+    if (!PyArg_ParseTuple(arguments, "Oiid", &capsule, &labels, &wanted, &least) ||
+        !(context = context_in(capsule)))
         return NULL;
-    const double *all = gramsift_probabilities(context, &error);
-    return all ? PyBytes_FromStringAndSize((const char *)all, count * (Py_ssize_t)sizeof *all)
-               : raise_error(&error);
+    const double *probabilities = gramsift_probabilities(context, &error);
+    if (!probabilities)
+        return raise_error(&error);
+    struct choice *chosen = PyMem_Malloc((size_t)labels * sizeof *chosen);
+    const int count = chosen ? choose(probabilities, labels, wanted, least, chosen) : 0;
+    PyObject *list = chosen ? PyList_New(count) : PyErr_NoMemory();
+    for (int i = 0; list && i < count; i++) {
+        PyObject *pair = Py_BuildValue("id", chosen[i].label, chosen[i].probability);
+        if (!pair || PyList_SetItem(list, i, pair) != 0)
+            Py_CLEAR(list);
+    }
+    PyMem_Free(chosen);
+    return list;
 }
 
 static PyMethodDef functions[] = {
@@ -157,7 +199,7 @@ static PyMethodDef functions[] = {
     {"engine", engine, METH_O},
     {"judge", judge, METH_VARARGS},
     {"result", result, METH_O},
-    {"probabilities", probabilities, METH_VARARGS},
+    {"likeliest", likeliest, METH_VARARGS},
     {"stream_schema", stream_schema, METH_O},
     {"stream_next", stream_next, METH_O},
     {"judge_array", judge_array, METH_VARARGS},

@@ -193,7 +193,9 @@ class Daemon:
         wait_until(lambda: "ready" in self.log() or self.process.poll() is not None)
         assert self.process.poll() is None, self.log()
         self.addresses = dict(
-            re.findall(r"(listen|serve|publish|http|control|milter|spamd|icap) on (\S+)", self.log())
+            re.findall(
+                r"(listen|serve|publish|http|control|milter|spamd|icap) on (\S+)", self.log()
+            )
         )
 
     def log(self):

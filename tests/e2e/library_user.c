@@ -1,10 +1,14 @@
 /* A program of the kind that users write, which also watches what libgramsift takes from the
  * system.
  *
- * Usage: library_user STRIDE MODEL [RECORD]...
- * It prints its results, and then runs again with every STRIDE'th allocation refused in turn. */
+ * Usage: library_user plain|refusing MODEL [RECORD]...
+ * It prints its results. If it is refusing, it then runs again with each allocation refused in
+ * turn. */
+#include <dlfcn.h>
 #include <errno.h>
+#include <execinfo.h>
 #include <fcntl.h>
+#include <hs/hs.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,9 +38,34 @@ void real_free(void *memory) __asm__("__libc_free");
 static atomic_long countdown, blocks, mapped_pages;
 static long refusal;
 
+/* libarchive 3.6 does not check all of its allocations, and libseccomp 2.5 leaks after some. */
+static bool is_exempt(void)
+{
+    void *frames[16];
+    Dl_info about;
+    for (int count = backtrace(frames, 16); count--;)
+        if (dladdr(frames[count], &about) &&
+            (strstr(about.dli_fname, "libarchive") || strstr(about.dli_fname, "libseccomp")))
+            return true;
+    return false;
+}
+
+/* Hyperscan's compiler crashes after a few of its 30,000. */
+hs_error_t hs_compile_multi(const char *const *expressions, const unsigned *flags,
+                            const unsigned *ids, unsigned elements, unsigned mode,
+                            const hs_platform_info_t *platform, hs_database_t **db,
+                            hs_compile_error_t **error)
+{
+    const long left = atomic_exchange(&countdown, 0);
+    __typeof__(hs_compile_multi) *real = (__typeof__(hs_compile_multi) *)dlsym(RTLD_NEXT, __func__);
+    const hs_error_t status = real(expressions, flags, ids, elements, mode, platform, db, error);
+    countdown = left;
+    return status;
+}
+
 static bool is_due(void)
 {
-    if (atomic_fetch_sub(&countdown, 1) != 1)
+    if (atomic_fetch_sub(&countdown, 1) != 1 || is_exempt())
         return false;
     errno = ENOMEM;
     return true;
@@ -204,13 +233,14 @@ int main(int argc, char **argv)
 {
     static char wanted[sizeof results];
     const char *texts = make_texts();
-    const long stride = argc > 2 ? strtol(argv[1], NULL, 10) : 0;
+    const bool refuses = argc > 2 && strcmp(argv[1], "refusing") == 0;
+    is_exempt(); /* which allocates the first time */
     use_library(argv + 2, texts);
     fputs(memcpy(wanted, results, sizeof results), stdout);
     use_library(argv + 2, texts); /* glibc keeps some things from its first use */
     const long usual_blocks = blocks, usual_pages = mapped_pages;
     const int usual_descriptors = count_descriptors();
-    for (refusal = 1; stride && countdown <= 0; refusal += stride) {
+    for (refusal = 1; refuses && countdown <= 0; refusal++) {
         countdown = refusal;
         use_library(argv + 2, texts);
         REQUIRE(strcmp(results, wanted) == 0);

@@ -142,7 +142,9 @@ def test_a_hundred_reloads_under_load(compile_list, start, engine):
     for thread in threads:
         thread.start()
     # A device starts in the background, and its compiler would count as growth.
-    wait_until(lambda: engine == "cpu" or any(w["documents"] for w in daemon.stats()["workers"][2:]))
+    wait_until(
+        lambda: engine == "cpu" or any(w["documents"] for w in daemon.stats()["workers"][2:])
+    )
     for number in range(100):
         corrupt = number % 5 == 4
         paths[0].write_bytes(versions[number % 2])

@@ -42,7 +42,16 @@ def errors(model, records):
 
 
 @pytest.mark.parametrize(
-    "recipe", [(2,), (2, "--alphabet=baudot"), (7,), (7, "--method=nb"), (3, "--word-parts=yes"), (3, "--multi-label")], ids=str
+    "recipe",
+    [
+        (2,),
+        (2, "--alphabet=baudot"),
+        (7,),
+        (7, "--method=nb"),
+        (3, "--word-parts=yes"),
+        (3, "--multi-label"),
+    ],
+    ids=str,
 )
 def test_a_model_depends_only_on_which_corrections_it_has(tmp_path, recipe):
     model = trained(tmp_path / "m.model", *recipe)
@@ -50,7 +59,12 @@ def test_a_model_depends_only_on_which_corrections_it_has(tmp_path, recipe):
     assert errors(model, NEW) == NEW
     assert "3 of 3 before, and 0 now" in learn(model, NEW)
     assert errors(model, NEW) == errors(model, parse(samples.topics(2, recipe[0], 200))) == []
-    for record in {**NEW[0], "label": "topic0"}, {"label": "topic0", "text": "x y"}, *NEW[::-1], NEW[1]:
+    for record in (
+        {**NEW[0], "label": "topic0"},
+        {"label": "topic0", "text": "x y"},
+        *NEW[::-1],
+        NEW[1],
+    ):
         learn(other, [record])
     learn(other, [{"text": "X, y!"}], verb="unlearn")
     assert other.read_bytes() == model.read_bytes()
@@ -197,7 +211,9 @@ def test_many_teachers_among_reloads_and_some_that_vanish(start, model):
 
     def teach(share):
         for body in (jsonl([one]) for one in share):
-            head = b"POST /learn HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
+            head = b"POST /learn HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(
+                body
+            )
             daemon.connect("http").send(head + body).reset()
             daemon.connect("control").send(b"learn bytes=%d\n%s" % (len(body), body)).close()
             statuses.append(post(daemon, "/learn", body)[0])

@@ -166,7 +166,13 @@ def test_event_times_show_that_transfers_overlap_kernels(digits, write, tmp_path
 def test_oclgrind_finds_no_race_and_no_stray_access(compile_list, write, tmp_path, kernel):
     documents = samples.texts(11, 25)
     terms = samples.term_list(samples.weights_from(12, documents, 300))
-    run("train", "-o", tmp_path / "wide.model", "--word-parts=yes", stdin=samples.topics(13, 40, 200))
+    run(
+        "train",
+        "-o",
+        tmp_path / "wide.model",
+        "--word-parts=yes",
+        stdin=samples.topics(13, 40, 200),
+    )
     arguments = [
         "-m",
         compile_list(terms),

@@ -96,19 +96,27 @@ def test_the_strongest_action_wins_on_one_milter_connection(serve, offer):
         ("X-Gramsift-Verdict", "model=tag; label=match; score=1"),
     ]
     assert milter.ask(message(b"tagword deferword"))[0][1].startswith(b"451 4.7.1 ")
-    assert [letter for letter, _ in milter.ask(message(b"deferword quarantineword"))][-2:] == [*"qa"]
+    assert [letter for letter, _ in milter.ask(message(b"deferword quarantineword"))][-2:] == [
+        *"qa"
+    ]
     milter.client.send(b"".join(milter_packets(message(b"rejectword"))[:-1]) + packet("A"))
     assert milter.ask(message(b"hello")) == [("a", b"")]
-    assert milter.ask(with_files({"a.docx": documents.docx(documents.paragraph("rejectword"))})) == [
-        ("y", b"550 5.7.1 Refused by the content filter (reject)\0")
-    ]
+    assert milter.ask(
+        with_files({"a.docx": documents.docx(documents.paragraph("rejectword"))})
+    ) == [("y", b"550 5.7.1 Refused by the content filter (reject)\0")]
     found = daemon.events(6)
     assert [event["action"] for event in found] == "pass tag defer quarantine pass reject".split()
     assert [event["seq"] for event in found] == [*range(6)]
     assert found[4]["smtp"] == {"mail_from": "a@a.test", "rcpt_to": ["b@b.test", "c@b.test"]}
     facts = [found[4][key] for key in ("door", "client_ip", "helo", "queue_id")]
     assert facts == ["milter", "192.0.2.7", "client.test", "Q1"]
-    assert daemon.stats()["actions"] == {"pass": 2, "tag": 1, "defer": 1, "quarantine": 1, "reject": 1}
+    assert daemon.stats()["actions"] == {
+        "pass": 2,
+        "tag": 1,
+        "defer": 1,
+        "quarantine": 1,
+        "reject": 1,
+    }
 
 
 def test_outputs_can_choose_by_action(serve, tmp_path):
@@ -186,7 +194,9 @@ def test_a_broken_spamd_request_is_never_called_clean(serve, request_):
 def test_icap_on_one_connection(serve, method):
     daemon = serve()
     client = daemon.connect("icap")
-    options = icap_reply(client.send(b"OPTIONS icap://h/%s ICAP/1.0\r\n\r\n" % method.lower().encode()))
+    options = icap_reply(
+        client.send(b"OPTIONS icap://h/%s ICAP/1.0\r\n\r\n" % method.lower().encode())
+    )
     assert b"Methods: %s\r\n" % method.encode() in options.head and b"Preview: " in options.head
     long = b"hello " * 30000
 
@@ -227,7 +237,9 @@ def test_icap_reads_what_may_hold_text_whatever_it_is_called(serve):
     skipped = icap(daemon, "RESPMOD", PNG, **picture)
     assert skipped.status == 204 and not hasattr(skipped, "was_continued")
     assert icap(daemon, "RESPMOD", PNG * 100, fields=picture["fields"]).body == PNG * 100
-    hidden = documents.zipped({"a.bin": PNG[:8] + random.Random(1).randbytes(9000), "b": "rejectword"})
+    hidden = documents.zipped(
+        {"a.bin": PNG[:8] + random.Random(1).randbytes(9000), "b": "rejectword"}
+    )
     assert b" 403 " in icap(daemon, "RESPMOD", hidden, **picture).http
     assert icap(daemon, "REQMOD", PNG, **picture).body == PNG
     assert b" 403 " in icap(daemon, "REQMOD", PNG[8:], **picture).http
@@ -287,7 +299,9 @@ def test_of_a_large_document_the_start_is_judged_and_the_rest_is_kept(serve, lim
     assert icap(daemon, "REQMOD", padding, client=client, allows_204=True).status == 204
     whole = spamd(daemon, "PROCESS", message(padding))
     assert whole.code == 65 if "request" in limit else whole.body.endswith(message(padding))
-    assert all(event["unchecked"] == ["too_large"] and event["partial"] for event in daemon.events(7))
+    assert all(
+        event["unchecked"] == ["too_large"] and event["partial"] for event in daemon.events(7)
+    )
 
 
 def test_settings_say_what_becomes_of_the_unchecked(serve):
@@ -299,7 +313,9 @@ def test_settings_say_what_becomes_of_the_unchecked(serve):
         ("X-Gramsift-Unchecked", "unread"),
     ]
     assert milter.ask(picture) == [("a", b"")]
-    daemon = serve("on_unread=reject", "unread_pictures=yes", "on_too_large=defer", "max_document_bytes=50K")
+    daemon = serve(
+        "on_unread=reject", "unread_pictures=yes", "on_too_large=defer", "max_document_bytes=50K"
+    )
     assert Milter(daemon).ask(picture)[0][1].endswith(b"(unread)\0")
     assert spamd(daemon, "CHECK", locked).is_spam
     assert spamd(daemon, "CHECK", message(b"a " * 30000)).code == 75
@@ -313,7 +329,9 @@ def test_a_dry_run_changes_nothing(serve):
     assert reply.body == mail and not reply.is_spam
     reply = icap(daemon, "REQMOD", b"rejectword", allows_204=True)
     assert reply.status == 204 and b"X-Gramsift" not in reply.head
-    assert [(event["action"], event["dry_run"]) for event in daemon.events(3)] == [("reject", True)] * 3
+    assert [(event["action"], event["dry_run"]) for event in daemon.events(3)] == [
+        ("reject", True)
+    ] * 3
     assert "would reject" in daemon.log()
 
 

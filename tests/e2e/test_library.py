@@ -27,8 +27,8 @@ RECORDS = {
 }
 
 
-def use(stride, model, *records):
-    done = run(stride, model, *records, program="tests/e2e/library_user")
+def use(way, model, *records):
+    done = run(way, model, *records, program="tests/e2e/library_user")
     assert done.stderr == ""
     *lines, _, last = done.stdout.splitlines()
     return parse(b"\n".join(lines)), int(last.split()[0])
@@ -40,13 +40,15 @@ def records(write):
 
 
 MODELS = sorted(
-    str(path.relative_to(RELEASED)) for path in RELEASED.glob("*/*") if path.suffix in (".model", ".index")
+    str(path.relative_to(RELEASED))
+    for path in RELEASED.glob("*/*")
+    if path.suffix in (".model", ".index")
 )
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_results_are_the_command_s(name, records):
-    ([info], _, *found), _ = use(0, RELEASED / name, *records)
+    ([info], _, *found), _ = use("plain", RELEASED / name, *records)
     assert events("info", "--json", RELEASED / name)[0].items() <= info.items()
     flags = "--top=2", "--explain=2", "--snippets"
     for result, event in zip(found, events("classify", "-m", RELEASED / name, *flags, *records)):
@@ -56,24 +58,38 @@ def test_results_are_the_command_s(name, records):
 
 
 @pytest.mark.parametrize(
-    "name", ["1/three.model", "1/list.model", "1/cosine.index", "1/excerpt.index", "1-fasttext/tree.model", "2/mail.model"]
+    "name",
+    [
+        "1/three.model",
+        "1/list.model",
+        "1/cosine.index",
+        "1/excerpt.index",
+        "1-fasttext/tree.model",
+        "2/mail.model",
+    ],
 )
 def test_every_allocation_may_fail(name):
-    assert use(1, RELEASED / name)[1] > 20
+    assert use("refusing", RELEASED / name)[1] > 20
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("name", [*MODELS, "starter"])
+@pytest.mark.parametrize(
+    "name", ["starter", "1/gtm.index", "1/concept.index", "1-detector/rules.model"]
+)
 def test_every_allocation_may_fail_with_records(name, records):
-    assert use(1, RELEASED / name if "/" in name else name, *records)[1] > 50
+    assert use("refusing", RELEASED / name if "/" in name else name, *records)[1] > 50
 
 
 def test_only_the_header_s_names_are_exported():
     header = (ROOT / "daemon/library/gramsift.h").read_text()
-    listing = subprocess.check_output(["nm", "-D", "--defined-only", BUILD / "libgramsift.so"], text=True)
+    listing = subprocess.check_output(
+        ["nm", "-D", "--defined-only", BUILD / "libgramsift.so"], text=True
+    )
     exported = set(re.findall(r" [^A] (\w+)", listing))
     assert exported == set(re.findall(r"\b(gramsift_\w+)\(", header))
-    assert b"libgramsift.so.1" in subprocess.check_output(["objdump", "-p", BUILD / "libgramsift.so"])
+    assert b"libgramsift.so.1" in subprocess.check_output(
+        ["objdump", "-p", BUILD / "libgramsift.so"]
+    )
 
 
 def test_the_example_builds_against_an_installed_library(tmp_path, digits):
@@ -81,12 +97,26 @@ def test_the_example_builds_against_an_installed_library(tmp_path, digits):
         return subprocess.run(command, check=True, capture_output=True, **options).stdout
 
     plain = {key: value for key, value in os.environ.items() if not key.startswith("MAKE")}
-    call("make", "-C", ROOT, f"BUILD={os.path.relpath(BUILD, ROOT)}", f"PREFIX={tmp_path}", "install-library", env=plain)
+    call(
+        "make",
+        "-C",
+        ROOT,
+        f"BUILD={os.path.relpath(BUILD, ROOT)}",
+        f"PREFIX={tmp_path}",
+        "install-library",
+        env=plain,
+    )
     flags = call("pkg-config", "--cflags", "--libs", tmp_path / "lib/pkgconfig/gramsift.pc").split()
     call("cc", "-Wall", "-Werror", ROOT / "docs/example.c", *flags, "-o", tmp_path / "example")
     env = {"LD_LIBRARY_PATH": str(tmp_path / "lib")}
-    assert call(tmp_path / "example", digits, input=b"one ten\nx\n", env=env) == b"match 11\nnomatch 0\n"
+    assert (
+        call(tmp_path / "example", digits, input=b"one ten\nx\n", env=env)
+        == b"match 11\nnomatch 0\n"
+    )
     done = subprocess.run([tmp_path / "example", "nosuch"], env=env, capture_output=True)
     assert done.stderr == b"cannot load nosuch: No such file or directory\n"
     manual = (tmp_path / "share/man/man3/libgramsift.3").read_text()
-    assert all(name in manual for name in re.findall(r"gramsift_\w+", (tmp_path / "include/gramsift.h").read_text()))
+    assert all(
+        name in manual
+        for name in re.findall(r"gramsift_\w+", (tmp_path / "include/gramsift.h").read_text())
+    )

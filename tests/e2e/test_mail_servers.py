@@ -188,7 +188,9 @@ def signer(folder):
 @needs_root
 def test_postfix_tags_rejects_holds_and_delivers(site, compile_list):
     held = compile_list("holdword", name="held")
-    models = re.findall(r"model = (.*)", site.lines("mail.md", "ini")) + [f"{held},action=quarantine"]
+    models = re.findall(r"model = (.*)", site.lines("mail.md", "ini")) + [
+        f"{held},action=quarantine"
+    ]
     site.daemon("mail.md", *(f"-m{model}" for model in models))
     postfix, (sign, verifies) = Postfix(site), signer(site.folder)
     forged = "X-Spam-Flag: NO\r\nX-Gramsift-Action: pass\r\nx-gramsift-action: a\r\n b\r\n"
@@ -351,7 +353,12 @@ def test_exim(site, compile_list):
     users = site.write("passwd", "root:x:0:0::/:\nmail:x:8:8::/:\nDebian-exim:x:8:8::/:\n")
     exim = ["env", "LD_PRELOAD=libnss_wrapper.so", f"NSS_WRAPPER_PASSWD={users}"]
     groups = site.write("group", "root:x:0:\nmail:x:8:\nDebian-exim:x:8:\n")
-    exim += [f"NSS_WRAPPER_GROUP={groups}", SERVERS / "usr/sbin/exim4", "-C", site.write("exim.conf", settings)]
+    exim += [
+        f"NSS_WRAPPER_GROUP={groups}",
+        SERVERS / "usr/sbin/exim4",
+        "-C",
+        site.write("exim.conf", settings),
+    ]
 
     def send(message):
         session = b"HELO c.test\r\nMAIL FROM:<a@a.test>\r\nRCPT TO:<b@b.test>\r\nDATA\r\n"
@@ -369,10 +376,18 @@ def test_exim(site, compile_list):
 
 
 def test_procmail(site):
-    rules = f"PATH={BUILD}\nMAILDIR={site.folder}\nDEFAULT=inbox\n" + site.lines("mail.md", "procmail")
+    rules = f"PATH={BUILD}\nMAILDIR={site.folder}\nDEFAULT=inbox\n" + site.lines(
+        "mail.md", "procmail"
+    )
     for text in (SPAM, HAM):
         message = mail(text, fields="X-Spam-Flag: YES\r\n").replace(b"\r", b"")
-        call("procmail", "-m", "-fa@a.test", site.write("rules", rules + ":0:\ninbox\n"), stdin=message)
+        call(
+            "procmail",
+            "-m",
+            "-fa@a.test",
+            site.write("rules", rules + ":0:\ninbox\n"),
+            stdin=message,
+        )
     assert SPAM in (site.folder / "junk").read_text() and HAM in (site.folder / "inbox").read_text()
 
 
@@ -430,7 +445,9 @@ def test_squid_blocks_an_upload_and_passes_a_large_download(site, previews):
     """
     settings += "" if previews else "icap_preview_enable off\n"
     name = f"gramsift{port}"
-    site.launch(port, SERVERS / "usr/sbin/squid", "-N", "-n", name, "-f", site.write("squid.conf", settings))
+    site.launch(
+        port, SERVERS / "usr/sbin/squid", "-N", "-n", name, "-f", site.write("squid.conf", settings)
+    )
 
     def fetch(path, body=None):
         proxy = HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
@@ -469,8 +486,24 @@ def test_c_icap_client(site, service, flags):
         source, copy = site.folder / "in", site.folder / "out"
         source.write_bytes(body)
         copy.unlink(missing_ok=True)
-        command = [SERVERS / "usr/bin/c-icap-client", "-i", "127.0.0.1", "-p", site.ports[1344], "-v"]
-        command += ["-s", f"{service}mod", f"-{service}", "http://w.test/a", "-f", source, "-o", copy]
+        command = [
+            SERVERS / "usr/bin/c-icap-client",
+            "-i",
+            "127.0.0.1",
+            "-p",
+            site.ports[1344],
+            "-v",
+        ]
+        command += [
+            "-s",
+            f"{service}mod",
+            f"-{service}",
+            "http://w.test/a",
+            "-f",
+            source,
+            "-o",
+            copy,
+        ]
         done = call(*command, *flags)
         return done.stdout + done.stderr, copy.read_bytes() if copy.exists() else b""
 

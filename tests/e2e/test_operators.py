@@ -93,7 +93,8 @@ def test_the_debian_package(tmp_path):
         ["make", "-s", "-C", ROOT, f"BUILD={tmp_path}", "deb"], check=True, capture_output=True
     )
     (package,) = tmp_path.glob("gramsift_*.deb")
-    subprocess.run(["lintian", "--fail-on", "error,warning", package], check=True)
+    subprocess.run(["lintian", "--fail-on", "error,warning", *tmp_path.glob("*.deb")], check=True)
+    assert len(list(tmp_path.glob("libgramsift*.deb"))) == 2
     shutil.rmtree(tmp_path / "deb")
     root = tmp_path / "root"
     subprocess.run(["dpkg-deb", "-x", package, root], check=True)

@@ -14,7 +14,9 @@ MARKS = {
 
 
 def mail(text, fields="", subject="Hello"):
-    return f"From a Mon Jan  1 00:00:00 2024\n{fields}From: a@a.test\nSubject: {subject}\n\n{text}\n\n"
+    return (
+        f"From a Mon Jan  1 00:00:00 2024\n{fields}From: a@a.test\nSubject: {subject}\n\n{text}\n\n"
+    )
 
 
 def texts(seed, label):
@@ -101,10 +103,17 @@ def one_in_a_hundred(seed):
     rng = random.Random(seed)
 
     def word(is_rare):
-        return f"r{rng.randrange(40)}" if rng.random() < 0.02 + 0.1 * is_rare else f"c{rng.randrange(300)}"
+        return (
+            f"r{rng.randrange(40)}"
+            if rng.random() < 0.02 + 0.1 * is_rare
+            else f"c{rng.randrange(300)}"
+        )
 
     return jsonl(
-        {"label": "neg" if n % 100 else "pos", "text": " ".join(["the", *(word(n % 100 == 0) for _ in range(40))])}
+        {
+            "label": "neg" if n % 100 else "pos",
+            "text": " ".join(["the", *(word(n % 100 == 0) for _ in range(40))]),
+        }
         for n in range(6000)
     )
 
@@ -126,7 +135,9 @@ def several(seed, count=600):
     rng = random.Random(seed)
     for _ in range(count):
         labels = [label for label in "abcd" if rng.random() < 0.4]
-        words = [f"{label}{rng.randrange(6)}" for label in labels * 9] + rng.choices(samples.WORDS, k=9)
+        words = [f"{label}{rng.randrange(6)}" for label in labels * 9] + rng.choices(
+            samples.WORDS, k=9
+        )
         yield {"label": labels, "text": " ".join(rng.sample(words, len(words)))}
 
 
@@ -162,9 +173,11 @@ def test_every_way_to_write_several_labels(train, write):
     records = [one for one in several(1, 200) if one["label"]]
     forms = {
         "a.txt": "".join(
-            "".join(f"__label__{label} " for label in one["label"]) + one["text"] + "\n" for one in records
+            "".join(f"__label__{label} " for label in one["label"]) + one["text"] + "\n"
+            for one in records
         ),
-        "a.csv": "label,text\n" + "".join(f"{' | '.join(one['label'])},{one['text']}\n" for one in records),
+        "a.csv": "label,text\n"
+        + "".join(f"{' | '.join(one['label'])},{one['text']}\n" for one in records),
         "a.jsonl": jsonl({**one, "label": label} for one in records for label in one["label"]),
     }
     for name, contents in forms.items():
@@ -177,7 +190,9 @@ def test_every_way_to_write_several_labels(train, write):
 def test_one_text_under_two_labels_is_warned_of(train):
     twice = jsonl({"label": f"topic{n}", "text": "Call me back"} for n in range(2))
     _, report = train(stdin=samples.topics(1, 2, 100) + twice)
-    assert re.search('1 document has the same text.*"(?i:call me back)" under "topic0" and "topic1"', report)
+    assert re.search(
+        '1 document has the same text.*"(?i:call me back)" under "topic0" and "topic1"', report
+    )
 
 
 def inflected(seed, endings):

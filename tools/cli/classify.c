@@ -53,6 +53,23 @@ static int status_of_verdicts(const struct pipeline *pipeline, int status)
     return status == EXIT_DONE && !pipeline->has_gaps ? 0 : EXIT_NOT_DONE;
 }
 
+/* `tags` is the policy for --tag, or NULL. `tables` have the flags that decide what is written. */
+static int load_and_run(struct pipeline *pipeline, const struct text_list *inputs,
+                        struct selection *selection, struct output_plan *plan,
+                        const struct policy *tags, const struct option_row *const *tables)
+{
+    struct error error;
+    if (!pipeline_load_models(pipeline, &error) ||
+        !selection_resolve(selection, pipeline->models, &error))
+        return log_failure(&error);
+    plan->settings = describe_settings(pipeline->models, tables);
+    if ((tags || pipeline->notes_firing) && !models_may_fire(pipeline->models))
+        log_warning(CANNOT_FIRE_WARNING);
+    const int status = tags ? filter_mail(pipeline, tags, inputs->count ? inputs->items[0] : "-")
+                            : classify(pipeline, inputs, selection, plan);
+    return pipeline->notes_firing ? status_of_verdicts(pipeline, status) : status;
+}
+
 int classify_main(int argc, char **argv)
 {
     struct pipeline pipeline;
@@ -105,21 +122,9 @@ int classify_main(int argc, char **argv)
     if (pipeline.notes_firing && plan.folder)
         command_line_refuse(&usage,
                             "--exit-status cannot speak for inputs that --output-dir skips");
-    struct error error;
-    int status = EXIT_NOT_DONE;
-    if (pipeline_load_models(&pipeline, &error) &&
-        selection_resolve(&selection, pipeline.models, &error)) {
-        plan.settings = describe_settings(
-            pipeline.models,
-            (const struct option_row *[]){style_flags, flags, pipeline.read_flags, NULL});
-        if ((tags || pipeline.notes_firing) && !models_may_fire(pipeline.models))
-            log_warning(CANNOT_FIRE_WARNING);
-        status = tags ? filter_mail(&pipeline, &policy, inputs.count ? inputs.items[0] : "-")
-                      : classify(&pipeline, &inputs, &selection, &plan);
-        status = pipeline.notes_firing ? status_of_verdicts(&pipeline, status) : status;
-    } else {
-        log_failure(&error);
-    }
+    const int status =
+        load_and_run(&pipeline, &inputs, &selection, &plan, tags ? &policy : NULL,
+                     (const struct option_row *[]){style_flags, flags, pipeline.read_flags, NULL});
     json_decref(plan.settings);
     selection_free(&selection);
     pipeline_free(&pipeline);

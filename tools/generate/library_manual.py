@@ -21,7 +21,9 @@ def main(version: str, header: str, example: str) -> None:
     opening, _, rest = Path(header).read_text().removeprefix("/*").partition("*/")
     print(f'.TH LIBGRAMSIFT 3 "" "gramsift {version}"\n.nh\n.ad l')
     print(".SH NAME\nlibgramsift \\- classify text with n\\-gram, fastText and similarity models")
-    print(".SH SYNOPSIS\n" + verbatim("#include <gramsift.h>\n\npkg-config --cflags --libs gramsift"))
+    print(
+        ".SH SYNOPSIS\n" + verbatim("#include <gramsift.h>\n\npkg-config --cflags --libs gramsift")
+    )
     print(".SH DESCRIPTION\n" + prose(opening.partition("\n *\n")[2]))
     print(".SH INTERFACE")
     declarations = rest[rest.index("typedef") : rest.rindex("#ifdef")]

@@ -1,5 +1,7 @@
 #include "core/extract/extractor.h"
 
+#include <errno.h>
+
 #include "core/base/clock.h"
 #include "core/base/ledger.h"
 #include "core/base/utf8.h"
@@ -180,7 +182,11 @@ bool extract_file(struct extractor *extractor, const struct stored_file *file, s
     if (!made.unread && (file->data.size || !file->unread)) {
         extractor->open = number;
         extractor->depth++;
+        errno = 0;
         made = extract_content(extractor, file, out);
+        /* A program goes on without the part. The library's caller is owed the true cause. */
+        if (made.unread && errno == ENOMEM && ledger_in_use())
+            memory_run_out();
         extractor->depth--;
         extractor->open = parent;
     }

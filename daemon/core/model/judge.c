@@ -134,13 +134,25 @@ static inline bool ask_models(struct judge *judge)
     return true;
 }
 
+static bool is_counting_deferred(const struct judge *judge)
+{
+    return judge->defers_counting && !judge->models->has_dictionaries;
+}
+
+uint64_t judge_count_tokens(struct judge *judge)
+{
+    if (is_counting_deferred(judge) && judge->input.totals == judge->totals)
+        judge_probe(judge, judge->input.document);
+    return judge_tokens(judge);
+}
+
 bool judge_document(struct judge *judge, const struct format *format, struct bytes record,
                     const struct document *document, const int64_t *totals)
 {
     const bool is_from_device = totals != NULL;
     judge->has_views = judge->models->has_mail_views && document->header_size && !is_from_device;
     if (!is_from_device && !judge->has_views)
-        totals = judge_probe(judge, document);
+        totals = is_counting_deferred(judge) ? judge->totals : judge_probe(judge, document);
     judge->input = (struct model_input){
         format, record, document, totals, &judge->normaliser, is_from_device, &judge->secrets};
     if (judge->has_views)

@@ -17,6 +17,10 @@ struct judge {
     struct decoder decoder; /* its rejection says why a document has no verdicts */
     struct normaliser normaliser;
 
+    /* Where no model needs the tables, they are probed only to count tokens. With this, that waits
+     * for judge_count_tokens. */
+    bool defers_counting;
+
     struct model_set *models; /* held, or NULL */
     struct scorer *scorer;
     int64_t *totals; /* with room for one more set for each model, if some have views */
@@ -65,6 +69,9 @@ static inline uint64_t judge_tokens(const struct judge *judge)
 {
     return judge->input.reduced ? judge->input.reduced->tokens : (uint64_t)judge->input.totals[0];
 }
+
+/* The same for a judge that defers counting. */
+uint64_t judge_count_tokens(struct judge *judge);
 
 /* For a model that has probabilities. */
 void judge_score_labels(struct judge *judge, size_t model, struct label_scores *all);

@@ -14,7 +14,7 @@ struct model_set {
     size_t count;
     uint64_t fingerprint; /* of the models and their settings */
     size_t label_slots;   /* every label of every model, and one more for each model's null */
-    bool needs_verbatim_text, has_mail_views; /* for any of its models */
+    bool needs_verbatim_text, has_mail_views, has_dictionaries; /* for any of its models */
 
     /* What the kernels probe: the models' dictionaries, some of them fused. */
     size_t table_count, totals_length;

@@ -17,7 +17,7 @@ bool dictionary_find_key(const struct dictionary *dictionary, uint32_t slot, uin
     const struct table_shape *shape = &dictionary->table.shape;
     const struct bytes spelling = dictionary_spelling(dictionary, slot);
     struct word_part part;
-    uint32_t tokens, found;
+    uint32_t tokens, found = 0;
     if (shape->baudot_words)
         *key = baudot_key(baudot_term_of(spelling, BAUDOT_MAX_WORDS));
     else if (shape->has_word_parts && word_part_parse(spelling, &part))

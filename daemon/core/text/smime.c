@@ -3,15 +3,23 @@
 #include <openssl/cms.h>
 #include <openssl/err.h>
 
+#include "core/base/ledger.h"
+
+static void free_message(void *message)
+{
+    CMS_ContentInfo_free(ledger_forget(message));
+}
+
 bool smime_read_signed(struct bytes data, struct buffer *out)
 {
-    CMS_ContentInfo *message = d2i_CMS_ContentInfo(NULL, &data.at, (long)data.size);
+    CMS_ContentInfo *message =
+        ledger_note(d2i_CMS_ContentInfo(NULL, &data.at, (long)data.size), free_message);
     bool is_signed = message && OBJ_obj2nid(CMS_get0_type(message)) == NID_pkcs7_signed;
     ASN1_OCTET_STRING **content = is_signed ? CMS_get0_content(message) : NULL;
     bool has_content = content && *content;
     if (has_content)
         buffer_add(out, ASN1_STRING_get0_data(*content), (size_t)ASN1_STRING_length(*content));
-    CMS_ContentInfo_free(message);
+    free_message(message);
     ERR_clear_error();
     return has_content;
 }

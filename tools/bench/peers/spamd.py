@@ -126,15 +126,18 @@ class Spamd:
             delays = self.delays(port, [mail for _, mail in test])
             with self.rspamd() as peer:
                 runs = [
-                    (*measure(daemon.process.pid, port, b"GRAMSIFT_MAIL"), *measure(*peer, b"_SPAM"))
+                    (
+                        *measure(daemon.process.pid, port, b"GRAMSIFT_MAIL"),
+                        *measure(*peer, b"_SPAM"),
+                    )
                     for _ in range(ROUNDS)
                 ]
-        ours, our_errors, theirs, their_errors = map(median, zip(*runs))
+        ours, our_errors, theirs, their_errors = (float(median(one)) for one in zip(*runs))
         p50, p99 = (1000 * delays[len(delays) * share // 100] for share in (50, 99))
         is_short = ours < 10 * theirs or our_errors >= their_errors or p99 >= 5
         print(
             f"--spamd: {ours:.0f} messages per CPU second, {ours / theirs:.1f} times rspamd's "
-            f"{theirs:.0f} (goal: 10), with {our_errors} errors against {their_errors}\n"
+            f"{theirs:.0f} (goal: 10), with {our_errors:.0f} errors against {their_errors:.0f}\n"
             f"  at {RATE} a second: p50 {p50:.2f} ms, p99 {p99:.2f} ms (goal: under 5)"
             f"{'  SHORT' if is_short else ''}"
         )

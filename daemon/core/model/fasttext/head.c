@@ -157,9 +157,15 @@ static double turn_logit(const struct head *head, uint32_t node)
     return turn_sign(model, node) * output(head, model->tree[node].parent - model->labels);
 }
 
+/* What both turns at a node lose, in the logarithm of their probability. */
+static double turn_doubt(double logit)
+{
+    return log1p(exp(-fabs(logit)));
+}
+
 static double log_sigmoid(double logit)
 {
-    return LESSER(logit, 0) - log1p(exp(-fabs(logit)));
+    return LESSER(logit, 0) - turn_doubt(logit);
 }
 
 static double flat_probability(const struct head *head, double logit)
@@ -200,9 +206,14 @@ void head_score_all(struct head *head, struct label_scores *all)
     }
     double *inner = head->logits; /* the scores of the nodes that are no labels */
     all->scores[0] = inner[model->outputs - 1] = 0;
-    for (uint32_t node = root_of(model); node-- > 0;)
-        *(node < model->labels ? &all->scores[node] : &inner[node - model->labels]) =
-            inner[model->tree[node].parent - model->labels] + log_sigmoid(turn_logit(head, node));
+    for (uint32_t node = root_of(model); node >= model->labels; node--) {
+        const double logit = output(head, node - model->labels), doubt = turn_doubt(logit);
+        for (int side = 0; side < 2; side++) {
+            const uint32_t child = model->tree[node].children[side];
+            *(child < model->labels ? &all->scores[child] : &inner[child - model->labels]) =
+                inner[node - model->labels] + (LESSER(side ? logit : -logit, 0) - doubt);
+        }
+    }
     for (size_t label = 0; label < model->labels; label++)
         all->probabilities[label] = exp(all->scores[label]);
 }

@@ -1,0 +1,201 @@
+import datetime
+import decimal
+import io
+import json
+import random
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from harness import ROOT, events, jsonl, parse, run
+
+
+def command(*arguments, status=0):
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "gramsift", *map(str, arguments)], capture_output=True
+    )
+    done.stderr = done.stderr.decode()
+    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def table_from(*arguments):
+    return pq.read_table(io.BytesIO(command(*arguments).stdout))
+
+
+@pytest.fixture
+def store(tmp_path):
+    def make(name, table, **options):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(table), tmp_path / name, **options)
+        return tmp_path / name
+
+    return make
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+def test_filtering_keeps_the_other_columns_and_their_types(store, model_path, texts, kind):
+    def column(value, kind):
+        return pa.array([value] * len(texts), kind)
+
+    columns = {
+        "id": pa.array(range(len(texts)), pa.uint16()),
+        "Text": pa.array(texts, kind),
+        "when": column(datetime.datetime(2024, 1, 1), pa.timestamp("ns", "Europe/Oslo")),
+        "price": column(decimal.Decimal("1.50"), pa.decimal128(5, 2)),
+        "kind": column("a", pa.dictionary(pa.int8(), pa.string())),
+        "tags": column([("k", [1.5])], pa.map_(pa.string(), pa.list_(pa.float32()))),
+    }
+    path = store(
+        "a.parquet",
+        pa.table(columns, metadata={"made": "here"}),
+        row_group_size=700,
+        compression="zstd",
+    )
+    output = command("classify", "-m", model_path, "--drop=spam", path).stdout
+    kept, whole = pq.read_table(io.BytesIO(output)), pq.read_table(path)
+    assert kept.schema.equals(whole.schema, check_metadata=True)
+    assert kept.to_pylist() == [
+        row for row in whole.to_pylist() if row["id"] % 2 == 0 or not row["Text"]
+    ]
+    assert pq.ParquetFile(io.BytesIO(output)).metadata.row_group(0).column(0).compression == "ZSTD"
+
+
+def without_nulls(value):
+    if isinstance(value, dict):
+        return {key: without_nulls(one) for key, one in value.items() if one is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
+
+
+def test_annotations_and_events_are_the_program_s(store, model_path):
+    rows = [
+        {"id": n, "text": text}
+        for n, text in enumerate(["ferry leaves", "rolex 4111 1111 1111 1111", ""])
+    ]
+    flags = [
+        "-m",
+        model_path,
+        "-m",
+        "sensitive,gate=spam:spam",
+        "--top=2",
+        "--explain=2",
+        "--checksum",
+    ]
+    flags += ["-m", ROOT / "tests/released/1/cosine.index"]
+    path = store("a.parquet", pa.Table.from_pylist([*rows, {"id": 3, "text": None}]))
+    expected = parse(run("classify", *flags, "--annotate=r", stdin=jsonl(rows)).stdout)
+    found = table_from("classify", *flags, "--annotate=r", path).to_pylist()
+    assert without_nulls(found) == without_nulls([*expected, {"id": 3}])
+    *verdicts, last = parse(command("classify", *flags, path).stdout)
+    for ours, event in zip(verdicts, events("classify", *flags, stdin=jsonl(rows)), strict=True):
+        assert {**ours, "timestamp": 0, "bytes": 0} == {**event, "timestamp": 0, "bytes": 0}
+    assert (last["id"], last["error"]["code"]) == (3, "no_text")
+
+
+def test_nested_fields(store, model_path):
+    chat = [[{"content": "hello"}, {"content": "rolex"}], None, [{"content": "ferry"}]]
+    path = store(
+        "a.parquet",
+        {"chat": chat, "title": ["", None, None], "meta": [{"url": "u"}, None, {"url": "v"}]},
+    )
+    flags = "--text-field=chat.content", "--text-field=title", "--annotate-path=meta.a.b"
+    meta = table_from("classify", "-m", model_path, *flags, path)["meta"].to_pylist()
+    found = [(one["url"], one["a"]["b"] and one["a"]["b"]["label"]) for one in meta]
+    assert found == [("u", "spam"), (None, None), ("v", "travel")]
+
+
+def test_a_data_frame_and_old_timestamps_come_back(store, model_path, tmp_path):
+    frame = pd.DataFrame(
+        {"text": ["rolex", "ferry"], "at": pd.to_datetime(["2024-01-01"] * 2)}, index=["a", "b"]
+    )
+    path = store("a.parquet", frame, use_deprecated_int96_timestamps=True)
+    output = command("classify", "-m", model_path, "--keep=travel", "--annotate=r", path).stdout
+    assert list(pd.read_parquet(io.BytesIO(output)).index) == ["b"]
+    assert pq.ParquetFile(io.BytesIO(output)).schema.column(1).physical_type == "INT96"
+
+
+def test_shards_are_written_once_and_bad_ones_are_named(store, model_path, tmp_path):
+    def classify(*flags, **options):
+        return command(
+            "classify", "-m", model_path, "--output-dir", out, *flags, tmp_path / "in", **options
+        ).stderr
+
+    out, good = tmp_path / "in/out", {"text": ["rolex", "ferry"]}
+    first = store("in/day=1/a.parquet", good)
+    store("in/empty.parquet", pa.table(good)[:0])
+    store("in/other.parquet", {"body": ["x"]})
+    (tmp_path / "in/cut.parquet").write_bytes(first.read_bytes()[:-9])
+    (tmp_path / "in/_SUCCESS").touch()
+    log = classify("--keep=spam", status=1)
+    assert "cut.parquet" in log and 'other.parquet: there is no column "text", only body' in log
+    assert sorted(path.name for path in out.rglob("[!.]*.parquet")) == [
+        "a.parquet",
+        "empty.parquet",
+    ]
+    assert pq.ParquetFile(out / "day=1/a.parquet").read().to_pydict() == {"text": ["rolex"]}
+    shutil.move(shutil.copy(first, tmp_path), first)
+    only = "--include=[ae]*"
+    assert "skipped 2 of 2" in classify("--keep=spam", only)
+    assert "another --keep" in classify("--keep=travel", only, status=2)
+    store("in/day=1/a.parquet", {"text": ["rolex 2"]})
+    assert "as that is now" in classify("--keep=spam", only, status=2)
+    assert "skipped 1 of 2" in classify("--keep=spam", only, "--force")
+    assert pq.ParquetFile(out / "day=1/a.parquet").read().to_pydict() == {"text": ["rolex 2"]}
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--keep=nosuch"], 'no label "nosuch"'),
+        (["--annotate=text"], "overwrite the text"),
+        (["--annotate-path=n.x"], "not a struct"),
+        (["--text-field=n"], "holds int64"),
+        (["--keep=match", "--compress=xz"], "expected snappy"),
+    ],
+)
+def test_mistakes_are_named(store, flags, words):
+    done = command("classify", *flags, store("a.parquet", {"text": ["a"], "n": [1]}), status=2)
+    assert words in done.stderr and done.stdout == b""
+
+
+def test_dedup(store, tmp_path):
+    store(
+        "in/a.parquet",
+        {"text": ["one two three four", None, "One, two, three, four!"], "n": [1, 2, 3]},
+    )
+    store("in/b.parquet", {"text": ["five", "one two three four", None], "n": [4, 5, 6]})
+    kept = table_from("dedup", "--report", tmp_path / "report", tmp_path / "in")
+    assert kept["n"].to_pylist() == [1, 2, 4, 6]
+    last = json.loads((tmp_path / "report").read_text().splitlines()[-1])
+    assert (last["seq"], last["original"]) == (
+        1,
+        {"file": str(tmp_path / "in/a.parquet"), "seq": 0},
+    )
+
+
+@pytest.mark.parametrize("group", [5000, 10**6])
+def test_a_file_ten_times_larger_takes_no_more_memory(store, model_path, group):
+    def peak(rows):
+        rng = random.Random(1)
+        path = store(
+            "a.parquet",
+            {"text": [f"{rng.randbytes(500).hex()} ferry" for _ in range(rows)]},
+            row_group_size=group,
+        )
+        # A child's peak starts at its parent's, so a small process stands between.
+        code = """if True:
+            import os, sys
+            child = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])
+            print(os.wait4(child, 0)[2].ru_maxrss, file=sys.stderr)"""
+        flags = "classify", "-m", model_path, "--keep=travel", "--annotate=r", path
+        arguments = [sys.executable, "-c", code, sys.executable, "-m", "gramsift", *flags]
+        return int(
+            subprocess.run(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
+        )
+
+    assert peak(400_000) < 1.1 * peak(40_000)

@@ -1,0 +1,160 @@
+"""Near-duplicates, benchmark contamination, and results within a nested object."""
+import gzip
+import itertools
+import json
+import os
+import random
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, ROOT, jsonl, parse, run
+
+WORDS = [f"w{number}" for number in range(20000)]
+FREQUENCIES = list(itertools.accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
+
+
+def prose(rng, count):
+    return rng.choices(WORDS, cum_weights=FREQUENCIES, k=count)
+
+
+def edited(rng, words):
+    """A tenth of its words replaced, or a few lines added, or its end cut off."""
+    way = rng.randrange(3)
+    if way == 0:
+        places = set(rng.sample(range(len(words)), len(words) // 10))
+        return [rng.choice(WORDS) if place in places else word for place, word in enumerate(words)]
+    return prose(rng, len(words) // 5) + words if way == 1 else words[: len(words) * 3 // 4]
+
+
+def planted(count):
+    """All have one footer. The ids of copies start with "copy"."""
+    rng, texts = random.Random(1), []
+    footer = prose(rng, 12)
+    for number in range(count):
+        is_copy = number % 10 == 9
+        words = edited(rng, rng.choice(texts)) if is_copy else prose(rng, rng.randrange(40, 200))
+        texts += [words] * (not is_copy)
+        yield {"id": f"{'copy' * is_copy}{number}", "text": " ".join(words + footer)}
+
+
+def ids(output):
+    return [record["id"] for record in parse(output)]
+
+
+@pytest.mark.parametrize("count", [3000, pytest.param(100_000, marks=pytest.mark.heavy)])
+def test_planted_copies_go_across_shards(count, write, tmp_path):
+    records, size = list(planted(count)), count // 5
+    for number in range(5):
+        write(f"in/{number}.jsonl.gz", gzip.compress(jsonl(records[number * size :][:size]), 1))
+    run("dedup", "--output-dir", tmp_path / "out", "--report", tmp_path / "report", tmp_path / "in")
+    output = b"".join(
+        gzip.decompress(path.read_bytes()) for path in sorted(tmp_path.glob("out/*.gz"))
+    )
+    copies = sum(name.startswith("copy") for name in ids(output))
+    assert copies < 0.02 * count / 10 and len(ids(output)) - copies > 0.999 * count * 0.9
+    assert output == run("dedup", "--threads=1", stdin=jsonl(records)).stdout
+    report = parse((tmp_path / "report").read_bytes())
+    assert {line["id"] for line in report} == {one["id"] for one in records} - set(ids(output))
+    assert {line["original"]["id"] for line in report} <= set(ids(output))
+
+
+def test_short_empty_and_unspaced_texts():
+    rng = random.Random(2)
+    thai = ["".join(rng.choices("กขคงจชดตทนบปพมยรลวสห", k=20000)) for _ in range(2)]
+    texts = ["ok", "", "OK!", "", "ok then", "no", *thai, thai[0][:15000], "e\u0301te\u0301", "ÉTÉ"]
+    records = jsonl({"id": number, "text": text} for number, text in enumerate(texts))
+    assert ids(run("dedup", stdin=records).stdout) == [0, 1, 3, 4, 5, 6, 7, 9]
+    assert ids(run("dedup", "--threshold=1", stdin=b"{oops\n" + records, status=1).stdout)[-2:] == [
+        8,
+        9,
+    ]
+
+
+def test_a_second_run_goes_on_and_knows_the_earlier_shards(write, tmp_path):
+    def dedup(*flags, **options):
+        log = run(
+            "dedup", "--output-dir", tmp_path / "out", *flags, tmp_path / "in", **options
+        ).stderr
+        return log, [ids(path.read_bytes()) for path in sorted(tmp_path.glob("out/[a-z]*"))]
+
+    def shard(name, *texts):
+        write(f"in/{name}.jsonl", jsonl({"id": text, "text": text} for text in texts))
+
+    shard("b", "x", "y")
+    dedup()
+    shard("c", "y", "z")
+    log, kept = dedup()
+    assert "skipped 1 of 2" in log and kept == [["x", "y"], ["z"]]
+    shard("b", "z")
+    assert "has changed" in dedup(status=2)[0]
+    assert dedup("--force")[1] == [["z"], ["y"]]
+    shard("a", "y")
+    assert "earlier inputs" in dedup(status=2)[0]
+    assert dedup("--force")[1] == [["y"], ["z"], []]
+
+
+def test_filtering_by_a_corpus_s_own_index_names_dedup(write, tmp_path):
+    corpus = write("a.jsonl", jsonl({"text": text} for text in ("ferry harbour", "cheap watches")))
+    run("index", "-o", tmp_path / "a.index", "--method=cosine", corpus)
+    assert (
+        "gramsift dedup"
+        in run("classify", "-m", tmp_path / "a.index", "--drop=match", corpus).stderr
+    )
+
+
+def test_the_recipe_for_contamination(write, tmp_path):
+    rng = random.Random(3)
+    questions = [" ".join(prose(rng, 13 + number % 18)) for number in range(60)]
+    for name, some in ("arithmetic", questions[:30]), ("history", questions[30:]):
+        write(f"benchmarks/{name}.jsonl", jsonl({"question": text} for text in some))
+    pages = [f"{' '.join(prose(rng, 80))}. {text.upper()}? More" for text in questions + [""] * 200]
+    write(
+        "shards/0.jsonl", jsonl({"id": number, "text": text} for number, text in enumerate(pages))
+    )
+    section = (ROOT / "docs/filtering.md").read_text().partition("## Benchmark contamination")[2]
+    commands = re.findall(r"(?m)^    \$ (.*)", section.partition("\n## ")[0])
+    env = {**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"}
+    printed = subprocess.check_output(["sh", "-ec", "\n".join(commands)], cwd=tmp_path, env=env)
+    found = [
+        (one["id"], one["found"]["matches"][0]["file"], one["found"]["matches"][0]["id"])
+        for one in parse(printed)
+    ]
+    assert found == [
+        (n, f"benchmarks/{('arithmetic', 'history')[n // 30]}.jsonl", n % 30) for n in range(60)
+    ]
+    assert ids((tmp_path / "clean/0.jsonl").read_bytes()) == list(range(60, 260))
+
+
+RESULTS = {"model": "digits", "label": "match", "score": 1}
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [
+        ({}, {"a": {"é": {"c": RESULTS}}}),
+        ({"a": None}, {"a": {"é": {"c": RESULTS}}}),
+        ({"a": {}}, {"a": {"é": {"c": RESULTS}}}),
+        ({"a": {"x": [{"é": 1}]}, "A": 1}, {"a": {"x": [{"é": 1}], "é": {"c": RESULTS}}, "A": 1}),
+        ({"a": {"é": {"c": {"model": 0}, "d": 2}}}, {"a": {"é": {"c": RESULTS, "d": 2}}}),
+        ({"a.é.c": 1}, {"a.é.c": 1, "a": {"é": {"c": RESULTS}}}),
+    ],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_results_go_into_a_nested_object(digits, before, after, indent):
+    record = json.dumps({"text": "one", **before}, indent=indent).encode()
+    done = run("classify", "-m", digits, "--annotate-path=a.é.c", stdin=record)
+    assert json.loads(done.stdout) == {"text": "one", **after} and done.stderr == ""
+
+
+def test_nothing_is_overwritten_on_the_way(digits):
+    record = b'{"text":"one","a":"kept"}\n'
+    done = run("classify", "-m", digits, "--annotate-path=a.b", stdin=record, status=1)
+    assert done.stdout == record and "no object" in done.stderr
+    assert (
+        parse(run("classify", "-m", digits, "--annotate=a.b", stdin=record).stdout)[0]["a.b"]
+        == RESULTS
+    )
+    for path, words in ("text.b", "overwrite the text"), ("a..b", "dots between"):
+        assert words in run("classify", "--annotate-path", path, status=2).stderr

@@ -1,0 +1,225 @@
+"""The Python package, without pyarrow. tests/conda has the rest."""
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import fasttext_peer as peer
+import samples
+from harness import BUILD, ROOT, SANITIZED, events, jsonl, parse, run
+
+if SANITIZED:
+    pytest.skip("Python is not built with the sanitizers", allow_module_level=True)
+sys.path.insert(0, str(BUILD / "python"))
+import gramsift  # noqa: E402
+
+RELEASED = ROOT / "tests/released"
+TEXTS = [*samples.texts(1, 300), "the ferry leaves", "cheap rolex, card 4111 1111 1111 1111"]
+MODELS = ["1/three.model", "1/baudot.model", "1/cosine.index", "1-fasttext/tree.model"]
+MODELS += ["2/multi.model", "2/parts.model"]
+
+
+def rows(columns):
+    return [dict(zip(columns, row)) for row in zip(*columns.values())]
+
+
+@pytest.mark.parametrize("engine", ["cpu", pytest.param("opencl", marks=pytest.mark.opencl)])
+@pytest.mark.parametrize("name", [*MODELS, "sensitive"])
+def test_verdicts_are_the_command_s(name, engine):
+    path = RELEASED / name if "/" in name else name
+    model = gramsift.load(path, engine=engine)
+    assert model.engine.startswith("opencl") == (engine == "opencl")
+    found = rows(model.classify([None, *TEXTS, float("nan")], threads=3))
+    assert set(found[0].values()) == set(found[-1].values()) == {None}
+    expected = events("classify", "-m", path, stdin=jsonl({"text": text} for text in TEXTS))
+    for text, row, event in zip(TEXTS, found[1:-1], expected, strict=True):
+        assert row == pytest.approx({key: event.get(key) for key in row}, abs=1e-6)
+        assert model.classify(text) == gramsift.Verdict(**row)
+
+
+def test_settings_details_and_records():
+    model = gramsift.load(RELEASED / "1/three.model", target="offer", threshold=0)
+    assert model.classify("the ferry").label == "offer"
+    assert len(model.details("the ferry", top=2)["top"]) == 2
+    mail = b"From: a@a.test\nContent-Transfer-Encoding: base64\n\nNDExMSAxMTExIDExMTEgMTExMQ==\n"
+    assert gramsift.load("sensitive").classify_record(mail)["fired"] == ["sensitive"]
+    nested = model.classify_record('{"a": {"b": "ferry"}}', text_field="a.b")
+    assert nested == model.details("ferry")
+
+
+def test_bytes_and_lone_surrogates(digits):
+    model = gramsift.load(digits)
+    assert model.classify([b"caf\xe9", "one\ud800ten", "one\0ten"])["score"] == [1000, 11, 11]
+    assert model.classify([]) == {"label": [], "score": [], "probability": []}
+    assert model.classify(text for text in ["ten"] * 70000)["score"] == [10] * 70000
+
+
+@pytest.mark.parametrize(
+    "call, kind, words",
+    [
+        (lambda m: gramsift.load("nosuch"), FileNotFoundError, "nosuch"),
+        (lambda m: gramsift.load(__file__), gramsift.Error, "not a gramsift model"),
+        (lambda m: gramsift.load("starter", target="x"), gramsift.Error, 'no label "x"'),
+        (lambda m: gramsift.load("starter", engine="tpu"), gramsift.Error, "expected auto"),
+        (lambda m: m.classify(["a", 1]), TypeError, "int"),
+        (lambda m: m.classify({"text": "a"}), TypeError, "one column"),
+        (lambda m: m.classify(["a"], threads=-1), ValueError, "threads"),
+        (lambda m: m.details("a", tpo=1), gramsift.Error, "nearest is top"),
+        (lambda m: m.classify_record('{"text":"a"}\n{"text":"b"}'), gramsift.Error, "several"),
+        (lambda m: m.classify_record(b"\x89PNG\r\n"), gramsift.Error, "PNG"),
+        (lambda m: gramsift.train(["a"], []), ValueError, "1 texts, but 0 labels"),
+        (lambda m: gramsift.train(["a"], ["x"]), gramsift.Error, "at least two labels"),
+        (
+            lambda m: gramsift.train(["a"] * 10**5, ["x"] * 10**5, ngrams=9),
+            gramsift.Error,
+            "ngrams",
+        ),
+    ],
+)
+def test_errors_name_their_cause_and_print_nothing(call, kind, words, capfd):
+    model = gramsift.load("starter")
+    with pytest.raises(kind, match=words):
+        call(model)
+    assert model.classify("act now").score == 2 and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.filterwarnings("ignore:a few terms")
+def test_training_gives_the_command_s_model(tmp_path):
+    records = parse(samples.topics(1, 3, 200))
+    run(
+        "train",
+        "-o",
+        tmp_path / "a",
+        "--balance",
+        "--word-parts=no",
+        "--ngrams=1",
+        stdin=jsonl(records),
+    )
+    texts, labels = ([one[key] for one in records] for key in ("text", "label"))
+    model = gramsift.train(
+        texts, labels, balance=True, multi_label=False, word_parts=False, ngrams=1
+    )
+    model.save(tmp_path / "b")
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    with pytest.warns(UserWarning, match="rare|too few"):
+        assert gramsift.train(["a", "b"], [0, 1]).labels == ("0", "1")
+
+
+def test_a_pickle_holds_the_model_and_is_loaded_once(digits):
+    stored = pickle.dumps(gramsift.load(digits, threshold=50))
+    digits.unlink()
+    assert pickle.loads(stored) is pickle.loads(stored)
+    assert pickle.loads(stored).classify(["ten", "hundred"])["label"] == ["nomatch", "match"]
+
+
+@pytest.mark.parametrize("engine", ["cpu", pytest.param("opencl", marks=pytest.mark.opencl)])
+def test_threads_share_a_model_and_forked_children_use_it(engine):
+    model = gramsift.load(RELEASED / "1/three.model", engine=engine)
+    wanted = model.classify(TEXTS)
+
+    def in_child():
+        again = gramsift.load(RELEASED / "1/three.model", engine=engine)
+        os._exit(not model.classify(TEXTS, threads=2) == again.classify(TEXTS) == wanted)
+
+    with ThreadPoolExecutor(2) as pool:
+        found = pool.map(lambda _: model.classify(TEXTS, threads=2), range(20))
+        children = [multiprocessing.get_context("fork").Process(target=in_child) for _ in range(4)]
+        for child in children:
+            child.start()
+        assert all(one == wanted for one in found)
+    for child in children:
+        child.join()
+        assert child.exitcode == 0
+
+
+def python(code, **env):
+    env = {**os.environ, "PYTHONPATH": str(BUILD / "python"), **env}
+    return subprocess.run([sys.executable, "-B", *code], env=env, capture_output=True, text=True)
+
+
+def test_running_out_of_memory_is_an_exception():
+    code = """if True:
+        import gramsift, resource
+        model, text = gramsift.load("starter"), "\\ufdfa".encode() * 30_000_000
+        resource.setrlimit(resource.RLIMIT_AS, (600 << 20, 600 << 20))
+        try:
+            model.classify(text)
+        except MemoryError as error:
+            print(error, model.classify("act now").score)"""
+    assert python(["-c", code]).stdout == "out of memory 2.0\n"
+
+
+@pytest.mark.opencl
+def test_a_driver_leaves_no_signal_handler():
+    code = """if True:
+        import gramsift, re
+        def caught():
+            status = open("/proc/self/status").read()
+            return int(re.search(r"SigCgt:\\s*(\\w+)", status)[1], 16) % 2**31
+        before = caught()
+        gramsift.load("starter", engine="opencl").classify(["act now"])
+        print(caught() == before)"""
+    assert python(["-c", code]).stdout == "True\n"
+
+
+@pytest.mark.parametrize("flags", ["-wordNgrams 2", "-loss hs -minn 2 -maxn 3"])
+def test_predict_is_fasttext_s(tmp_path, flags):
+    path = peer.train(tmp_path / "m", 9, flags)
+    model = gramsift.fasttext.load_model(str(path))
+    texts = [text.replace("\n", " ") for text in peer.texts(9, 60)]
+    for k in 1, 3:
+        many = zip(*model.predict(texts, k))
+        for text, row, expected in zip(texts, many, peer.predict(path, texts, k), strict=True):
+            for labels, probabilities in row, model.predict(text, k):
+                padded = [[*some, 0, 0][:k] for some in (probabilities, expected.values())]
+                assert padded[0] == pytest.approx(padded[1], abs=3e-4)
+                assert labels[0] == "__label__" + next(iter(expected))
+    assert model.predict("x", threshold=1.1)[0] == ()
+    assert sorted(model.get_labels()) == [f"__label__l{n}" for n in range(9)]
+    with pytest.raises(ValueError, match="one line at a time"):
+        model.predict("a\nb")
+
+
+def test_the_commands_name_each_other(write):
+    parquet = write("a.parquet", b"PAR1\x15\x04")
+    assert "python -m gramsift classify" in run("classify", parquet, status=1).stderr
+    done = python(
+        [
+            "-m",
+            "gramsift",
+            "classify",
+            "--keep=match",
+            write("a.jsonl", '{"text":"act now, act now, act now"}\n'),
+        ]
+    )
+    assert (done.returncode, done.stdout) == (0, '{"text":"act now, act now, act now"}\n')
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("way", ["folder", "wheel", "git"])
+def test_pip_installs_it(way, tmp_path):
+    def call(*command, **more):
+        env = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("MAKE", "GRAMSIFT"))
+        }
+        return subprocess.check_output(command, cwd=tmp_path, env={**env, **more}, text=True)
+
+    if way == "git" and not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    call(sys.executable, "-m", "venv", "env")
+    pip, source = [tmp_path / "env/bin/pip", "-q", "--no-cache-dir"], ROOT
+    how = {"CFLAGS": "-O0"} if way == "git" else {"GRAMSIFT_BUILD": os.path.relpath(BUILD, ROOT)}
+    if way == "wheel":
+        call(*pip, "wheel", "--no-index", ROOT, **how)
+        [source] = tmp_path.glob("gramsift-*-abi3-*.whl")
+    call(*pip, "install", "--no-index", f"git+file://{ROOT}" if way == "git" else source, **how)
+    code = "import gramsift as g; m = g.train(['a', 'b'], ['x', 'y'])\n"
+    code += "print(m.classify('b').label, g.__file__)"
+    label, path = call(tmp_path / "env/bin/python", "-Wignore", "-c", code).split()
+    assert label == "y" and path.startswith(str(tmp_path))
