@@ -58,8 +58,10 @@ gramsift_context *gramsift_context_new(gramsift_model *model, const char *const 
                                        gramsift_error *error)
 {
     gramsift_context *context = calloc(1, sizeof *context);
-    if (!context && !call_lacks_memory(error))
+    if (!context) {
+        call_lacks_memory(error);
         return NULL;
+    }
     context->model = model;
     model->references++;
     if (call_run(&context->ledger, open_context, &(struct opening){context, options}, error) ==

@@ -16,7 +16,7 @@ $(BUILD)/libgramsift.so: $(BUILD)/$(SONAME)
 	@ln -sf $(SONAME) $@
 
 PACKAGE = $(BUILD)/python/gramsift
-PYTHON_FLAGS = -Wno-unused-parameter -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
+PYTHON_FLAGS = -isystem $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 
 $(BUILD)/python/%.o $(BUILD)/tidy/python/%.ok: TARGET_FLAGS = $(PYTHON_FLAGS)
 

@@ -31,11 +31,15 @@ gramsift_model *gramsift_load_several(const char *const *specs, size_t count, gr
     bool has_all = count > 0;
     for (size_t i = 0; i < count; i++)
         has_all &= specs[i] != NULL;
-    if (!has_all && !call_fail(error, GRAMSIFT_BAD_ARGUMENT, "a model's name is missing"))
+    if (!has_all) {
+        call_fail(error, GRAMSIFT_BAD_ARGUMENT, "a model's name is missing");
         return NULL;
+    }
     gramsift_model *model = calloc(1, sizeof *model);
-    if (!model && !call_lacks_memory(error))
+    if (!model) {
+        call_lacks_memory(error);
         return NULL;
+    }
     model->references = 1;
     if (call_run(&model->ledger, load, &(struct loading){model, {(const char **)specs, count}},
                  error) == GRAMSIFT_OK)

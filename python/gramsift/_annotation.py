@@ -1,6 +1,7 @@
 """The models' results as an Arrow struct. Its type follows from the models and the flags alone, so
 all shards get the same one."""
 import argparse
+import json
 import re
 from typing import Any
 
@@ -90,4 +91,7 @@ def annotated(batch: Any, keys: list[str], results: Any) -> Any:
     metadata = dict(batch.schema.metadata or {})
     # Spark believes this list of the columns more than the file's own.
     metadata.pop(b"org.apache.spark.sql.parquet.row.metadata", None)
+    if about := batch.schema.pandas_metadata:  # which has the type of a column that is replaced
+        about["columns"] = [one for one in about["columns"] if one.get("field_name") != keys[0]]
+        metadata[b"pandas"] = json.dumps(about)
     return pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields, metadata or None))

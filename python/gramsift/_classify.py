@@ -4,10 +4,12 @@ import json
 import os
 from collections.abc import Iterator
 from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from . import _annotation, _columns, _native, _parquet
 from ._contexts import Contexts
+from ._files import replacing
 from ._job import UNREADABLE, Job
 from ._native import Error
 from ._program import as_json
@@ -28,6 +30,10 @@ class Selection(Job):
         self.results_schema = _annotation.results_schema(self.infos, flags)
         path = flags.annotate_path
         self.keys: list[str] = path.split(".") if path else [flags.annotate] * bool(flags.annotate)
+        if "" in (flags.annotate, path, *self.keys):
+            raise Error("a key to annotate is empty")
+        if any(self.keys[:1] == [key] for shard in self.shards for key in shard.partition_keys):
+            raise Error(f'"{self.keys[0]}" is in the names of the folders, and cannot be annotated')
         for field in self.text_fields if self.keys else []:
             pairs = zip(self.keys, field.split("."))
             if all(key.lower() == part.lower() for key, part in pairs) or self.keys == [field]:
@@ -53,6 +59,10 @@ class Selection(Job):
         return _parquet.filtered(batch, judged.is_kept)
 
 
+def receipt_beside(output: Path) -> Path:
+    return output.with_name(f".{output.name}.done")
+
+
 class Events(Selection):
     """A JSON line for each row."""
 
@@ -65,11 +75,12 @@ class Events(Selection):
         if flags.compress:
             raise Error("--compress is only for Parquet; pipe the events through gzip or zstd")
 
-    def ids_of(self, batch: Any) -> list[Any]:
-        path = self.flags.id_field
-        if not path and not _parquet.find_name(batch.schema.names, "id"):
-            return [None] * int(batch.num_rows)
-        return list(_parquet.field_at(batch, path or "id").to_pylist())
+    def read_receipt(self, output: Path) -> bytes:
+        return path.read_bytes() if (path := receipt_beside(output)).exists() else b""
+
+    def keep_receipt(self, output: Path, receipt: bytes) -> None:
+        with replacing(receipt_beside(output)) as file:
+            file.write(receipt)
 
     def lines(self, shard: Shard, batch: Any, first_row: int) -> Iterator[bytes]:
         texts = _parquet.texts_of(batch, self.text_fields)
@@ -92,12 +103,11 @@ class Events(Selection):
                     result[1:],
                 )
 
-    def write(self, shards: list[Shard], file: BinaryIO) -> None:
+    def write(self, shards: list[Shard], file: BinaryIO, receipt: bytes = b"") -> None:
         for shard in shards:
             if source := self.open(shard):
                 try:
-                    columns = self.text_columns(source, self.flags.id_field or "id")
-                    for batch, row in self.numbered(source, columns):
+                    for batch, row in self.numbered(source, self.text_columns(source)):
                         file.write(b"".join(self.lines(shard, batch, row)))
                 except UNREADABLE as error:
                     self.complain(shard, error)

@@ -63,7 +63,7 @@ def judge(contexts: Contexts, column: Any, threads: int, wants_results: bool = F
         raise ValueError(f"threads is {threads}; expected a count, or 0 for one for each core")
     threads = threads or len(os.sched_getaffinity(0))
     step: Any = _native.judge_array if is_arrow(column) else _native.judge_list
-    chunks = list(arrays_of(column)) if is_arrow(column) else [as_list(column)]
+    chunks: list[Any] = list(arrays_of(column)) if is_arrow(column) else [as_list(column)]
 
     def judge_chunk(chunk: object, threads: int = 1) -> list[Judged]:
         parts, start, context = [], 0, contexts.take()

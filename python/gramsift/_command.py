@@ -54,7 +54,13 @@ def make_parser(command: str) -> argparse.ArgumentParser:
     if command == "classify":
         add_classify_flags(parser)
     else:
-        add("--threshold", metavar="X", help="the share of three-word runs in common (0.4)")
+        add(
+            "--threshold",
+            type=float,
+            default=0.4,
+            metavar="X",
+            help="the likeness of a duplicate, from 0.2 to 1 (0.4)",
+        )
         add("--report", metavar="FILE", help="write a JSON line for each row that is dropped")
     add("--text-field", action="append", metavar="NAME", help="a column, or a.b (text); repeatable")
     add("--id-field", metavar="NAME", help="the column that names a row in events (id)")
@@ -78,9 +84,12 @@ def run_program(arguments: list[str]) -> NoReturn:
 
 def names_parquet(arguments: list[str]) -> bool:
     """The value of a flag is no input, though --output-dir may well hold Parquet files."""
-    pairs = zip(arguments[1:], arguments)
-    paths = [word for word, before in pairs if before != "--output-dir" and os.path.exists(word)]
-    return any(is_parquet(shard.path) for shard in find_inputs(paths, None))
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--include", action="append")
+    parser.add_argument("--output-dir")
+    flags, words = parser.parse_known_args(arguments[1:])
+    shards = find_inputs(list(filter(os.path.exists, words)), flags.include, flags.output_dir)
+    return any(shard.path.suffix == ".parquet" or is_parquet(shard.path) for shard in shards)
 
 
 def main(arguments: list[str]) -> int:
@@ -98,6 +107,7 @@ def main(arguments: list[str]) -> int:
     from ._dedup import dedup
 
     signal.signal(signal.SIGPIPE, signal.SIG_DFL if arguments[0] == "classify" else signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
     try:
         return (classify if arguments[0] == "classify" else dedup)(flags)
     except (Error, OSError) as error:

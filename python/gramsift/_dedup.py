@@ -1,16 +1,20 @@
 """dedup, over Parquet files."""
 import argparse
 import json
-import os
 import tempfile
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from . import _parquet
+from ._files import replacing
 from ._job import UNREADABLE, Job
-from ._program import run_on
+from ._native import Error
+from ._program import as_json, run_on
 from ._shards import Shard, say
+
+LONGEST_ID = 4096  # the program would cut a longer one
 
 
 class Deduplication(Job):
@@ -38,39 +42,49 @@ class Deduplication(Job):
                 try:
                     for batch, first in self.numbered(source, self.text_columns(source)):
                         texts = _parquet.texts_of(batch, self.text_fields).to_pylist()
-                        for row, text in enumerate(texts, first):
-                            yield {"id": f"{number} {row}", "text": text or ""}
+                        for row, (text, name) in enumerate(zip(texts, self.ids_of(batch)), first):
+                            name = "" if name is None else json.dumps(name, default=as_json)
+                            name *= len(name) < LONGEST_ID
+                            yield {"id": f"{number} {row} {name}", "text": text or ""}
                 except UNREADABLE as error:
                     self.complain(shard, error)
 
-    def place_of(self, named: dict[str, Any]) -> tuple[Shard, int]:
-        number, row = map(int, named["id"].split())
-        return self.shards[number], row
+    def place_of(self, named: dict[str, Any]) -> dict[str, Any]:
+        number, row, name = named["id"].split(" ", 2)
+        place = {"file": str(self.shards[int(number)].path), "seq": int(row)}
+        return {**place, "id": json.loads(name)} if name else place
 
     def find_duplicates(self, report: BinaryIO) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            flags = [f"--threshold={self.flags.threshold}"] * bool(self.flags.threshold)
-            command = ["dedup", f"--report={folder}/report", f"--threads={self.threads}", *flags]
-            log = run_on([*command, "--max-document-bytes=1G"], self.documents())
+            flags = f"--threshold={self.flags.threshold}", f"--threads={self.threads}"
+            command = "dedup", f"--report={folder}/report", "--max-document-bytes=1G", *flags
+            log = run_on(command, self.documents())
             with open(f"{folder}/report", "rb") as lines:
                 for found in map(json.loads, lines):
-                    (shard, row), (first, first_row) = self.place_of(found), self.place_of(
-                        found["original"]
-                    )
-                    self.dropped[shard][row] = 1
-                    original = {"file": str(first.path), "seq": first_row}
-                    line = {
-                        "file": str(shard.path),
-                        "seq": row,
-                        "original": original,
-                        "likeness": found["likeness"],
-                    }
+                    number, row = map(int, found["id"].split()[:2])
+                    self.dropped[self.shards[number]][row] = 1
+                    line = {**self.place_of(found), "original": self.place_of(found["original"])}
+                    line["likeness"] = found["likeness"]
                     report.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
         say(log[-1])
 
 
+def check_report(path: Path) -> None:
+    """If its name is forgotten, the first input takes that place."""
+    if path.is_file() and path.stat().st_size:
+        with open(path, "rb") as old:
+            if b',"original":{' not in old.readline(1 << 16):
+                raise Error(f"--report would overwrite {path}, which is no report")
+    if str(path) == "-" or (path.exists() and not path.is_file()):
+        raise Error(f'--report is "{path}"; expected the name of a file')
+
+
 def dedup(flags: argparse.Namespace) -> int:
     job = Deduplication(flags)
-    with open(flags.report or os.devnull, "wb") as report:
-        job.find_duplicates(report)
-    return job.run()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(flags.report or f"{folder}/unwanted")
+        check_report(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as report:
+            job.find_duplicates(report)
+            return job.run()

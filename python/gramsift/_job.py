@@ -1,10 +1,12 @@
 """What the commands for Parquet share: finding the inputs, and writing their outputs."""
 import argparse
+import math
 import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -41,6 +43,13 @@ class Job(ABC):
             _parquet.check_codec(flags.compress)
         if not self.shards:
             raise Error("there are no files that match --include")
+        if not flags.output_dir and not self.suffix:
+            if sys.stdout.isatty():
+                raise Error("Parquet needs a file or a pipe to go to, or --output-dir")
+            for key in (key for shard in self.shards for key in shard.partition_keys):
+                raise Error(
+                    f'one file would lose "{key}", which only the folders name; use --output-dir'
+                )
 
     @abstractmethod
     def settings(self, shard: Shard) -> dict[str, Any]:
@@ -59,6 +68,7 @@ class Job(ABC):
                 )
             source = Source(shard.path)
             self.transform(shard, empty_batch(source.schema), 0)
+            self.ids_of(empty_batch(source.schema))
             return source
         except UNREADABLE as error:
             self.complain(shard, error)
@@ -79,18 +89,29 @@ class Job(ABC):
             yield batch, row
             row += batch.num_rows
 
-    def text_columns(self, source: Source, *more: str) -> list[str]:
-        found = (
-            _parquet.column_of(source.schema.names, path) for path in (*self.text_fields, *more)
-        )
+    def ids_of(self, batch: Any) -> list[Any]:
+        path = self.flags.id_field
+        if not path and not _parquet.find_name(batch.schema.names, "id"):
+            return [None] * int(batch.num_rows)
+        ids = _parquet.field_at(batch, path or "id").to_pylist()
+        return [None if isinstance(one, float) and not math.isfinite(one) else one for one in ids]
+
+    def text_columns(self, source: Source) -> list[str]:
+        """Those of the text and the id."""
+        paths = *self.text_fields, self.flags.id_field or "id"
+        found = (_parquet.column_of(source.schema.names, path) for path in paths)
         return list(dict.fromkeys(filter(None, found)))
 
-    def write(self, shards: list[Shard], file: BinaryIO) -> None:
-        sink = None
-        for shard in shards:
-            if source := self.open(shard):
+    def write(self, shards: list[Shard], file: BinaryIO, receipt: bytes = b"") -> None:
+        with ExitStack() as stack:
+            sink = None
+            for shard in shards:
+                if not (source := self.open(shard)):
+                    continue
                 schema = self.transform(shard, empty_batch(source.schema), 0).schema
-                sink = sink or Sink(file, schema, source, self.flags.compress)
+                sink = sink or stack.enter_context(
+                    closing(Sink(file, schema, source, self.flags.compress, receipt))
+                )
                 try:
                     if schema != sink.schema:
                         raise Error(
@@ -100,14 +121,22 @@ class Job(ABC):
                         sink.add(self.transform(shard, batch, row))
                 except UNREADABLE as error:
                     self.complain(shard, error)
-        if sink:
-            sink.close()
+
+    def read_receipt(self, output: Path) -> bytes:
+        return _parquet.read_receipt(output)
+
+    def keep_receipt(self, output: Path, receipt: bytes) -> None:
+        """A Parquet file holds its own, since Polars reads no folder with other files in it."""
 
     def write_output(self, output: Output) -> None:
+        """The old output goes first and the new one comes last, so none has another's receipt."""
         try:
-            output.begin()
+            output.path.parent.mkdir(parents=True, exist_ok=True)
+            output.path.unlink(missing_ok=True)
+            receipt = output.make_receipt()
+            self.keep_receipt(output.path, receipt)
             with replacing(output.path) as file:
-                self.write([output.shard], file)
+                self.write([output.shard], file, receipt)
                 if output.shard in self.failed:
                     raise Error("it has no output")
         except UNREADABLE as error:
@@ -124,7 +153,11 @@ class Job(ABC):
                 )
             flags = {"--text-field": self.text_fields, "--compress": self.flags.compress}
             outputs[path] = Output(shard, path, {**self.settings(shard), **flags})
-        due = [output for output in outputs.values() if not output.is_done(self.flags.force)]
+        due = [
+            output
+            for output in outputs.values()
+            if not output.is_done(self.read_receipt, self.flags.force)
+        ]
         if skipped := len(outputs) - len(due):
             say(f"skipped {skipped} of {len(outputs)} inputs, whose outputs exist already")
         at_once = max(min(self.threads, len(due)), 1)
@@ -138,8 +171,6 @@ class Job(ABC):
     def run(self) -> int:
         if self.flags.output_dir:
             self.write_outputs()
-        elif sys.stdout.isatty() and not self.suffix:
-            raise Error("Parquet needs a file or a pipe to go to, or --output-dir")
         else:
             self.write(self.shards, sys.stdout.buffer)
             sys.stdout.buffer.flush()

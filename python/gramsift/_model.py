@@ -98,9 +98,9 @@ class Model:
         `threads=0` uses every core.
         """
         contexts = self._contexts_with(engine=engine) if engine else self._contexts
-        if texts is None:
-            return Verdict(None, None, None)
         if not isinstance(texts, (str, bytes)):
+            if _native.is_null(texts):
+                return Verdict(None, None, None)
             return self._classify_column(contexts, texts, threads)
         context = contexts.take()
         try:
@@ -148,7 +148,7 @@ class Model:
 def load(
     path: str | os.PathLike[str],
     *,
-    target: str | None = None,
+    target: str | int | None = None,
     threshold: float | None = None,
     min_probability: float | None = None,
     matches: int | None = None,
@@ -161,6 +161,8 @@ def load(
     path = os.fspath(path)
     if path not in BUILT_IN and not os.path.exists(path):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+    if target is not None and not isinstance(target, str):
+        target = json.dumps(target)  # as training spells True and 1
     name = re.sub(r"[^\w.-]", "_", Path(path).stem)
     settings = dict(
         target=target, threshold=threshold, min_probability=min_probability, matches=matches

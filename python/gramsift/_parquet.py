@@ -1,4 +1,5 @@
 """Reads and writes Parquet a few megabytes at a time, and finds the text in its columns."""
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,19 +14,63 @@ from ._native import Error
 BATCH_BYTES = 4 << 20
 ROW_GROUP_BYTES = 8 << 20
 MOST_BATCH_ROWS = 16384
+RECEIPT = b"gramsift.receipt"
+
+
+def read_receipt(path: Path) -> bytes:
+    try:
+        return bytes((pq.read_metadata(path).metadata or {}).get(RECEIPT, b""))
+    except (OSError, pa.ArrowException):
+        return b""
+
+
+def with_index_column(schema: Any) -> tuple[Any, range | None]:
+    """pandas stores an index such as 1000, 1001, ... as a range, which fewer rows would not fit."""
+    about = schema.pandas_metadata or {}
+    index = (about.get("index_columns") or [None])[0]
+    if not isinstance(index, dict) or (index["name"], index["start"], index["step"]) == (
+        None,
+        0,
+        1,
+    ):
+        return schema, None
+    name = index["name"]
+    field = name if isinstance(name, str) and name not in schema.names else "__index_level_0__"
+    types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+    about["columns"].append({"name": name, "field_name": field, **types})
+    about["index_columns"] = [field]
+    schema = schema.with_metadata({**schema.metadata, b"pandas": json.dumps(about)})
+    return schema.append(pa.field(field, pa.int64())), range(
+        index["start"], index["stop"], index["step"]
+    )
 
 
 class Source:
     def __init__(self, path: Path) -> None:
         # By default, pyarrow keeps all that it has read ahead until the file is closed.
         self.file = pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20)
-        self.schema = self.file.schema_arrow
+        self.schema, self.index = with_index_column(self.file.schema_arrow)
+        if RECEIPT in (facts := self.schema.metadata or {}):
+            self.schema = self.schema.with_metadata(
+                {k: v for k, v in facts.items() if k != RECEIPT}
+            )
         about = self.file.metadata
         self.has_int96 = any(column.physical_type == "INT96" for column in self.file.schema)
         codec = about.row_group(0).column(0).compression if about.num_row_groups else "SNAPPY"
         self.codec = {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}.get(codec, codec)
 
     def batches(self, columns: list[str] | None = None) -> Iterator[Any]:
+        index = self.index if columns is None else None
+        for batch in self.stored_batches(columns):
+            if index is not None:
+                places, index = (
+                    pa.array(index[: batch.num_rows], pa.int64()),
+                    index[batch.num_rows :],
+                )
+                batch = pa.RecordBatch.from_arrays([*batch.columns, places], schema=self.schema)
+            yield batch
+
+    def stored_batches(self, columns: list[str] | None) -> Iterator[Any]:
         for number in range(self.file.num_row_groups):
             group = self.file.metadata.row_group(number)
             rows = group.num_rows * BATCH_BYTES // max(group.total_byte_size, 1)
@@ -36,7 +81,9 @@ class Source:
 class Sink:
     """Gathers rows into row groups."""
 
-    def __init__(self, file: BinaryIO, schema: Any, like: Source, compress: str | None) -> None:
+    def __init__(
+        self, file: BinaryIO, schema: Any, like: Source, compress: str | None, receipt: bytes
+    ) -> None:
         codec, _, level = (compress or like.codec).partition(":")
         self.schema, self.held, self.held_bytes = schema, list[Any](), 0
         self.writer = pq.ParquetWriter(
@@ -46,6 +93,8 @@ class Sink:
             compression_level=int(level) if level else None,
             use_deprecated_int96_timestamps=like.has_int96,
         )
+        if receipt:
+            self.writer.add_key_value_metadata({RECEIPT: receipt})
 
     def add(self, batch: Any) -> None:
         self.held.append(batch)
@@ -58,6 +107,8 @@ class Sink:
         self.held, self.held_bytes = [], 0
         if table.num_rows:
             self.writer.write_table(table)
+        del table
+        pa.default_memory_pool().release_unused()  # or the gaps in the heap would add up
 
     def close(self) -> None:
         self.flush()
@@ -65,14 +116,9 @@ class Sink:
 
 
 def check_codec(compress: str) -> None:
-    codec, _, level = compress.partition(":")
-    try:
-        if codec != "none" or level:
-            pa.Codec(codec, int(level) if level else None)
-    except (ValueError, pa.ArrowException):
-        raise Error(
-            f'--compress is "{compress}"; expected snappy, zstd[:LEVEL], gzip[:LEVEL] or none'
-        ) from None
+    if not re.fullmatch("none|snappy|lz4|brotli|gzip(:[1-9])?|zstd(:([1-9]|1[0-9]))?", compress):
+        expected = "snappy, zstd[:1-19], gzip[:1-9], lz4, brotli or none"
+        raise Error(f'--compress is "{compress}"; expected {expected}')
 
 
 def find_name(names: list[str], wanted: str) -> str | None:

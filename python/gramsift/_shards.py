@@ -3,13 +3,12 @@ import json
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from ._files import replacing
 from ._native import Error
 
 
@@ -18,10 +17,15 @@ def say(message: str) -> None:
     sys.stderr.write(f"gramsift: {printable}\n")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # a file that is named twice is two inputs
 class Shard:
     path: Path
     relative: Path  # its name, or its path within a directory that was named
+
+    @property
+    def partition_keys(self) -> list[str]:
+        """The columns whose values are in the names of its folders, as in day=1/."""
+        return [name.partition("=")[0] for name in self.relative.parent.parts if "=" in name]
 
 
 def is_parquet(path: Path) -> bool:
@@ -60,9 +64,9 @@ def find_inputs(
 
 
 def stamp_of(path: Path) -> list[int]:
-    """The same stamp means the same bytes. Another need not mean others, as after a copy."""
+    """The same stamp is taken for the same bytes. Another need not mean others, as after a copy."""
     status = path.stat()
-    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return [status.st_size, status.st_mtime_ns]
 
 
 def digest_of(path: Path) -> str:
@@ -75,20 +79,21 @@ def digest_of(path: Path) -> str:
 
 @dataclass(frozen=True)
 class Output:
-    """A file of --output-dir. Its hidden receipt says what it was made from, and how."""
+    """A file of --output-dir. Its receipt says what it was made from, and how."""
 
     shard: Shard
     path: Path
     settings: dict[str, Any]
 
-    @property
-    def receipt(self) -> Path:
-        return self.path.with_name(f".{self.path.name}.done")
+    def make_receipt(self) -> bytes:
+        source = self.shard.path
+        made = {"stamp": stamp_of(source), "digest": digest_of(source), "settings": self.settings}
+        return json.dumps(made).encode()
 
-    def why_stale(self) -> str | None:
+    def why_stale(self, stored: bytes) -> str | None:
         try:
-            receipt = json.loads(self.receipt.read_bytes())
-        except (OSError, ValueError):
+            receipt = json.loads(stored)
+        except ValueError:
             return "it has no receipt"
         source, before = self.shard.path, receipt.get("settings", {})
         if receipt.get("stamp") != stamp_of(source) and receipt.get("digest") != digest_of(source):
@@ -98,28 +103,15 @@ class Output:
                 return f"it was made with another {key}: {old}, and not {new}"
         return None
 
-    def is_done(self, force: bool) -> bool:
+    def is_done(self, read_receipt: Callable[[Path], bytes], force: bool) -> bool:
         if not self.path.exists() or not self.shard.path.exists():
             return False
         if self.path.samefile(self.shard.path):
             raise Error(f"{self.path} would be its own output; choose another --output-dir")
-        why = self.why_stale()
+        why = self.why_stale(read_receipt(self.path))
         if why and not force:
             raise Error(
                 f"{self.path} exists, but {why}. "
                 "Add --force to replace it, or choose another --output-dir"
             )
         return not why
-
-    def begin(self) -> None:
-        """The old output goes first and the new one comes last, so none has another's receipt."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        self.path.unlink(missing_ok=True)
-        source = self.shard.path
-        receipt = {
-            "stamp": stamp_of(source),
-            "digest": digest_of(source),
-            "settings": self.settings,
-        }
-        with replacing(self.receipt) as file:
-            file.write(json.dumps(receipt).encode() + b"\n")

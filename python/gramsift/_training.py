@@ -25,7 +25,7 @@ def train(
     texts: Iterable[Any],
     labels: Iterable[Any],
     *,
-    target: str | None = None,
+    target: str | int | None = None,
     threshold: float | None = None,
     **flags: object,
 ) -> Model:
@@ -43,7 +43,9 @@ def train(
         documents = ({"text": text, "label": label} for text, label in zip(texts, labels))
         for line in run_on(arguments, documents):
             if line.startswith("warning: "):
-                warnings.warn(line.removeprefix("warning: "), stacklevel=2)
+                warnings.warn(
+                    line.removeprefix("warning: ").removeprefix("standard input, "), stacklevel=2
+                )
             else:
                 logging.getLogger("gramsift").info("%s", line)
         return load(path, target=target, threshold=threshold)

@@ -48,7 +48,7 @@ static PyObject *give_up(struct ArrowArrayStream *stream, PyObject *capsule)
     return NULL;
 }
 
-PyObject *stream_schema(PyObject *module, PyObject *capsule)
+PyObject *stream_schema(UNUSED_MODULE, PyObject *capsule)
 {
     struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM);
     PyObject *schema = stream ? new_capsule(sizeof(struct ArrowSchema), SCHEMA, free_schema) : NULL;
@@ -57,7 +57,7 @@ PyObject *stream_schema(PyObject *module, PyObject *capsule)
                : schema;
 }
 
-PyObject *stream_next(PyObject *module, PyObject *capsule)
+PyObject *stream_next(UNUSED_MODULE, PyObject *capsule)
 {
     struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, STREAM);
     PyObject *next = stream ? new_capsule(sizeof(struct ArrowArray), ARRAY, free_array) : NULL;
@@ -105,7 +105,7 @@ static PyObject *judge_part(const struct request *request, const struct ArrowSch
     return part;
 }
 
-PyObject *judge_array(PyObject *module, PyObject *arguments)
+PyObject *judge_array(UNUSED_MODULE, PyObject *arguments)
 {
     struct request request;
     PyObject *context, *schema_capsule, *array_capsule;
@@ -134,12 +134,31 @@ struct packed {
     size_t capacity;
 };
 
+/* None, NaN, or pandas's NA. */
+static bool stands_for_null(PyObject *value)
+{
+    if (PyUnicode_Check(value))
+        return false;
+    if (value == Py_None || PyFloat_Check(value))
+        return value == Py_None || isnan(PyFloat_AsDouble(value));
+    PyObject *name = PyObject_GetAttrString((PyObject *)Py_TYPE(value), "__name__");
+    const bool is_na = name && PyUnicode_CompareWithASCIIString(name, "NAType") == 0;
+    Py_XDECREF(name);
+    PyErr_Clear();
+    return is_na;
+}
+
+PyObject *is_null(UNUSED_MODULE, PyObject *value)
+{
+    return PyBool_FromLong(stands_for_null(value));
+}
+
 static bool pack(struct packed *packed, PyObject *item)
 {
     const size_t start = (size_t)packed->offsets[packed->count];
     const int64_t row = packed->count++;
     packed->offsets[row + 1] = (int64_t)start;
-    if (item == Py_None || (PyFloat_Check(item) && isnan(PyFloat_AsDouble(item))))
+    if (stands_for_null(item))
         return true;
     PyObject *bytes = bytes_of_text(item);
     if (!bytes)
@@ -160,15 +179,18 @@ static bool pack(struct packed *packed, PyObject *item)
     return true;
 }
 
-static void keep_schema(struct ArrowSchema *schema)
+/* They own nothing. */
+static void release_schema(struct ArrowSchema *schema)
 {
+    schema->release = NULL;
 }
 
-static void keep_array(struct ArrowArray *array)
+static void release_array(struct ArrowArray *array)
 {
+    array->release = NULL;
 }
 
-PyObject *judge_list(PyObject *module, PyObject *arguments)
+PyObject *judge_list(UNUSED_MODULE, PyObject *arguments)
 {
     struct request request;
     PyObject *context, *list, *part = NULL;
@@ -191,11 +213,11 @@ PyObject *judge_list(PyObject *module, PyObject *arguments)
         good = pack(packed, PyList_GetItem(list, request.start + packed->count));
     if (good)
         part = judge_part(
-            &request, &(struct ArrowSchema){"U", .release = keep_schema},
+            &request, &(struct ArrowSchema){"U", .release = release_schema},
             &(struct ArrowArray){packed->count, -1, .n_buffers = 3,
                                  .buffers =
                                      (const void *[]){packed->valid, packed->offsets, packed->text},
-                                 .release = keep_array});
+                                 .release = release_array});
     PyMem_Free(packed->text);
     PyMem_Free(packed);
     return part;

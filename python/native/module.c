@@ -50,7 +50,7 @@ static void free_context(PyObject *capsule)
     gramsift_context_free(context_in(capsule));
 }
 
-static PyObject *load(PyObject *module, PyObject *tuple)
+static PyObject *load(UNUSED_MODULE, PyObject *tuple)
 {
     const char *specs[MOST_STRINGS] = {0};
     gramsift_error error;
@@ -66,13 +66,13 @@ static PyObject *load(PyObject *module, PyObject *tuple)
     return capsule;
 }
 
-static PyObject *describe(PyObject *module, PyObject *capsule)
+static PyObject *describe(UNUSED_MODULE, PyObject *capsule)
 {
     const gramsift_model *model = PyCapsule_GetPointer(capsule, MODEL);
     return model ? PyUnicode_FromString(gramsift_describe(model)) : NULL;
 }
 
-static PyObject *model_file(PyObject *module, PyObject *capsule)
+static PyObject *model_file(UNUSED_MODULE, PyObject *capsule)
 {
     const gramsift_model *model = PyCapsule_GetPointer(capsule, MODEL);
     size_t size;
@@ -80,7 +80,7 @@ static PyObject *model_file(PyObject *module, PyObject *capsule)
     return file ? PyBytes_FromStringAndSize(file, (Py_ssize_t)size) : NULL;
 }
 
-static PyObject *context_new(PyObject *module, PyObject *arguments)
+static PyObject *context_new(UNUSED_MODULE, PyObject *arguments)
 {
     const char *options[MOST_STRINGS] = {0};
     PyObject *capsule, *tuple;
@@ -97,13 +97,13 @@ static PyObject *context_new(PyObject *module, PyObject *arguments)
     return capsule;
 }
 
-static PyObject *engine(PyObject *module, PyObject *capsule)
+static PyObject *engine(UNUSED_MODULE, PyObject *capsule)
 {
     const gramsift_context *context = context_in(capsule);
     return context ? PyUnicode_FromString(gramsift_engine(context)) : NULL;
 }
 
-static PyObject *judge(PyObject *module, PyObject *arguments)
+static PyObject *judge(UNUSED_MODULE, PyObject *arguments)
 {
     PyObject *capsule, *text;
     int is_record = false;
@@ -126,7 +126,7 @@ static PyObject *judge(PyObject *module, PyObject *arguments)
                      : raise_error(&error);
 }
 
-static PyObject *result(PyObject *module, PyObject *capsule)
+static PyObject *result(UNUSED_MODULE, PyObject *capsule)
 {
     gramsift_context *context = context_in(capsule);
     gramsift_error error;
@@ -166,7 +166,7 @@ static int choose(const double *probabilities, int labels, int wanted, double le
     return count;
 }
 
-static PyObject *likeliest(PyObject *module, PyObject *arguments)
+static PyObject *likeliest(UNUSED_MODULE, PyObject *arguments)
 {
     PyObject *capsule;
     int labels, wanted;
@@ -200,6 +200,7 @@ static PyMethodDef functions[] = {
     {"judge", judge, METH_VARARGS},
     {"result", result, METH_O},
     {"likeliest", likeliest, METH_VARARGS},
+    {"is_null", is_null, METH_O},
     {"stream_schema", stream_schema, METH_O},
     {"stream_next", stream_next, METH_O},
     {"judge_array", judge_array, METH_VARARGS},

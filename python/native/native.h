@@ -17,6 +17,10 @@ PyObject *raise_error(const gramsift_error *error);
 /* A new reference to the bytes of a str or of bytes. NULL with an exception. */
 PyObject *bytes_of_text(PyObject *text);
 
+/* The first parameter of each function of the module. */
+#define UNUSED_MODULE __attribute__((unused)) PyObject *module
+
+PyObject *is_null(PyObject *module, PyObject *value);
 PyObject *stream_schema(PyObject *module, PyObject *capsule);
 PyObject *stream_next(PyObject *module, PyObject *capsule);
 PyObject *judge_array(PyObject *module, PyObject *arguments);

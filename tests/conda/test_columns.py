@@ -44,6 +44,8 @@ def test_odd_columns(model_path):
         assert model.classify(nothing)["score"].null_count == 2
     assert pa.table(model.classify(pa.chunked_array([], pa.string()))).num_rows == 0
     assert set(model.classify(pa.array(["rolex"] * 70000))["label"].to_pylist()) == {"spam"}
+    assert model.classify(pd.NA) == model.classify(np.nan) == model.classify(None)
+    assert model.classify(["rolex", pd.NA])["label"] == ["spam", None]
     for wrong, words in (pa.array([1]), "strings"), (pa.table({"a": ["x"]}), "one column"):
         with pytest.raises(TypeError, match=words):
             model.classify(wrong)

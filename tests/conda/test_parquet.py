@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -119,6 +120,22 @@ def test_a_data_frame_and_old_timestamps_come_back(store, model_path, tmp_path):
     assert pq.ParquetFile(io.BytesIO(output)).schema.column(1).physical_type == "INT96"
 
 
+def test_pandas_and_polars_read_the_outputs(store, model_path, tmp_path):
+    frame = pd.DataFrame({"text": ["rolex", "ferry"] * 2, "r": pd.array([1, None, 3, 4], "Int64")})
+    store(
+        "in/day=1/a.parquet",
+        frame.set_axis(pd.RangeIndex(1000, 1008, 2, name="number")),
+        row_group_size=3,
+    )
+    flags = "classify", "-m", model_path, "--keep=travel", "--annotate=r", tmp_path / "in"
+    assert 'would lose "day"' in command(*flags, status=2).stderr
+    command(*flags, "--output-dir", tmp_path / "out")
+    found = pd.read_parquet(tmp_path / "out")
+    assert (found.index.name, list(found.index)) == ("number", [1002, 1006])
+    assert found["r"][1002]["label"] == "travel"
+    assert pl.read_parquet(tmp_path / "out")["day"].to_list() == [1, 1]
+
+
 def test_shards_are_written_once_and_bad_ones_are_named(store, model_path, tmp_path):
     def classify(*flags, **options):
         return command(
@@ -155,7 +172,9 @@ def test_shards_are_written_once_and_bad_ones_are_named(store, model_path, tmp_p
         (["--annotate=text"], "overwrite the text"),
         (["--annotate-path=n.x"], "not a struct"),
         (["--text-field=n"], "holds int64"),
-        (["--keep=match", "--compress=xz"], "expected snappy"),
+        (["--keep=match", "--compress=bz2"], "expected snappy"),
+        (["--annotate-path=a."], "is empty"),
+        (["--id-field=x"], 'no column "x", only text, n'),
     ],
 )
 def test_mistakes_are_named(store, flags, words):
@@ -168,14 +187,15 @@ def test_dedup(store, tmp_path):
         "in/a.parquet",
         {"text": ["one two three four", None, "One, two, three, four!"], "n": [1, 2, 3]},
     )
-    store("in/b.parquet", {"text": ["five", "one two three four", None], "n": [4, 5, 6]})
-    kept = table_from("dedup", "--report", tmp_path / "report", tmp_path / "in")
+    second = store("in/b.parquet", {"text": ["five", "one two three four", None], "n": [4, 5, 6]})
+    flags = "dedup", "--id-field=n", "--report"
+    kept = table_from(*flags, tmp_path / "report", tmp_path / "in")
     assert kept["n"].to_pylist() == [1, 2, 4, 6]
     last = json.loads((tmp_path / "report").read_text().splitlines()[-1])
-    assert (last["seq"], last["original"]) == (
-        1,
-        {"file": str(tmp_path / "in/a.parquet"), "seq": 0},
-    )
+    original = {"file": str(tmp_path / "in/a.parquet"), "seq": 0, "id": 1}
+    assert last == {"file": str(second), "seq": 1, "id": 5, "original": original, "likeness": 1}
+    assert "no report" in command(*flags, second, second, status=2).stderr
+    assert table_from("dedup", second, second)["n"].to_pylist() == [4, 5, 6, 6]
 
 
 @pytest.mark.parametrize("group", [5000, 10**6])

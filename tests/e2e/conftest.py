@@ -45,7 +45,7 @@ def pytest_runtest_makereport(item):
     """Where CI has the data, a test of it that does not run must not pass for one that did."""
     report = (yield).get_result()
     expects_data = os.environ.get("CI") == "true" and (ROOT / "../shared").is_dir()
-    if report.skipped and expects_data and item.get_closest_marker("data"):
+    if report.skipped and expects_data and "GRAMSIFT_DATA" in str(report.longrepr):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr[-1]}"
 

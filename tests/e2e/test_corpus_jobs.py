@@ -72,6 +72,22 @@ def test_short_empty_and_unspaced_texts():
     ]
 
 
+def test_mails_are_compared_by_their_bodies():
+    header = (
+        f"From a Mon Jan  1 00:00:00 2024\nReceived: {' '.join(WORDS[:99])}\nFrom: a@a.test\n\n"
+    )
+    mails = [f"{header}{body}\n\n" for body in ("lunch is at one", "the ferry is late")]
+    copy = mails[0].replace(" ".join(WORDS[:99]), "by another way")
+    assert run("dedup", stdin="".join([*mails, copy]).encode()).stdout.decode() == "".join(mails)
+
+
+def test_a_report_replaces_only_a_report(write, tmp_path):
+    shard = write("a.jsonl", jsonl([{"text": "x"}] * 2))
+    assert "no report" in run("dedup", "--report", shard, shard, status=2).stderr
+    for _ in range(2):
+        assert len(parse(run("dedup", "--report", tmp_path / "new/report", shard).stdout)) == 1
+
+
 def test_a_second_run_goes_on_and_knows_the_earlier_shards(write, tmp_path):
     def dedup(*flags, **options):
         log = run(

@@ -97,6 +97,21 @@ def test_what_cannot_be_learnt_is_named_and_the_rest_is(model, digits):
     assert "no document" in learn(model, [], status=2)
 
 
+def test_nothing_changes_without_documents_to_check_or_to_learn(model, write):
+    original = model.read_bytes()
+    check = write("check.jsonl", jsonl([{"text": "a", "category": "topic0"}]))
+    assert "--check has no labelled" in learn(model, NEW, "--check", check, status=2)
+    assert "no document could" in learn(model, [{"text": "a", "label": "x"}], status=2)
+    assert model.read_bytes() == original
+
+
+def test_rows_with_one_text_give_it_all_their_labels(tmp_path):
+    model = trained(tmp_path / "m.model", 3, "--multi-label")
+    for wanted in ["topic0", "topic2"], ["topic1"]:
+        learn(model, [{"text": "a parcel", "label": label} for label in wanted])
+        assert sorted(events("classify", "-m", model, stdin=b"a parcel")[0]["labels"]) == wanted
+
+
 def test_writers_at_once_lose_nothing(model):
     records = [{"label": "topic1", "text": f"word{n}"} for n in range(8)]
     threads = [threading.Thread(target=learn, args=(model, [one])) for one in records]

@@ -106,7 +106,7 @@ def test_training_gives_the_command_s_model(tmp_path):
     model.save(tmp_path / "b")
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     with pytest.warns(UserWarning, match="rare|too few"):
-        assert gramsift.train(["a", "b"], [0, 1]).labels == ("0", "1")
+        assert gramsift.train(["a", "b"], [False, True], target=True).classify("b").label == "true"
 
 
 def test_a_pickle_holds_the_model_and_is_loaded_once(digits):

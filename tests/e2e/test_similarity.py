@@ -162,6 +162,7 @@ def test_excerpts_are_measured_and_boilerplate_is_not(index_of):
     index = index_of("excerpt", records(f"{body} {footer}" for body in bodies))
     passage = " ".join(bodies[5].split()[100:180])
     pasted, signed = events("classify", "-m", index, stdin=records([f"{other} {passage}", footer]))
+    assert pasted["matches"][0].pop("file").endswith("/r")
     assert pasted["matches"] == [{"id": "d5", "score": 80, "share": pytest.approx(0.25, abs=0.01)}]
     assert signed["matches"] == []
 

@@ -1,5 +1,8 @@
 /* Workers sketch the documents, and then each is compared with the earlier ones, in the inputs'
  * order. */
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "core/base/file.h"
 #include "core/base/json_write.h"
 #include "tools/cli/classify/outputs.h"
@@ -104,6 +107,27 @@ static bool keep_if_new(void *context, struct bytes *rendered, struct error *err
     return true;
 }
 
+/* If its name is forgotten, the first input takes that place. */
+static bool open_report(struct deduplication *job, struct error *error)
+{
+    const char *path = job->report_path;
+    uint8_t start[REPORT_STEP_BYTES];
+    struct stat status;
+    if (strcmp(path, "-") == 0)
+        return fail(error, "--report is \"-\"; expected the name of a file");
+    const int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    const ssize_t got = fd < 0 ? 0 : file_read(fd, start, sizeof start);
+    struct bytes old = {start, (size_t)GREATER(got, 0)};
+    const struct bytes line = bytes_cut(&old, '\n');
+    if (fd >= 0)
+        close(fd);
+    if (got > 0 && bytes_search(line, 0, ",\"original\":{") == line.size)
+        return fail(error, "--report would overwrite %s, which is no report", path);
+    make_parent_directories(path);
+    return draft_open(&job->report, path, error);
+}
+
 static int deduplicate(struct deduplication *job, struct pipeline *pipeline,
                        const struct text_list *inputs, struct output_plan *plan)
 {
@@ -113,7 +137,7 @@ static int deduplicate(struct deduplication *job, struct pipeline *pipeline,
     job->of_records = selection_renderer(&all);
     pipeline->renderer = (struct renderer){render, job};
     pipeline->filter = (struct document_filter){keep_if_new, job};
-    if (job->report_path && !draft_open(&job->report, job->report_path, &error))
+    if (job->report_path && !open_report(job, &error))
         return log_failure(&error);
     const int status = (plan->folder ? write_shards : write_records)(pipeline, inputs, plan);
     if (status == EXIT_NOT_DONE)
@@ -133,7 +157,8 @@ int dedup_main(int argc, char **argv)
     struct option_row output_flags[OUTPUT_ROWS];
     const struct option_row flags[] = {
         {"threshold", OPTION_NUMBER, &job.threshold, "X",
-         "the share of their three-word runs that duplicates have in common (0.4)", 0.2, 1},
+         "the share of three-word runs that duplicates have in common, from 0.2 to 1 (0.4)", 0.2,
+         1},
         {0},
     };
     const struct option_row more_flags[] = {

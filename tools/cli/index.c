@@ -24,11 +24,8 @@ static void warn_of_useless(const struct builder *builder, double threshold)
     for (size_t i = 0; i < builder->count; i++)
         count += by_words ? words[i] <= threshold : starts[i] == starts[i + 1];
     if (count)
-        log_warning(
-            "%zu of %zu references can never match: they have %s", count, builder->count,
-            by_words
-                ? "too few words of their own for the threshold; for short ones, try --threshold 12"
-                : "no terms");
+        log_warning("%zu of %zu references can never match: they have %s", count, builder->count,
+                    by_words ? "too few words of their own for the --threshold" : "no terms");
 }
 
 static int build(struct gathering *gathering, const struct text_list *inputs, const char *path,

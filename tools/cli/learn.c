@@ -94,6 +94,11 @@ static int correct(struct lesson *lesson, const struct request *request,
     const struct correction_counts counts = corrector_counts(lesson->corrector);
     if (taught->count == 0)
         return log_failure(&(struct error){"there is no document to learn from"});
+    if (request->checks.count && checks->count == 0)
+        return log_failure(
+            &(struct error){"--check has no labelled document, so nothing is changed"});
+    if (!corrections_changed(counts) && counts.unchanged == 0)
+        return log_failure(&(struct error){"no document could be learnt"});
     struct model *corrected = lesson_finish(lesson, &error);
     const bool done = corrected && compare(lesson, corrected, request, taught, checks, &error) &&
                       (request->is_dry_run || lesson_store(lesson, corrected, &error));

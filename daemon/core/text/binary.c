@@ -28,7 +28,7 @@ static const struct {
     {MAGIC("\x28\xb5\x2f\xfd"), "zstd-compressed data"},
     {MAGIC("7z\xbc\xaf"),       "a 7-Zip archive"},
     {MAGIC("filedesc://"),      "an ARC archive (warcio recompress makes it WARC)"},
-    {MAGIC("PAR1\x15"),         "a Parquet file (python -m gramsift classify reads those)"},
+    {MAGIC("PAR1\x15"),         "a Parquet file (name it to python -m gramsift classify)"},
     {MAGIC("SQLite format 3\0"),"an SQLite database"},
     {MAGIC("\xd4\xc3\xb2\xa1"), "a packet capture"},
     {MAGIC("\x4d\x3c\xb2\xa1"), "a packet capture"},

@@ -104,6 +104,7 @@ static json_t *teach(struct lesson *lesson, const struct teaching *teaching,
         (struct layout){&options, .label = label_for(teaching, classifier)}, ORIGIN_FILE);
     struct bytes rest = teaching->documents;
     decoder_begin_run(&judge->decoder);
+    corrector_begin_batch(lesson->corrector);
     for (struct frame frame; framer_next(&framer, rest, true, &frame);
          rest = bytes_after(rest, frame.taken)) {
         const bool is_done = frame.rejection ? fail(&error, "%s", frame.rejection->why.text)

@@ -68,14 +68,16 @@ static inline void lower_minima(float *restrict minima, const uint32_t *restrict
 
 bool sketch_make(struct sketcher *sketcher, const struct document *document, struct sketch *sketch)
 {
-    if (!read_tokens(sketcher, document->text, document->syntax))
-        read_tokens(sketcher, normalise(&sketcher->normaliser, document->text, document->syntax),
+    /* Unrelated mails of one list share most of their header. */
+    const struct bytes text = bytes_after(document->text, document->header_size);
+    if (!read_tokens(sketcher, text, document->syntax))
+        read_tokens(sketcher, normalise(&sketcher->normaliser, text, document->syntax),
                     SYNTAX_NORMALISED);
     const uint64_t *tokens = BUFFER_ITEMS(&sketcher->tokens, uint64_t);
     const size_t count = BUFFER_COUNT(&sketcher->tokens, uint64_t);
     if (count == 0)
         return false;
-    const size_t usual = shingle_length(document->text, count), length = LESSER(usual, count);
+    const size_t usual = shingle_length(text, count), length = LESSER(usual, count);
     float minima[HASHES];
     uint64_t least[SKETCH_BINS];
     memset(least, 0xff, sizeof least);

@@ -30,6 +30,7 @@ struct corrector {
 
     struct key_map hashes;     /* numbers the corrections */
     struct buffer corrections; /* a pointer for each; NULL once it is taken back */
+    struct key_map in_batch;   /* the hashes of those that the present batch has taught */
     struct term_rows terms;    /* that any of them has had, as trained */
     struct speller speller;    /* of those that the model lacks */
 
@@ -155,6 +156,7 @@ void corrector_free(struct corrector *corrector)
     for (size_t i = 0; i < BUFFER_COUNT(&corrector->corrections, void *); i++)
         free(BUFFER_ITEMS(&corrector->corrections, void *)[i]);
     key_map_free(&corrector->hashes);
+    key_map_free(&corrector->in_batch);
     buffer_free(&corrector->corrections);
     free_rows(&corrector->terms);
     speller_free(&corrector->speller);
@@ -272,7 +274,12 @@ bool corrector_learn(struct corrector *corrector, struct bytes names, struct byt
     if (!*place && counts->total == MAX_CORRECTIONS)
         return fail(error, "the model has %d corrections already; train a new one with them",
                     MAX_CORRECTIONS);
-    if (*place) {
+    const size_t taught = corrector->in_batch.count;
+    if (key_map_add(&corrector->in_batch, hash) < taught && *place &&
+        corrector->model->is_multi_label) {
+        FOR_EACH_LABEL (label, &(*place)->labels)
+            label_mask_add(&labels, label);
+    } else if (*place) {
         ++*(memcmp(&(*place)->labels, &labels, sizeof labels) ? &counts->relabelled
                                                               : &counts->unchanged);
     } else {
@@ -282,6 +289,11 @@ bool corrector_learn(struct corrector *corrector, struct bytes names, struct byt
     }
     (*place)->labels = labels;
     return true;
+}
+
+void corrector_begin_batch(struct corrector *corrector)
+{
+    key_map_clear(&corrector->in_batch);
 }
 
 void corrector_unlearn(struct corrector *corrector, struct bytes text)
@@ -350,7 +362,7 @@ static void keep_term(const struct corrector *corrector, struct revision *revisi
     const size_t size = corrector->columns * sizeof(int16_t);
     uint32_t tokens = 1;
     if (number != KEY_ABSENT && revision->places[number])
-        stored = revision->adjusted.data + (revision->places[number] - 1) * size;
+        stored = buffer_bytes(&revision->adjusted).at + (revision->places[number] - 1) * size;
     else if (number != KEY_ABSENT &&
              *(const int16_t *)(stored = weights_of(corrector, &corrector->terms, number)) ==
                  UNTRAINED)

@@ -33,6 +33,10 @@ bool corrector_learn(struct corrector *corrector, struct bytes labels, struct by
                      struct error *error);
 void corrector_unlearn(struct corrector *corrector, struct bytes text);
 
+/* As in training, a multi-label model gives a text all the labels that it has within one batch. A
+ * new corrector has begun its first. */
+void corrector_begin_batch(struct corrector *corrector);
+
 struct correction_counts corrector_counts(const struct corrector *corrector);
 
 static inline bool corrections_changed(struct correction_counts counts)
