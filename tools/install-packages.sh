@@ -43,7 +43,8 @@ packages_for() {
         "$(libraries_of postfix exim4-daemon-heavy squid c-icap)" ;;
     fuzz) echo clang "libclang-rt-$(llvm_version)-dev" "llvm-$(llvm_version)" ;;
     coverage) echo gcovr pocl-opencl-icd ;;
-    lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev python3-dev python3-numpy ;;
+    lint) echo clang-format clang-tidy shellcheck flake8 mypy libcmocka-dev python3-dev python3-numpy \
+        "libclang-rt-$(llvm_version)-dev" ;;
     bench) echo pocl-opencl-icd fasttext bogofilter tcpflow tcpreplay iproute2 python3-sklearn python3-stemmer wordnet-base \
         dict-gcide nats-server time python3-docx python3-openpyxl "$(libraries_of rspamd)" ;;
     *) echo "$0: there is no group \"$1\"" >&2 && exit 2 ;;

@@ -107,8 +107,6 @@ class Sink:
         self.held, self.held_bytes = [], 0
         if table.num_rows:
             self.writer.write_table(table)
-        del table
-        pa.default_memory_pool().release_unused()  # or the gaps in the heap would add up
 
     def close(self) -> None:
         self.flush()

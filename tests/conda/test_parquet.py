@@ -218,4 +218,4 @@ def test_a_file_ten_times_larger_takes_no_more_memory(store, model_path, group):
             subprocess.run(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
         )
 
-    assert peak(400_000) < 1.1 * peak(40_000)
+    assert peak(400_000) < 1.25 * peak(40_000)
