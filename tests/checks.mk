@@ -59,7 +59,7 @@ test_variant = $(REMAKE) BUILD=$(BUILD)/$(1) CFLAGS='-O1 -g $(2)' test-programs 
 	$(subst $(abspath $(BUILD)),$(abspath $(BUILD))/$(1),$(PYTEST))
 SANITIZABLE = -m 'not heavy and not opencl and not data and not rlimit'
 THREADED = -k 'test_daemon or test_pool or test_config or test_http or test_access or test_live \
-	or test_alerts or test_in_line \
+	or test_alerts or test_in_line or test_corrections \
 	or test_pressure or test_loops or test_fairness or threads or shards'
 
 test-sanitized:
